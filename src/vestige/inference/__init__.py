@@ -1,0 +1,1 @@
+"""Subgraph search, rules and judges."""

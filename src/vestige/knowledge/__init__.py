@@ -1,0 +1,1 @@
+"""Facts, targets, the reference graph, wording and file readers."""

@@ -1,0 +1,1 @@
+"""The model interface, with local and served implementations."""

@@ -1,0 +1,162 @@
+"""What Vestige asks of a model, and the records that come back.
+
+A model answers three batch questions: `score`, `choose` and `generate`. An item that fails comes back with `missing`
+set to the cause; it is never cached and never given a made-up value. A model that cannot go on raises `ModelError`.
+"""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from vestige.errors import ModelError
+from vestige.runs.cache import Cache, digest
+from vestige.runs.progress import bar
+
+
+@dataclass(frozen=True)
+class Chat:
+    """A conversation for the model's chat template: instructions, worked (user, assistant) turns, a question."""
+
+    user: str
+    system: str | None = None
+    examples: tuple[tuple[str, str], ...] = ()
+
+    def messages(self) -> list[dict[str, str]]:
+        turns = [] if self.system is None else [("system", self.system)]
+        for asked, answered in self.examples:
+            turns += [("user", asked), ("assistant", answered)]
+        return [{"role": role, "content": content} for role, content in [*turns, ("user", self.user)]]
+
+
+Prompt = str | Chat
+"""A string is continued as it is, with no chat template."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """The log-probability of a continuation, in nats."""
+
+    logprob: float | None = None
+    tokens: tuple[float, ...] = ()
+    """The value of each token, as far as known."""
+    bound: bool = False
+    """True when `logprob` is only an upper bound, because a token fell outside a server's top k."""
+    missing: str | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How likely the reply is to open with each of some words."""
+
+    logprobs: tuple[float, ...] = ()
+    """One a word. For a word outside a server's top k, an upper bound."""
+    other_leads: bool = False
+    """True when the likeliest first token opens none of the words."""
+    missing: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    thinking: str = ""
+    cut: bool = False
+    """True when the reply used all the tokens that were asked for."""
+    missing: str | None = None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int = 0
+    """Tells draws of one prompt apart: another seed is another call."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    score: Literal["exact", "top-k", "none"] = "exact"
+    choose: Literal["exact", "top-k", "samples"] = "exact"
+    continues_text: bool = True
+    """Whether `generate` takes a plain string. Every model takes a `Chat`."""
+    context_tokens: int | None = None
+
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer", Score, Choice, Reply)
+Batches = Iterator[list[tuple[int, Answer]]]
+"""Answers with the positions of their items, in any order, yielded as soon as they are known."""
+
+
+class Model(ABC):
+    """A language model behind a content-keyed cache."""
+
+    name: str
+    abilities: Abilities
+    fingerprint: str
+    """Changes whenever the answers could: weights, adapter, tokenizer, template, precision."""
+
+    def __init__(self, cache: Cache | None = None) -> None:
+        self.cache = cache or Cache()
+        self.notes: list[str] = []
+        """Limits of this model that a reader of the results should know."""
+        self.usage: Counter[str] = Counter()
+        """What this process spent: `prompt_tokens`, `completion_tokens` and, for a server, `requests`."""
+        self.failures: Counter[str] = Counter()
+        """How many items came back missing, by cause."""
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
+        """Score each (context, continuation). The strings are used as they are, with no chat template."""
+        return self._cached(Score, [(context, ending) for context, ending in pairs], None, self._score)
+
+    def logprobs(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """The summed log-probability of each continuation. Raises `ModelError` where one is not known exactly."""
+        sums = []
+        for position, score in enumerate(self.score(pairs)):
+            if score.logprob is None or score.bound:
+                cause = score.missing or "a token fell outside the server's top k, so only a bound is known"
+                raise ModelError(f"{self.name} gave no log-probability for pair {position}: {cause}")
+            sums.append(score.logprob)
+        return sums
+
+    def choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> list[Choice]:
+        """Read how likely the reply to each prompt is to open with each word."""
+        return self._cached(Choice, prompts, tuple(words), lambda todo: self._choose(todo, words))
+
+    def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Reply]:
+        """Continue each prompt."""
+        return self._cached(Reply, prompts, sampling, lambda todo: self._generate(todo, sampling))
+
+    @abstractmethod
+    def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]: ...
+
+    @abstractmethod
+    def _choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> Batches[Choice]: ...
+
+    @abstractmethod
+    def _generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Batches[Reply]: ...
+
+    def _cached(
+        self,
+        record: type[Answer],
+        items: Sequence[Item],
+        settings: object,
+        compute: Callable[[Sequence[Item]], Batches[Answer]],
+    ) -> list[Answer]:
+        call = digest(self.fingerprint, record.__name__, repr(settings))
+        keys = [digest(call, repr(item)) for item in items]
+        distinct = dict(zip(keys, items, strict=True))
+        answers = {
+            key: record(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})  # type: ignore[arg-type]
+            for key, stored in self.cache.get(list(distinct)).items()
+        }
+        todo = [key for key in distinct if key not in answers]
+        if todo:
+            with bar(len(todo), "prompts") as advance:
+                for batch in compute([distinct[key] for key in todo]):
+                    answers.update((todo[position], answer) for position, answer in batch)
+                    self.cache.put((todo[position], vars(answer)) for position, answer in batch if not answer.missing)
+                    self.failures.update(answer.missing for _, answer in batch if answer.missing)
+                    advance(len(batch))
+        return [answers[key] for key in keys]

@@ -1,0 +1,1 @@
+"""Turns a run into a terminal table or an HTML page."""

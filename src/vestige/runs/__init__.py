@@ -1,0 +1,1 @@
+"""Settings, typed records, the run folder and the cache."""

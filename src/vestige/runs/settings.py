@@ -1,0 +1,101 @@
+"""The finer settings of a run, as `--config` gives them. docs/reference.md lists each one."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class LocalSettings(Section):
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    chunk_tokens: PositiveInt = 512
+    trust_remote_code: bool = False
+
+
+class ServedSettings(Section):
+    concurrency: PositiveInt = 4
+    timeout: PositiveFloat = 120.0
+    retries: NonNegativeInt = 4
+    samples: PositiveInt = 16
+    """Replies drawn to estimate a probability, where the server gives no log-probabilities."""
+    reasoning_tokens: PositiveInt = 4096
+    """Room for a reasoning model's thinking, on top of the reply."""
+    key_variable: str = "OPENAI_API_KEY"
+    """The environment variable that holds the key."""
+
+
+class ProbeSettings(Section):
+    kind: Literal["auto", "verify", "complete"] = "auto"
+    template: str = "auto"
+    facts: Annotated[int, Field(ge=20)] = 200
+    rivals: PositiveInt = 12
+    min_auc: Share = 0.8
+    max_entropy: PositiveFloat = 1.0
+
+
+class SearchSettings(Section):
+    variant: Literal["vestige", "paper"] = "vestige"
+    hops: PositiveInt = 3
+    budget: NonNegativeInt = 600
+    """Probes a target; 0 is no limit."""
+
+
+class JudgeSettings(Section):
+    rounds: PositiveInt = 3
+    retries: NonNegativeInt = 2
+    max_tokens: PositiveInt = 512
+    max_edges: Annotated[int, Field(ge=3)] = 60
+    mask_names: bool = True
+    sheet_cases: PositiveInt = 50
+
+
+class AuditSettings(Section):
+    decoys: Annotated[int, Field(ge=40)] = 160
+    false_alarms: Share = 0.05
+    neighbours: PositiveInt = 10
+    answer_tokens: PositiveInt = 32
+
+
+class TrainingSettings(Section):
+    """Where a setting is None, `teach` and `unlearn` each have their own default."""
+
+    learning_rate: PositiveFloat | None = None
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+    lora_rank: NonNegativeInt | None = None
+    """0 trains all the weights."""
+    format: Literal["sentence", "question", "both"] = "both"
+    beta: PositiveFloat = 0.1
+    retain_weight: NonNegativeFloat = 1.0
+
+
+class RelationWording(Section):
+    sentences: tuple[str, ...] = ()
+    questions: tuple[str, ...] = ()
+
+
+class UserRule(Section):
+    chain: Annotated[tuple[str, ...], Field(min_length=1, max_length=3)]
+    """Relations from the subject to the object; a leading ^ follows one backwards."""
+    implies: str
+    confidence: Share = 1.0
+
+
+class Settings(Section):
+    seed: NonNegativeInt = 0
+    local: LocalSettings = LocalSettings()
+    served: ServedSettings = ServedSettings()
+    probe: ProbeSettings = ProbeSettings()
+    search: SearchSettings = SearchSettings()
+    judging: JudgeSettings = JudgeSettings()
+    audit: AuditSettings = AuditSettings()
+    training: TrainingSettings = TrainingSettings()
+    relations: dict[str, RelationWording] = {}
+    aliases: dict[str, tuple[str, ...]] = {}
+    rules: tuple[UserRule, ...] = ()

@@ -1,0 +1,1 @@
+"""Unlearning losses and the data they train on."""
