@@ -93,7 +93,7 @@ class ModelJudge:
 
 
 def _tokens(chat: Chat) -> int:
-    """A high estimate of a prompt's length, since a served model's tokenizer is not at hand."""
+    """A prompt's length, estimated about a tenth high for English, since a server's tokenizer is not at hand."""
     return sum(len(_PIECE.findall(turn["content"].encode())) + _TOKENS_PER_TURN for turn in chat.messages())
 
 
