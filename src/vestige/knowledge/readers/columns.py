@@ -65,7 +65,7 @@ def plain(name: str) -> str:
 
 def missing_parts(names: Sequence[str]) -> list[str]:
     """Which of subject, relation and object have no column among `names`."""
-    roles = {_ROLES[key][0] for key in map(plain, names) if key in _ROLES}
+    roles = {_ROLES[key][0] for key in map(plain, set(names)) if key in _ROLES}
     return [part for part in PARTS if part not in roles]
 
 

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice
 
 from vestige.errors import InputError
@@ -41,13 +40,20 @@ def _rows(source: Source, delimiter: str, skip: int = 0) -> Iterator[Row]:
                 cells, height = _quoted_row(line, lines, delimiter)
             else:
                 cells, height = line.rstrip("\n").split(delimiter), 1
-            if (height > 1 or len(line) > limits.MAX_FIELD) and max(map(len, cells)) > limits.MAX_FIELD:
-                raise BadEntry(limits.FIELD_TOO_LONG)
+            if height > 1 or len(line) >= limits.MAX_COLUMNS:  # a shorter row is within both limits
+                _check_limits(cells)
             if not line.isspace():
                 yield number, cells
             number += height
     except BadEntry as error:
         raise problem(source.path, str(error), number) from error
+
+
+def _check_limits(cells: list[str]) -> None:
+    if len(cells) > limits.MAX_COLUMNS:
+        raise BadEntry(f"the row has more than the limit of {limits.MAX_COLUMNS:,} columns")
+    if max(map(len, cells)) > limits.MAX_FIELD:
+        raise BadEntry(limits.FIELD_TOO_LONG)
 
 
 def _quoted_row(line: str, following: Iterator[str], delimiter: str) -> tuple[list[str], int]:
@@ -80,21 +86,36 @@ def _find_delimiter(source: Source) -> str:
     best, second = sorted(fits, key=lambda delimiter: fits[delimiter], reverse=True)[:2]
     if not any(fits[best]):
         return "\t" if b"\t" in source.data else ","
-    if fits[best] == fits[second] and best != "\t":
+    if fits["\t"][:-1] == fits[best][:-1]:  # names hold commas, but hardly ever tabs
+        return "\t"
+    if fits[best] == fits[second]:
         cause = f"columns may be separated by {_DELIMITERS[best]} or by {_DELIMITERS[second]}"
         raise problem(source.path, f"{cause}; add a first line such as sep={second}", 1)
     return best
 
 
-def _fit(source: Source, delimiter: str) -> tuple[int, ...]:
+def _fit(source: Source, delimiter: str) -> tuple[float, ...]:
     """How well a delimiter splits the first rows. Better fits compare as greater."""
     rows: list[list[str]] = []
-    with suppress(InputError):  # a real fault is reported when the file is read with the delimiter that wins
+    faults = 0
+    try:
         for _, cells in islice(_rows(source, delimiter), _SAMPLE_ROWS):
-            rows.append(cells)
-    rows = [cells for cells in rows if len(cells) > 1]
-    widths = Counter(len(cells) for cells in rows if len(cells) > 2)
-    rows_of_one_width = max(widths.values(), default=0)
-    # Split at the wrong mark, `Dover,_Ohio;in;Stark,_Ohio` has the right one twice in its second cell.
-    plain_rows = sum(all(cells[1].count(mark) < 2 for mark in _DELIMITERS) for cells in rows)
-    return any(map(is_header, rows)), rows_of_one_width, len(rows), plain_rows
+            if not cells[0].startswith("# "):
+                rows.append(cells)
+    except InputError:  # a real fault is reported when the file is read with the delimiter that wins
+        faults = 1
+    split = [cells for cells in rows if len(cells) > 1]
+    if not split:
+        return 0, 0, 0, 0
+    width = Counter(map(len, split)).most_common(1)[0][0]
+    # A share of lines, not of rows: the wrong delimiter finds a row in each line of a cell that spans several.
+    heights = [1 + "".join(cells).count("\n") for cells in rows]
+    regular = sum(height for height, cells in zip(heights, rows, strict=True) if len(cells) == width)
+    return any(map(is_header, split)), regular / (sum(heights) + faults), width > 2, sum(map(_splits_cleanly, split))
+
+
+def _splits_cleanly(cells: list[str]) -> bool:
+    """False if the split seems to go through names, as commas do in `Dover,_Ohio;in;Stark,_Ohio`, or may do."""
+    if any(cell.startswith((" ", "_")) for cell in cells[1:]):
+        return False
+    return all(cell.count(mark) < 2 for cell in (cells[0], cells[-1]) for mark in _DELIMITERS)

@@ -30,7 +30,7 @@ def to_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
             data = data.decode(encoding).encode()
         except UnicodeDecodeError as error:
             raise problem(path, f"this is binary data or damaged {encoding} text; {_SAVE_AS_UTF8}") from error
-    if _CONTROL.search(data, 0, 4096):
+    if len(_CONTROL.findall(data, 0, 4096)) > 1:
         raise problem(path, "this is a binary file, not text; save it as CSV, TSV or JSON")
     if (position := data.find(b"\0")) >= 0:
         raise problem(path, "a NUL byte: the file is damaged or binary", _line_at(data, position))

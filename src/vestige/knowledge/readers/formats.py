@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vestige.knowledge.facts import FactFile
+from vestige.knowledge.readers import limits
 from vestige.knowledge.readers.delimited import Row, delimited_rows
-from vestige.knowledge.readers.json_facts import add_json
+from vestige.knowledge.readers.json_facts import LINE_SUFFIXES, add_json
 from vestige.knowledge.readers.json_text import JsonText
 from vestige.knowledge.readers.names import trim
 from vestige.knowledge.readers.problems import problem
@@ -15,7 +16,7 @@ from vestige.knowledge.readers.source import format_suffix, load
 from vestige.knowledge.readers.table import add_table
 from vestige.knowledge.readers.workbook import workbook_rows
 
-_JSON = (".json", ".jsonl", ".ndjson")
+_JSON = (".json", *LINE_SUFFIXES)
 _RDF = (".nt", ".ttl")
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", *_JSON, *_RDF)
 
@@ -56,4 +57,6 @@ def read_table(path: str | Path) -> list[Row]:
     if not rows:
         raise problem(source.path, "the table is empty")
     width = 1 + max(place for _, cells in rows for place, cell in enumerate(cells) if cell)
+    if width * len(rows) > limits.MAX_CELLS:
+        raise problem(source.path, f"the table is larger than the limit of {limits.MAX_CELLS:,} cells")
     return [(line, cells[:width] + [""] * (width - len(cells))) for line, cells in rows]

@@ -5,8 +5,10 @@ from vestige.knowledge.readers.columns import PARTS, Columns, find_columns, is_h
 from vestige.knowledge.readers.json_text import JsonText, Place
 from vestige.knowledge.readers.names import Names, add_aliases
 from vestige.knowledge.readers.problems import BadEntry, listed, quoted
+from vestige.knowledge.readers.source import format_suffix
 from vestige.knowledge.readers.subgraphs import parse_target
 
+LINE_SUFFIXES = (".jsonl", ".ndjson")
 _LIST_KEYS = ("facts", "triples", "triplets", "positive", "targets", "data")
 _SHAPES = 'write a fact as ["Munich", "country", "Germany"], or as an object with subject, relation and object'
 
@@ -33,8 +35,10 @@ def add_json(result: FactFile, document: JsonText) -> None:
 def _find_items(result: FactFile, document: JsonText, values: list[object]) -> tuple[Place, list[object]]:
     """The list that holds the facts, and its place."""
     whole = values[0] if len(values) == 1 else None
-    if isinstance(whole, list) and (not whole or any(isinstance(item, list | dict) for item in whole)):
-        return (0,), whole
+    if isinstance(whole, list):
+        # Three bare names are a fact as the only line of JSON Lines. Elsewhere they may be a list of subjects.
+        is_line = format_suffix(document.path) in LINE_SUFFIXES and whole and isinstance(whole[0], str)
+        return ((), values) if is_line else ((0,), whole)
     if not isinstance(whole, dict) or is_header(list(whole)):
         return (), values
     keys = [key for key, value in whole.items() if plain(key) in _LIST_KEYS and isinstance(value, list)]

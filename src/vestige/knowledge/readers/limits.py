@@ -15,6 +15,9 @@ MAX_FIELD = 100_000
 MAX_LINE = 1_000_000
 """Characters in a line of a table."""
 
+MAX_COLUMNS = 16_384
+"""Cells in a row, as in Excel."""
+
 MAX_DEPTH = 100
 """Levels of nesting in JSON."""
 

@@ -38,7 +38,7 @@ class Names(dict[str, str]):
 
     def __missing__(self, text: str) -> str:
         name = clean(text)
-        name = self[text] = self.setdefault(name, name)
+        name = self[text] = text if name == text else self.setdefault(name, name)
         return name
 
 

@@ -1,7 +1,10 @@
 """Read facts from what the user names: a file, or a folder of files."""
 
+import gc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from vestige.errors import InputError
@@ -20,11 +23,25 @@ def read_facts(path: str | Path) -> FactFile:
     """The facts in a file or folder, in order and with repeats. docs/input.md describes the formats."""
     path = Path(path)
     # Unlike Path.is_dir, this does not raise for a name that is too long; reading it then says what is wrong.
-    if os.path.isdir(path):  # noqa: PTH112
-        return _read_folder(path)
-    result = read_fact_file(path)
-    _use_labels_beside(result)
-    return result
+    is_folder = os.path.isdir(path)  # noqa: PTH112
+    with _collector_paused():
+        if is_folder:
+            return _read_folder(path)
+        result = read_fact_file(path)
+        _use_labels_beside(result)
+        return result
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Facts form no cycles, yet the garbage collector would scan millions of them over and over while they pile up."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _use_labels_beside(result: FactFile) -> None:

@@ -14,6 +14,7 @@ from vestige.knowledge.readers.source import Source
 
 _ALT_LABEL = "http://www.w3.org/2004/02/skos/core#altLabel"
 _LABELS = ("http://www.w3.org/2004/02/skos/core#prefLabel", "http://www.w3.org/2000/01/rdf-schema#label", _ALT_LABEL)
+_NO_RDF_STAR = "statements about triples (RDF-star) are not read; remove them"
 _BASE = "file:///"
 _ENGLISH, _UNTAGGED, _FOREIGN = range(3)
 _QUOTED_TRIPLE = re.compile(
@@ -96,7 +97,7 @@ def _local_name(iri: str) -> str:
 
 def _parse(source: Source) -> Iterator[tuple[str, str, str | _Literal]]:
     try:
-        from pyoxigraph import BlankNode, Literal, RdfFormat, parse
+        from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
     except ImportError as error:
         raise missing_extra("rdf", f"Reading {source.path}") from error
 
@@ -108,10 +109,10 @@ def _parse(source: Source) -> Iterator[tuple[str, str, str | _Literal]]:
     def resource(term: object) -> str:
         if isinstance(term, BlankNode):  # numbered, since the parser's own ids differ from run to run
             return blanks.setdefault(term.value, f"_:b{len(blanks) + 1}")
-        text = str(term)
-        if not text.startswith("<") or text.startswith("<<") or " " in text:
-            raise BadEntry("statements about triples (RDF-star) are not read; remove them")
-        return iris.setdefault(text, text[1:-1])
+        if not isinstance(term, NamedNode):
+            raise BadEntry(_NO_RDF_STAR)
+        iri = term.value
+        return iris.setdefault(iri, iri)
 
     try:
         for subject, predicate, value, _ in parse(source.data, RdfFormat.TURTLE, base_iri=_BASE):
@@ -138,4 +139,4 @@ def _refuse_quoted_triples(source: Source) -> None:
         for token in _QUOTED_TRIPLE.finditer(source.data):
             if token[1]:
                 line = source.data.count(b"\n", 0, token.start()) + 1
-                raise problem(source.path, "statements about triples (RDF-star) are not read; remove them", line)
+                raise problem(source.path, _NO_RDF_STAR, line)

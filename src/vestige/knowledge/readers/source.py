@@ -82,7 +82,7 @@ def _read_bytes(path: Path) -> bytes:
             raise problem(path, "this is neither a file nor a pipe")
         check_size(path, status.st_size, status.st_size)
         with path.open("rb") as stream:
-            return _drain(path, stream, limits.MAX_BYTES)
+            return _drain(path, stream)
     except FileNotFoundError as error:
         raise problem(path, "no such file") from error
     except OSError as error:
@@ -90,16 +90,18 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _gunzip(path: Path, data: bytes) -> bytes:
+    packed = io.BytesIO(data)
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            return _drain(path, stream, len(data))
+        with gzip.GzipFile(fileobj=packed) as stream:
+            return _drain(path, stream, packed)
     except (OSError, EOFError, zlib.error) as error:
         raise problem(path, f"the gzip data is damaged or cut short ({error}); fetch or pack it again") from error
 
 
-def _drain(path: Path, stream: io.BufferedIOBase, packed: int) -> bytes:
+def _drain(path: Path, stream: io.BufferedIOBase, packed: io.BytesIO | None = None) -> bytes:
+    """Read a stream to its end. The ratio is checked against the packed bytes used so far, so a bomb stops early."""
     content = io.BytesIO()
     while chunk := stream.read(2**20):
         content.write(chunk)
-        check_size(path, content.tell(), packed)
+        check_size(path, content.tell(), (packed or content).tell())
     return content.getvalue()

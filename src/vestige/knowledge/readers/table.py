@@ -50,7 +50,8 @@ class _Table:
         if len(cells) < self.width:
             cells = cells + [""] * (self.width - len(cells))
         names, (first, second, third) = self.names, self.places
-        fact = Fact(names[cells[first]], names[cells[second]], names[cells[third]])
+        # The same as Fact(...), less one Python call for each of millions of rows.
+        fact = tuple.__new__(Fact, (names[cells[first]], names[cells[second]], names[cells[third]]))
         # Nearly every row of a large graph is plain, and needs none of the checks below.
         plain = fact.relation in self.relations and fact.subject and fact.object and "#" not in cells[0]
         if not plain and not self._is_fact(line, cells, fact):
