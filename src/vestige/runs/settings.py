@@ -22,12 +22,20 @@ class ServedSettings(Section):
     concurrency: PositiveInt = 4
     timeout: PositiveFloat = 120.0
     retries: NonNegativeInt = 4
+    backoff: NonNegativeFloat = 0.5
+    """Seconds before the first retry, where the server names no time."""
+    top_k: PositiveInt = 100
+    """How many of the likeliest tokens to ask for; a server that refuses is asked for fewer."""
     samples: PositiveInt = 16
     """Replies drawn to estimate a probability, where the server gives no log-probabilities."""
     reasoning_tokens: PositiveInt = 4096
     """Room for a reasoning model's thinking, on top of the reply."""
     key_variable: str = "OPENAI_API_KEY"
     """The environment variable that holds the key."""
+    chat_only: bool = False
+    """Never ask for plain-text completions."""
+    revision: str = ""
+    """The user's label for the served weights. Answers are never shared between labels."""
 
 
 class ProbeSettings(Section):

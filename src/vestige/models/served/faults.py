@@ -1,0 +1,45 @@
+"""The ways in which one request fails. Each cause is what an answer's `missing` then says."""
+
+UNREACHABLE = "no connection"
+TIMED_OUT = "timed out"
+RATE_LIMITED = "rate limited"
+SERVER_ERROR = "server error"
+REFUSED = "request refused"
+MALFORMED = "malformed reply"
+EMPTY = "empty reply"
+FILTERED = "content filtered"
+TRUNCATED = "truncated reply"
+THINKING_CUT = "cut off while thinking"
+NO_LOGPROBS = "no log-probabilities"
+NO_TEXT = "no plain-text completion"
+NO_CONTEXT = "no context before the continuation"
+
+OF_THE_SERVER = frozenset({UNREACHABLE, TIMED_OUT, RATE_LIMITED, SERVER_ERROR})
+"""Causes that speak of the server's state more than of the prompt."""
+
+
+class Fault(Exception):
+    def __init__(self, cause: str, detail: str = "", *, retry_after: float | None = None) -> None:
+        super().__init__(f"{cause} ({detail})" if detail else cause)
+        self.cause = cause
+        self.retry_after = retry_after
+
+
+class Refusal(Fault):
+    """The server understood the request and will not serve it."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(REFUSED, f"HTTP {status}: {message}" if message else f"HTTP {status}")
+        self.status = status
+        self._message = message.lower()
+
+    def mentions(self, *words: str) -> bool:
+        return any(word in self._message for word in words)
+
+
+class ThinkingCut(Fault):
+    """The token limit came before the answer."""
+
+    def __init__(self, thinking: str = "") -> None:
+        super().__init__(THINKING_CUT, "the setting served.reasoning_tokens gives more room")
+        self.thinking = thinking

@@ -1,0 +1,154 @@
+"""The `Model` for a server."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from vestige.models.base import Abilities, Answer, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score
+from vestige.models.served import faults
+from vestige.models.served.asking import Ask, check_text, check_top
+from vestige.models.served.calls import Calls
+from vestige.models.served.choosing import choice_from_samples, choice_from_top
+from vestige.models.served.discovery import context_tokens, discover
+from vestige.models.served.echo import score_by_echo
+from vestige.models.served.faults import Fault, ThinkingCut
+from vestige.models.served.fingerprint import identify
+from vestige.models.served.notes import describe
+from vestige.models.served.pool import run_jobs
+from vestige.models.served.probes import survey_endpoints
+from vestige.models.served.replies import Completion
+from vestige.models.served.spec import Address
+from vestige.models.served.topk import Top, walk
+from vestige.models.served.transport import Transport
+from vestige.runs.cache import Cache, digest
+from vestige.runs.settings import ServedSettings
+
+_SAMPLE_TOKENS = 8
+
+
+class ServedModel(Model):
+    def __init__(self, address: Address, settings: ServedSettings, cache: Cache | None = None) -> None:
+        super().__init__(cache)
+        self.name = str(address)
+        self._settings = settings
+        transport = Transport(address, settings, self.usage)
+        try:
+            chat, text = survey_endpoints(transport)
+            identity = identify(transport, [survey for survey in (chat, text) if survey], self.cache)
+            context = context_tokens(transport)
+            self._room = min(settings.reasoning_tokens, context // 2) if context else settings.reasoning_tokens
+            self._calls = Calls(transport, chat, text, self.cache, identity.key)
+            self._features = features = discover(self._calls, self.cache, identity.key, self._room)
+        except Fault as fault:
+            raise transport.error(fault) from None
+        self._choice_top = features.chat_top if chat else features.text_top
+        self.fingerprint = digest(identity.key, vars(features), settings.samples)
+        self.abilities = Abilities(
+            score="exact" if features.echo else "top-k" if features.text_top else "none",
+            choose="top-k" if self._choice_top else "samples",
+            continues_text=text is not None,
+            context_tokens=context,
+        )
+        self.notes += [*describe(self._calls, features, self.abilities), identity.note]
+
+    def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
+        if self.abilities.score == "none":
+            cause = faults.NO_LOGPROBS if self.abilities.continues_text else faults.NO_TEXT
+            return iter([[(position, Score(missing=cause)) for position in range(len(pairs))]])
+        if self.abilities.score == "exact":
+            return self._each(Score, pairs, lambda position: self._echo(*pairs[position]))
+        by_context = defaultdict(list)
+        for position, (context, continuation) in enumerate(pairs):
+            stem = context.rstrip(" ") if continuation else context  # a blank belongs to the word after it
+            by_context[stem].append((context[len(stem) :] + continuation, position))
+        return run_jobs(lambda job: self._walk(*job), sorted(by_context.items()), self._settings.concurrency)
+
+    def _choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> Batches[Choice]:
+        choose = self._read_choice if self._choice_top else self._sample_choice
+        return self._each(Choice, list(map(_as_text, prompts)), lambda position: choose(prompts[position], words))
+
+    def _generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Batches[Reply]:
+        def generate(position: int) -> Reply:
+            try:
+                reply = self._complete(prompts[position], sampling)
+            except ThinkingCut as cut:
+                return Reply(thinking=cut.thinking, missing=cut.cause)
+            return Reply(reply.text, reply.thinking, cut=reply.out_of_tokens)
+
+        return self._each(Reply, list(map(_as_text, prompts)), generate)
+
+    def _each(
+        self, record: type[Answer], texts: Sequence[str] | Sequence[tuple[str, str]], answer: Callable[[int], Answer]
+    ) -> Batches[Answer]:
+        """Answer each position in the order of its text, so that neighbours meet in the server's prefix cache."""
+        order = sorted(range(len(texts)), key=lambda position: texts[position])
+        return run_jobs(
+            lambda position: [(position, _or_missing(record, partial(answer, position)))],
+            order,
+            self._settings.concurrency,
+        )
+
+    def _echo(self, context: str, continuation: str) -> Score:
+        return score_by_echo(self._calls, context, continuation) if continuation else Score(0.0)
+
+    def _walk(self, context: str, endings: list[tuple[str, int]]) -> list[tuple[int, Score]]:
+        """Score the endings of one context together, so that no step is asked twice, even one that fails."""
+        steps: dict[str, Top | Fault] = {"": Fault(faults.NO_CONTEXT)}
+
+        def top_after(text: str) -> Top:
+            if text not in steps:
+                try:
+                    steps[text] = self._top(text, self._features.text_top)
+                except Fault as fault:
+                    steps[text] = fault
+            if isinstance(step := steps[text], Fault):
+                raise step
+            return step
+
+        return [
+            (position, _or_missing(Score, partial(walk, top_after, context, ending)))
+            for ending, position in sorted(endings)
+        ]
+
+    def _read_choice(self, prompt: Chat, words: Sequence[str]) -> Choice:
+        return choice_from_top(self._top(prompt, self._choice_top), words)
+
+    def _sample_choice(self, prompt: Chat, words: Sequence[str]) -> Choice:
+        draws = (Sampling(_SAMPLE_TOKENS, 1.0, seed) for seed in range(self._settings.samples))
+        return choice_from_samples([self._complete(prompt, draw).text for draw in draws], words)
+
+    def _top(self, prompt: Prompt, width: int) -> Top:
+        return self._calls.ask(Ask(self._sendable(prompt), 1, top=width), check_top).steps[0].top
+
+    def _complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        ask = Ask(
+            self._sendable(prompt),
+            sampling.max_tokens,
+            sampling.temperature,
+            sampling.seed,
+            room=self._room if self._features.thinks and isinstance(prompt, Chat) else 0,
+            extra=self._features.sampling if sampling.temperature else {},
+        )
+        try:
+            return self._calls.ask(ask, check_text)
+        except ThinkingCut:
+            if ask.room:
+                raise
+        return self._calls.ask(replace(ask, room=self._room), check_text)  # some models think only now and then
+
+    def _sendable(self, prompt: Prompt) -> Prompt:
+        return prompt if self._calls.chat else _as_text(prompt)
+
+
+def _or_missing(record: type[Answer], answer: Callable[[], Answer]) -> Answer:
+    try:
+        return answer()
+    except Fault as fault:
+        return record(missing=fault.cause)
+
+
+def _as_text(prompt: Prompt) -> str:
+    if isinstance(prompt, str):
+        return prompt
+    return "".join(f"{turn['role'].title()}: {turn['content']}\n" for turn in prompt.messages()) + "Assistant:"

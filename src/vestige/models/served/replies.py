@@ -1,0 +1,129 @@
+"""Turn a server's JSON into a `Completion`, or say what is wrong with it. Nothing in it is taken on trust."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from vestige.models.served import faults
+from vestige.models.served.faults import Fault
+
+_FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
+_OUT_OF_TOKENS = ("length", "max_tokens")
+_STANDS_FOR_ZERO = -9000.0  # OpenAI and vLLM write -9999
+
+
+class Step(NamedTuple):
+    """One token, and the likeliest tokens in its place, best first."""
+
+    token: str
+    logprob: float | None
+    top: list[tuple[str, float]]
+
+
+class Counts(NamedTuple):
+    """Tokens as the server reports them; 0 where it does not."""
+
+    prompt: int
+    completion: int
+    thinking: int
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    thinking: str
+    thought: bool
+    """Whether the model reasoned first, even if the server hides it."""
+    out_of_tokens: bool
+    steps: list[Step]
+    counts: Counts
+    model: str
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> "Completion":
+        steps = [Step(token, logprob, [tuple(entry) for entry in top]) for token, logprob, top in stored["steps"]]
+        return cls(**{**stored, "steps": steps, "counts": Counts(*stored["counts"])})
+
+
+def read_completion(reply: Any) -> Completion:
+    try:
+        return _read(reply)
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        raise Fault(faults.MALFORMED, "not the shape of a completion") from None
+
+
+def token_counts(reply: Any) -> Counts:
+    def count(*path: str) -> int:
+        value = reply
+        for name in ("usage", *path):
+            value = value.get(name) if isinstance(value, dict) else None
+        return max(value, 0) if isinstance(value, int) else 0
+
+    prompt, completion = count("prompt_tokens"), count("completion_tokens")
+    unlisted = max(count("total_tokens") - prompt - completion, 0) if prompt else 0
+    return Counts(prompt, completion + unlisted, count("completion_tokens_details", "reasoning_tokens") or unlisted)
+
+
+def _read(reply: Any) -> Completion:
+    choice = reply["choices"][0]
+    finish, message, counts = choice["finish_reason"], choice.get("message"), token_counts(reply)
+    if finish == "content_filter" or (message and message.get("refusal")):
+        raise Fault(faults.FILTERED)
+    if finish not in _FINISHED + _OUT_OF_TOKENS:
+        raise Fault(faults.MALFORMED, "it did not finish")
+    if message is None:
+        text, thinking, thought = _string(choice["text"]), "", False
+    else:
+        apart = _string(message.get("reasoning_content") or message.get("reasoning") or "")
+        thought = bool(apart or counts.thinking)
+        content = _string((message.get("content") or "") if thought else message["content"])
+        text, inline = _split_thinking(content)
+        thinking, thought = (apart + inline).strip(), thought or text != content
+    steps = _steps(choice.get("logprobs") or {})
+    return Completion(text, thinking, thought, finish in _OUT_OF_TOKENS, steps, counts, str(reply.get("model") or ""))
+
+
+def _split_thinking(content: str) -> tuple[str, str]:
+    """(answer, thinking). Some chat templates open the tag themselves, so that a reply only closes it."""
+    opened = re.match(r"\s*<think(?:ing)?>", content)
+    start = opened.end() if opened else 0
+    if closed := re.search(r"</think(?:ing)?>\s*", content):
+        return content[closed.end() :], content[start : closed.start()]
+    return ("", content[start:]) if opened else (content, "")
+
+
+def _steps(logprobs: Any) -> list[Step]:
+    """Chat replies list one object a token, as does llama.cpp for plain text. Others give parallel lists."""
+    if logprobs.get("content"):
+        return [
+            _step(_token(entry), entry["logprob"], [(_token(e), e["logprob"]) for e in entry.get("top_logprobs") or []])
+            for entry in logprobs["content"]
+        ]
+    tokens = logprobs.get("tokens") or []
+    values, tops = logprobs.get("token_logprobs") or [], logprobs.get("top_logprobs") or [None] * len(tokens)
+    return [_step(t, value, list((top or {}).items())) for t, value, top in zip(tokens, values, tops, strict=True)]
+
+
+def _step(token: Any, logprob: Any, top: list[tuple[Any, Any]]) -> Step:
+    checked = [(_string(other), _logprob(value)) for other, value in top]
+    ranked = sorted((entry for entry in checked if entry[1] > _STANDS_FOR_ZERO), key=lambda entry: -entry[1])
+    return Step(_string(token), None if logprob is None else _logprob(logprob), ranked)
+
+
+def _token(entry: Any) -> str:
+    """A token that holds part of a character shows that as U+FFFD."""
+    raw = entry.get("bytes")
+    return bytes(list(raw)).decode(errors="replace") if raw else _string(entry["token"])
+
+
+def _logprob(value: Any) -> float:
+    if isinstance(value, bool) or math.isnan(value) or value > 1e-3:
+        raise Fault(faults.MALFORMED, "a log-probability is not valid")
+    return min(max(float(value), -9999.0), 0.0)
+
+
+def _string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value.encode(errors="replace").decode()  # JSON can carry lone surrogates
