@@ -9,11 +9,13 @@ import time
 import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
+import httpx2
 import openai
 
 from vestige.errors import InputError, ModelError
@@ -111,30 +113,37 @@ class Transport:
         return reply
 
     def _fetch(self, body: Mapping[str, Any] | None) -> bytes:
-        api: Any = self._client.with_streaming_response
-        if body is None:
-            request = api.models.list()
-        else:
-            field, endpoint = ("messages", api.chat.completions) if "messages" in body else ("prompt", api.completions)
-            request = endpoint.create(model=self.address.model, **{field: body[field]}, extra_body=body)
         deadline = time.monotonic() + self.settings.timeout
         chunks = []
         try:
-            with request as response:
+            with closing(self._open(body)) as response:
                 for chunk in response.iter_bytes():
                     chunks.append(chunk)
                     if time.monotonic() > deadline:  # the client's own limit starts anew with each byte
                         raise TimeoutError
         except openai.APIStatusError as error:
             fault = self._status_fault(error)
-        except Exception as error:  # once the body is being read, the HTTP library's errors come unwrapped
-            if "Timeout" in type(error).__name__:
-                fault = Fault(faults.TIMED_OUT, f"no reply in {self.settings.timeout:g} s")
-            else:
-                fault = Fault(faults.UNREACHABLE, self._quote(str(error.__cause__ or error)))
+        except (openai.APITimeoutError, httpx2.TimeoutException, TimeoutError):
+            fault = Fault(faults.TIMED_OUT, f"no reply in {self.settings.timeout:g} s")
+        except (openai.APIError, httpx2.HTTPError) as error:
+            fault = Fault(faults.UNREACHABLE, self._quote(str(error.__cause__ or error)))
         else:
             return b"".join(chunks)
         raise fault  # out here, so that the library's error, which may quote the key, is not chained to it
+
+    def _open(self, body: Mapping[str, Any] | None) -> httpx2.Response:
+        """The raw response: the client's typed ones fill in whatever a faulty reply lacks."""
+        if body is None:
+            return self._client.get("/models", cast_to=httpx2.Response)
+        path = "/chat/completions" if "messages" in body else "/completions"
+        response: Any = self._client.post(
+            path,
+            body={"model": self.address.model, **body},
+            cast_to=httpx2.Response,
+            stream=True,
+            stream_cls=openai.Stream[Any],
+        )
+        return cast(httpx2.Response, response)
 
     def _status_fault(self, error: openai.APIStatusError) -> Fault:
         status = error.status_code
