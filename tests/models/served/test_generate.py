@@ -1,0 +1,109 @@
+import threading
+
+import pytest
+
+from tests.servers.client import reach
+from tests.servers.dialects import Dialect
+from tests.servers.script import Script
+from tests.servers.scripted import ScriptedServer
+from vestige.models.base import Chat, Reply, Sampling
+
+THOUGHT = "I should think about this question for a good while, and only then answer it."
+THINKERS = [
+    Dialect(top=top, thinking=form)
+    for form in ("reasoning", "reasoning_content", "tags", "closing tag")
+    for top in (0, 20)
+]
+
+
+def thinker(long_on=None):
+    def thinking(messages):
+        return " ".join([THOUGHT] * (20 if messages[-1]["content"] == long_on else 1))
+
+    return Script(reply=lambda _: "It is Paris.", thinking=thinking)
+
+
+def test_chats_and_plain_text():
+    script = Script(reply=lambda messages: f"{len(messages)} turns", continue_text=lambda _: " on and on and on")
+    with ScriptedServer(script) as server:
+        replies = reach(server).generate([Chat("c", "system", (("a", "b"),)), "It went"], Sampling(4))
+    assert replies == [Reply("4 turns"), Reply(" on and on and", cut=True)]
+
+
+def test_plain_text_is_missing_on_a_chat_only_server():
+    with ScriptedServer(dialect="hosted") as server:
+        replies = reach(server).generate([f"Text {number}" for number in range(200)], Sampling(4))
+    assert set(replies) == {Reply(missing="no plain-text completion")}
+
+
+def test_each_seed_is_another_draw_from_the_whole_distribution():
+    with ScriptedServer() as server:
+        model = reach(server)
+        texts = {model.generate([Chat("Well?")], Sampling(8, 1.0, seed))[0].text for seed in range(6)}
+    assert len(texts) > 1
+    assert server.requests[-1].body.items() >= {"top_p": 1, "top_k": -1, "min_p": 0}.items()
+
+
+def test_usage_counts_requests_and_tokens():
+    with ScriptedServer(Script(reply=lambda _: "one two three")) as server:
+        model = reach(server)
+        model.usage.clear()
+        server.fail("error", when=[1])
+        for _ in range(2):
+            model.generate([Chat("four five")], Sampling(8))
+    assert model.usage == {"requests": 2, "prompt_tokens": 3, "completion_tokens": 3}
+
+
+def test_prompts_go_out_sorted_and_come_back_in_order():
+    with ScriptedServer(Script(reply=lambda messages: messages[-1]["content"])) as server:
+        replies = reach(server, concurrency=1).generate([Chat("a", "Y"), Chat("c", "X"), Chat("b", "X")], Sampling(8))
+    assert [request.text for request in server.requests[-3:]] == ["b", "c", "a"]
+    assert [reply.text for reply in replies] == ["a", "c", "b"]
+
+
+def test_concurrency_is_used_and_bounded():
+    together = threading.Barrier(3, timeout=30)
+
+    def reply(messages):
+        if messages[-1]["content"].isdigit():
+            together.wait()
+        return "Done."
+
+    with ScriptedServer(Script(reply=reply)) as server:
+        replies = reach(server, concurrency=3).generate([Chat(str(number)) for number in range(12)], Sampling(8))
+    assert replies == [Reply("Done.")] * 12
+    assert server.most_at_once == 3
+
+
+@pytest.mark.parametrize("dialect", [*THINKERS, "reasoning"])
+def test_thinking_is_kept_apart_and_a_cut_in_it_is_missing(dialect):
+    with ScriptedServer(thinker(long_on="Hard?"), dialect) as server:
+        model = reach(server, reasoning_tokens=100)
+        server.fail("cut", when=[1])
+        [easy] = model.generate([Chat("Easy?")], Sampling(8))
+        [hard] = model.generate([Chat("Hard?")], Sampling(8))
+    assert easy == Reply("It is Paris.", "" if dialect == "reasoning" else THOUGHT)
+    assert (hard.text, hard.missing) == ("", "cut off while thinking")
+    assert hard.thinking.startswith(easy.thinking)
+
+
+def test_an_answer_squeezed_by_long_thinking_is_missing():
+    with ScriptedServer(thinker(long_on="Hard?"), Dialect(thinking="reasoning")) as server:
+        [reply] = reach(server, reasoning_tokens=20 * 17 + 2 - 8).generate([Chat("Hard?")], Sampling(8))
+    assert reply.thinking.count(THOUGHT) == 20
+    assert reply.missing == "cut off while thinking"
+
+
+def test_a_model_that_thinks_only_now_and_then_gets_room():
+    script = Script(thinking=lambda messages: THOUGHT if messages[-1]["content"] == "Hard?" else "")
+    with ScriptedServer(script, Dialect(thinking="tags")) as server:
+        model = reach(server)
+        [reply] = model.generate([Chat("Hard?")], Sampling(8))
+        [choice] = model.choose([Chat("Hard?")], ["Yes", "No"])
+    assert (reply.thinking, reply.missing) == (THOUGHT, None)
+    assert choice.missing == "cut off while thinking"
+
+
+def test_room_for_thinking_fits_the_context():
+    with ScriptedServer(thinker(), Dialect(thinking="reasoning", context=256)) as server:
+        assert reach(server).generate([Chat("Easy?")], Sampling(8)) == [Reply("It is Paris.", THOUGHT)]

@@ -1,0 +1,102 @@
+"""Real servers against plain transformers, on the same weights."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.servers.client import reach
+from tests.servers.real import llama_server, model_folder, transformers_server
+from vestige.models.base import Abilities, Chat, Sampling
+from vestige.runs.cache import Cache
+
+STEM = "The capital of France is"
+QUESTION = Chat("Is Paris in France? Yes or No.")
+
+
+class Reference:
+    def __init__(self):
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        self.torch = torch
+        self.tokenizer = AutoTokenizer.from_pretrained(model_folder())
+        self.model = AutoModelForCausalLM.from_pretrained(model_folder(), dtype=torch.float32)
+
+    def ids(self, prompt):
+        if isinstance(prompt, Chat):
+            prompt = self.tokenizer.apply_chat_template(prompt.messages(), add_generation_prompt=True, tokenize=False)
+        return self.tokenizer.encode(prompt)
+
+    def logprobs(self, ids):
+        with self.torch.no_grad():
+            return self.model(self.torch.tensor([ids])).logits[0].log_softmax(-1)
+
+    def score(self, context, continuation):
+        ids = self.ids(context + continuation)
+        table = self.logprobs(ids)
+        return sum(table[place - 1, ids[place]].item() for place in range(len(self.ids(context)), len(ids)))
+
+    def first_word(self, prompt, word):
+        spellings = [self.ids(blank + form) for blank in ("", " ") for form in (word, word.lower(), word.upper())]
+        return self.logprobs(self.ids(prompt))[-1, [ids[0] for ids in spellings if len(ids) == 1]].logsumexp(0).item()
+
+    def greedy(self, prompt, count):
+        ids = self.torch.tensor([self.ids(prompt)])
+        written = self.model.generate(ids, attention_mask=ids >= 0, max_new_tokens=count, do_sample=False)
+        return self.tokenizer.decode(written[0, ids.shape[1] :], skip_special_tokens=True)
+
+
+@pytest.fixture(scope="module")
+def reference():
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield Reference()
+    torch.set_num_threads(threads)
+
+
+def ask_transformers_serve():
+    with transformers_server() as spec:
+        model = reach(spec, samples=2, retries=1)
+        [score] = model.score([(STEM, " Paris")])
+        [choice] = model.choose([QUESTION], ["Yes", "No"])
+        return model, score, choice, model.generate([QUESTION, STEM], Sampling(5))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def transformers_answers():
+    """That server is slow to start, so it is asked while the other test runs."""
+    with ThreadPoolExecutor(1) as background:
+        yield background.submit(ask_transformers_serve)
+
+
+def test_llama_server(reference):
+    listed = [(STEM, " Paris"), (STEM, " located in the north"), ("The capital of Slovenia is", " Ljubljana")]
+    rare = [(STEM, " Ouagadougou"), (STEM, " Łódź")]
+    cache = Cache()
+    with llama_server() as spec:
+        model = reach(spec, cache, retries=1)
+        scores, bounds = model.score(listed), model.score(rare)
+        [choice] = model.choose([QUESTION], ["Yes", "No"])
+        replies = model.generate([QUESTION, STEM], Sampling(5))
+        [too_long] = model.generate(["word " * 2000], Sampling(5))
+        again = reach(spec, cache)
+    assert model.abilities == Abilities("top-k", "top-k", True, 1024)
+    assert not any(score.bound for score in scores)
+    assert [score.logprob for score in scores] == pytest.approx([reference.score(*pair) for pair in listed], abs=0.03)
+    assert all(score.bound and score.logprob > reference.score(*pair) for score, pair in zip(bounds, rare, strict=True))
+    assert choice.logprobs == pytest.approx([reference.first_word(QUESTION, word) for word in ("Yes", "No")], abs=0.03)
+    assert [reply.text for reply in replies] == [reference.greedy(QUESTION, 5), reference.greedy(STEM, 5)]
+    assert [reply.cut for reply in replies] == [False, True]
+    assert too_long.missing == "request refused"
+    assert again.fingerprint == model.fingerprint
+
+
+def test_transformers_serve(transformers_answers, reference):
+    model, score, choice, replies = transformers_answers.result()
+    assert model.abilities == Abilities("none", "samples", True)
+    assert score.missing == "no log-probabilities"
+    assert len(choice.logprobs) == 2
+    assert [reply.text for reply in replies] == [reference.greedy(QUESTION, 5), reference.greedy(STEM, 5)]
+    assert not any(doubt in note for note in model.notes for doubt in ("all alike", "not repeatable"))
