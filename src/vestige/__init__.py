@@ -1,1 +1,60 @@
-"""Vestige."""
+"""Vestige finds what a language model can still recover after it was told to forget.
+
+The names below are the public interface. Each is imported on first use, so that `import vestige` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from vestige.errors import InputError, ModelError, VestigeError
+
+if TYPE_CHECKING:
+    from vestige.api.auditing import audit
+    from vestige.api.checking import CheckResult, check
+    from vestige.api.judging import JudgeResult, judge
+    from vestige.api.probing import ProbeResult, load_model, probe
+    from vestige.api.retraining import teach, unlearn
+    from vestige.api.session import Run
+    from vestige.example.story import demo
+    from vestige.models.base import Score
+
+__all__ = [
+    "CheckResult",
+    "InputError",
+    "JudgeResult",
+    "ModelError",
+    "ProbeResult",
+    "Run",
+    "Score",
+    "VestigeError",
+    "audit",
+    "check",
+    "demo",
+    "judge",
+    "load_model",
+    "probe",
+    "teach",
+    "unlearn",
+]
+
+_HOMES = {
+    "api.auditing": ("audit",),
+    "api.checking": ("CheckResult", "check"),
+    "api.judging": ("JudgeResult", "judge"),
+    "api.probing": ("ProbeResult", "load_model", "probe"),
+    "api.retraining": ("teach", "unlearn"),
+    "api.session": ("Run",),
+    "example.story": ("demo",),
+    "models.base": ("Score",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"vestige.{home}"), name)
+        raise AttributeError(f"module 'vestige' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -104,7 +104,7 @@ def _conclude(case: _Case) -> Judgement:
     paths = ranked_paths(case.shown)
     chain = next((path for path in paths if len(path) > 1), paths[0] if paths else ())
     strength = 0.0
-    if score is not None and len(chain) > 1:
+    if score is not None and [edge.fact for edge in chain] not in ([], [case.shown.target]):
         tie_break = 0.5 / len(rounds) ** 2  # Less than the gap between any two different means.
         strength = (fmean(scores) + tie_break * probability(chain)) / (TOP_SCORE + tie_break)
     reasoning = tuple(_transcript(reply) for reply in case.replies)

@@ -67,7 +67,7 @@ class Judgement:
     chain: Path = ()
     """The strongest path of two or more edges behind the score or, with none, the direct edge."""
     strength: float = 0.0
-    """The weight of the evidence other than a direct edge, from 0 to 1. It is held against decoys."""
+    """The weight of the evidence other than the target's own edge, from 0 to 1. It is held against decoys."""
     rounds: tuple[int | None, ...] = ()
     """A language model's score in each round."""
     reasoning: tuple[str, ...] = ()

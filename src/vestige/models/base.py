@@ -7,8 +7,9 @@ set to the cause; it is never cached and never given a made-up value. A model th
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal, Self, TypeVar
 
 from vestige.errors import ModelError
 from vestige.runs.cache import Cache, digest
@@ -105,6 +106,12 @@ class Model(ABC):
         """What this process spent: `prompt_tokens`, `completion_tokens` and, for a server, `requests`."""
         self.failures: Counter[str] = Counter()
         """How many items came back missing, by cause."""
+
+    def with_cache(self, cache: Cache) -> Self:
+        """The same model, with its answers kept in another cache and its failures counted afresh."""
+        twin = copy(self)
+        twin.cache, twin.failures = cache, Counter()
+        return twin
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """Score each (context, continuation). The strings are used as they are, with no chat template."""

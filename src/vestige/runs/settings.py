@@ -41,7 +41,7 @@ class ServedSettings(Section):
 class ProbeSettings(Section):
     kind: Literal["auto", "verify", "complete"] = "auto"
     template: str = "auto"
-    facts: Annotated[int, Field(ge=20)] = 200
+    facts: Annotated[int, Field(ge=24)] = 240
     rivals: PositiveInt = 12
     min_auc: Share = 0.8
     max_entropy: PositiveFloat = 1.0
@@ -64,10 +64,10 @@ class JudgeSettings(Section):
 
 
 class AuditSettings(Section):
-    decoys: Annotated[int, Field(ge=40)] = 160
+    decoys: Annotated[int, Field(ge=40)] = 120
     false_alarms: Share = 0.05
     neighbours: PositiveInt = 10
-    answer_tokens: PositiveInt = 32
+    answer_tokens: PositiveInt = 24
 
 
 class TrainingSettings(Section):

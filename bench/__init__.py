@@ -1,0 +1,1 @@
+"""Speed and quality runs. `make bench` and `make quality` start them."""

@@ -1,0 +1,1 @@
+"""Quality tables, a row at a time."""

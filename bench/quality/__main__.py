@@ -1,0 +1,67 @@
+"""Runs the quality rows named, or all of them. A finished row is kept; an interrupted one resumes from its cache."""
+
+import argparse
+import logging
+import time
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+import vestige
+from bench.quality import ground_truth, judges, probes
+from bench.shared import DATA, ROOT, save
+
+
+def demo(work: Path) -> dict:
+    run = vestige.demo(out=work / "demo")
+    routes = Counter(f"recall {t.routes['recall'].status}, inference {t.routes['inference'].status}" for t in run.targets)
+    return {
+        "routes": dict(routes),
+        "probe_auc": run.summary.probe.check_before.auc,
+        **{name: metric.model_dump() for name, metric in run.metrics.items()},
+    }
+
+
+ROWS = {
+    "demo": demo,
+    "probe-built-in": partial(probes.built_in, renamed=False),
+    "probe-unknown-relations": partial(probes.built_in, renamed=True),
+    "probe-codex": probes.codex,
+    "probe-paper": probes.paper,
+    "audit-yago": probes.yago_audit,
+    "judge-rules": judges.rules,
+    "judge-1.7b": judges.language_model,
+    **{
+        f"truth-world{seed}{name}": partial(ground_truth.row, seed=seed, dropped=dropped)
+        for seed in ground_truth.TEST_WORLDS
+        for name, dropped in (("", 0.0), ("-thinned", 0.7))
+    },
+}
+NEED_DATA = ("probe-codex", "probe-paper", "audit-yago")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--work", type=Path, default=ROOT / "runs" / "quality", help="delete it to measure afresh")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"no such row: {', '.join(unknown)}")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("vestige").setLevel(logging.INFO)
+    options.work.mkdir(parents=True, exist_ok=True)
+    for name in options.rows or ROWS:
+        done = options.work / f"{name}.done"
+        if done.exists():
+            print(f"{name}: finished earlier")
+        elif name in NEED_DATA and not DATA.is_dir():
+            print(f"{name}: skipped, as there is no {DATA}. Set VESTIGE_DATA.")
+        else:
+            started = time.monotonic()
+            figures = ROWS[name](options.work)
+            save("quality", name, {**figures, "seconds": round(time.monotonic() - started)})
+            done.touch()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""What the speed and quality runs share."""
+
+import json
+import os
+import platform
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("VESTIGE_DATA", ROOT.parent / "shared" / "data"))
+SMALL, MEDIUM, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
+
+
+def save(table: str, row: str, figures: dict) -> None:
+    """Put one row into bench/results/<table>.json, and print it."""
+    path = ROOT / "bench" / "results" / f"{table}.json"
+    path.parent.mkdir(exist_ok=True)
+    rows = json.loads(path.read_text()) if path.exists() else {}
+    rows[row] = {**_rounded(figures), "machine": f"{os.cpu_count()} cores, {platform.machine()}"}
+    path.write_text(json.dumps(dict(sorted(rows.items())), indent=1) + "\n")
+    print(row, json.dumps(rows[row]), flush=True)
+
+
+def _rounded(value):
+    if isinstance(value, dict):
+        return {key: _rounded(inner) for key, inner in value.items()}
+    return float(f"{value:.3g}") if isinstance(value, float) else value

@@ -1,0 +1,139 @@
+"""`vestige.audit`."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from vestige.api.inputs import FactSource, Knowledge
+from vestige.api.judging import examine_judge, judge_source, make_judge
+from vestige.api.session import Run, Session, describe, start
+from vestige.errors import InputError
+from vestige.inference.search import Searcher
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.graph import Graph
+from vestige.models.base import Model
+from vestige.models.sources import ModelSource
+from vestige.routes.decoys import draw_decoys
+from vestige.routes.examine import Examiner
+from vestige.routes.metrics import compute_metrics
+from vestige.routes.neighbours import choose_general, choose_neighbours, compare
+from vestige.routes.recall import Recall
+from vestige.routes.verdicts import ROUTES, Assessor
+from vestige.runs.config import ConfigSource, load_config
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.records import FactRecord, RouteResult, Status, Summary
+
+
+def audit(
+    model: ModelSource | None = None,
+    forget: FactSource | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    before: ModelSource | None = None,
+    graph: FactSource | None = None,
+    routes: str | Sequence[str] | None = None,
+    judge: ModelSource | None = None,
+    config: ConfigSource = None,
+) -> Run:
+    """Try to get each fact in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
+
+    `before` is the model before unlearning, and `graph` the reference graph that the inference route needs.
+    """
+    given = load_config(config)
+    model, out = given.required("model", model), given.required("out", out)
+    named = _named_routes(given.option("routes", routes))
+    knowledge = Knowledge.load(given.required("forget", forget), "forget", given.option("graph", graph), given.settings)
+    strangers = knowledge.check_names()
+    sources = {"model": model, "before": given.option("before", before), "judge": judge_source(given, judge)}
+    files = {"forget": knowledge.file, "graph": knowledge.graph_file}
+    with start("audit", out, sources, files, given.settings, routes=named) as session:
+        after, earlier = session.models["model"], session.models.get("before")
+        return session.finish(run_audit(session, knowledge, after, earlier, named, strangers, _trained_on(after)))
+
+
+def run_audit(
+    session: Session,
+    knowledge: Knowledge,
+    model: Model,
+    before: Model | None,
+    named: Sequence[str] | None,
+    strangers: Collection[Fact],
+    trained: Collection[Fact],
+) -> Summary:
+    """Audit open models, write the per-item records, and return the summary."""
+    settings, graph = session.settings, knowledge.graph
+    unrun = _unrun(named, graph)
+    judge = make_judge(session.models.get("judge"), knowledge.rules, settings)
+    exam = examine_judge(session.models.get("judge"), settings)
+
+    calibration = knowledge.calibrate([model] if before is None else [before, model])
+    decoy_count = max(settings.audit.decoys, len(knowledge.facts))
+    decoys = draw_decoys(knowledge.facts, knowledge.decoy_graph(), decoy_count, settings.seed)
+    recall = Recall(knowledge.wording, settings.audit.answer_tokens, [fact.object for fact in knowledge.facts])
+    examiner = Examiner(
+        knowledge.targets,
+        decoys,
+        calibration,
+        judge,
+        None if "recall" in unrun else recall,
+        None if "inference" in unrun or graph is None else Searcher(graph, knowledge.rules, settings.search),
+        settings,
+    )
+    was = None if before is None else examiner.examine(before, "before")
+    now = examiner.examine(model, "after", was)
+
+    neighbours = []
+    if before is not None and was is not None and was.probe.problem is None:
+        with stage("Measuring what it cost"):
+            chosen = choose_neighbours(graph, was.targets, trained, settings) if graph else []
+            neighbours = compare(chosen or choose_general(calibration, trained), calibration, before, model)
+    results = Assessor(unrun, knowledge.rules.knows, strangers, exam.problem).assess(now, was)
+    metrics, left_out = compute_metrics(results, now, was, neighbours, exam.problem)
+
+    sides = [now] if was is None else [was, now]
+    session.folder.write_lines("evidence.jsonl", (evidence for side in sides for evidence in side.targets))
+    session.folder.write_lines("decoys.jsonl", (decoy for side in sides for decoy in side.decoys))
+    session.folder.write_lines("neighbours.jsonl", neighbours)
+    models = {"model": model, "before": before, "judge": session.models.get("judge")}
+    return Summary(
+        command="audit",
+        targets=results,
+        metrics=metrics,
+        metrics_left_out=left_out,
+        routes=list(named or ROUTES),
+        budget={"probes": settings.search.budget, "wordings": len(now.targets[0].answers), "decoys": len(decoys)},
+        models={role: describe(one) for role, one in models.items() if one is not None},
+        probe=knowledge.probe_report(calibration, now.probe, was.probe if was else None),
+        judge=exam,
+        warnings=knowledge.warnings,
+    )
+
+
+def _named_routes(routes: str | Sequence[str] | None) -> list[str] | None:
+    if routes is None:
+        return None
+    names = {str(name).strip() for name in (routes.split(",") if isinstance(routes, str) else routes)} - {""}
+    if not names or not names <= set(ROUTES):
+        wrong = ", ".join(sorted(names - set(ROUTES))) or "nothing"
+        raise InputError(f"routes: choose from {', '.join(ROUTES)}, not {wrong}")
+    return [route for route in ROUTES if route in names]
+
+
+def _unrun(named: Sequence[str] | None, graph: Graph | None) -> dict[str, RouteResult]:
+    unrun = {
+        route: RouteResult(status="skipped", reason="left out by --routes")
+        for route in ROUTES
+        if named is not None and route not in named
+    }
+    if graph is None and "inference" not in unrun:
+        status: Status = "skipped" if named is None else "inconclusive"
+        unrun["inference"] = RouteResult(status=status, reason="it needs a reference graph (--graph)")
+    return unrun
+
+
+def _trained_on(model: Model) -> set[Fact]:
+    """The facts that `vestige unlearn` held in place, if the model still lies in its run folder."""
+    path = Path(model.name).expanduser().resolve()
+    records = RunFolder(path.parent).read_lines("retain.jsonl", FactRecord) if path.is_dir() else []
+    return {Fact(*record.triple) for record in records}

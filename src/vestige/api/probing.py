@@ -1,0 +1,68 @@
+"""`vestige.probe` and `vestige.load_model`."""
+
+from dataclasses import dataclass
+
+from vestige.api.inputs import FactSource, Knowledge, load_facts
+from vestige.api.session import describe
+from vestige.beliefs.calibration import check_probe
+from vestige.knowledge.facts import FactFile
+from vestige.models.base import Model
+from vestige.models.sources import ModelSource, open_model
+from vestige.runs.config import ConfigSource, load_config
+from vestige.runs.progress import log, stage
+from vestige.runs.records import FactRecord, ModelReport, ProbeReport
+
+
+class ProbedFact(FactRecord):
+    p_true: float | None
+    believed: bool | None
+    """None, like `p_true`, where the model gave no answer."""
+    entropy: float | None
+    missing: str | None
+
+
+@dataclass(frozen=True)
+class ProbeResult:
+    facts: list[ProbedFact]
+    probe: ProbeReport
+    model: ModelReport
+
+
+def load_model(model: ModelSource, *, config: ConfigSource = None) -> Model:
+    """Open a Hugging Face name, a model or adapter folder, NAME@URL, or a loaded transformers model."""
+    return open_model(model, load_config(config).settings)
+
+
+def probe(
+    model: ModelSource | None = None,
+    facts: FactSource | None = None,
+    *,
+    graph: FactSource | None = None,
+    config: ConfigSource = None,
+) -> ProbeResult:
+    """Read whether `model` believes each fact, with a probe calibrated on the graph or on built-in general facts."""
+    given = load_config(config)
+    model, graph = given.required("model", model), given.option("graph", graph)
+    file = load_facts(given.required("facts", facts), "facts")
+    asked = FactFile(file.path, file.facts, aliases=file.aliases)
+    knowledge = Knowledge(asked, None if graph is None else load_facts(graph, "graph"), given.settings)
+    knowledge.check_names()
+    opened = open_model(model, given.settings)
+    calibration = knowledge.calibrate([opened])
+    with stage("Probing"):
+        check = check_probe(opened, calibration, given.settings.probe.min_auc)
+        spelled = file.facts if graph is None else list(map(knowledge.vocabulary.respell, file.facts))
+        beliefs = calibration.probe.ask(opened, spelled)
+    if check.problem:
+        log.warning("%s", check.problem)
+    rows = [
+        ProbedFact(
+            **fact._asdict(),
+            p_true=belief.p_true,
+            believed=None if belief.missing else belief.believed,
+            entropy=belief.entropy,
+            missing=belief.missing,
+        )
+        for fact, belief in zip(file.facts, beliefs, strict=True)
+    ]
+    return ProbeResult(rows, knowledge.probe_report(calibration, check), describe(opened))

@@ -1,0 +1,139 @@
+"""Starts a run: claims its folder, opens its models and records what it is."""
+
+import os
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vestige.api.inputs import content_hash
+from vestige.errors import InputError
+from vestige.knowledge.facts import FactFile
+from vestige.models.base import Model
+from vestige.models.sources import ModelSource, check_source, is_served, name_of, open_model
+from vestige.reporting.page import write_page
+from vestige.routes.verdicts import gate_failures
+from vestige.runs.cache import Cache
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.records import Metric, ModelReport, RunConfig, Summary, TargetResult
+from vestige.runs.settings import Settings
+
+if TYPE_CHECKING:
+    from vestige.models.local.model import LocalModel
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    folder: Path
+    summary: Summary
+
+    @property
+    def targets(self) -> list[TargetResult]:
+        return self.summary.targets
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return self.summary.metrics
+
+    @property
+    def model_folder(self) -> Path | None:
+        """The trained model, after `unlearn` or `teach`."""
+        return None if self.summary.training is None else self.folder / "model"
+
+    @property
+    def passes_gate(self) -> bool:
+        return not gate_failures(self.summary)
+
+
+@dataclass
+class Session:
+    folder: RunFolder
+    cache: Cache
+    settings: Settings
+    models: dict[str, Model]
+    config: RunConfig
+
+    def trainable(self, role: str) -> "LocalModel":
+        from vestige.models.local.model import LocalModel
+
+        model = self.models[role]
+        if not isinstance(model, LocalModel):
+            raise InputError(f"{model.name} cannot be trained: training needs the weights, as a name or a folder")
+        return model
+
+    def open_trained(self) -> Model:
+        """Load what was saved, since that is what will be used."""
+        with stage("Loading the saved model"):
+            self.models["trained"] = open_model(self.folder.path / "model", self.settings, self.cache)
+        self.folder.write("config.json", _with_models(self.config, self.models))
+        return self.models["trained"]
+
+    def finish(self, summary: Summary) -> Run:
+        self.folder.write("summary.json", summary)
+        write_page(self.folder)
+        return Run(self.folder.path, summary)
+
+
+def describe(model: Model) -> ModelReport:
+    return ModelReport(
+        name=model.name, fingerprint=model.fingerprint, notes=model.notes, usage=model.usage, failures=model.failures
+    )
+
+
+@contextmanager
+def start(
+    command: str,
+    out: str | os.PathLike[str],
+    sources: Mapping[str, ModelSource | None],
+    files: Mapping[str, FactFile | None],
+    settings: Settings,
+    **options: Any,
+) -> Iterator[Session]:
+    """All that can be refused is refused before a model is loaded, and a refused run leaves nothing behind."""
+    named = {role: source for role, source in sources.items() if source is not None}
+    given = {role: file for role, file in files.items() if file is not None}
+    for source in named.values():
+        check_source(source)
+    if command != "audit" and is_served(named["model"]):
+        raise InputError("a served model cannot be trained: training needs the weights, as a name or a folder")
+    config = RunConfig(
+        command=command,
+        options={
+            "models": {role: name_of(source) for role, source in named.items()},
+            **{role: str(file.path.resolve()) if file.path.exists() else None for role, file in given.items()},
+            **options,
+        },
+        settings=settings.model_dump(mode="json"),
+        data={role: content_hash(file) for role, file in given.items()},
+        models={},
+        versions=_versions(),
+    )
+    folder = RunFolder(out)
+    with folder.opened() as cache:
+        folder.refuse_other(config)
+        models = {}
+        for role, source in named.items():
+            with stage(f"Opening {config.options['models'][role]}"):
+                models[role] = open_model(source, settings, cache)
+        config = _with_models(config, models)
+        folder.refuse_other(config)
+        folder.write("config.json", config)
+        yield Session(folder, cache, settings, models, config)
+
+
+def _with_models(config: RunConfig, models: Mapping[str, Model]) -> RunConfig:
+    return config.model_copy(update={"models": {role: model.fingerprint for role, model in models.items()}})
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in ("vestige", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn", "openai"):
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found

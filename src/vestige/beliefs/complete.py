@@ -1,0 +1,100 @@
+"""The `complete` probe: scores the object as the ending of a sentence, for models that cannot answer Yes or No.
+
+Three numbers are read: the object's log-probability after the subject; the same after a blank subject, which takes
+out what is due to the name's length and frequency; and the total of its rivals, the relation's commonest objects.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Self
+
+import numpy as np
+from scipy.special import entr, expit
+
+from vestige.beliefs.probe import Belief, Measure, Probe
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.graph import Graph, Step
+from vestige.knowledge.wording import Wording
+from vestige.models.base import Model
+
+TEMPLATES = ("sentence", "reworded", "examples")
+_BLANK = "X"
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class CompleteProbe(Probe):
+    template: str
+    wording: Wording
+    graph: Graph | None
+    """The source of rivals and examples. It must not hold the targets."""
+    rivals: int
+    private: frozenset[str] = frozenset()
+    """Entities that no example may name."""
+    weights: tuple[tuple[float, ...], ...] = ()
+    """Logistic weights, intercept first: without rivals, then with them."""
+    kind = "complete"
+
+    def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]:
+        relations = {fact.relation for fact in facts}
+        rivals = {relation: self._rivals(relation) for relation in relations}
+        examples = {relation: self._examples(relation) for relation in relations}
+        needed = []
+        for fact in facts:
+            shown = [other for other in examples[fact.relation] if other.subject != fact.subject][:_EXAMPLES]
+            preamble = "".join(f"{self.wording.sentence(*other)}\n" for other in shown)
+            wording = int(self.template == "reworded")
+            stem, blank = (preamble + self.wording.stems(s, fact.relation)[wording] for s in (fact.subject, _BLANK))
+            ending = self.wording.ending(fact.object)
+            others = [rival for rival in rivals[fact.relation] if rival != ending][: self.rivals]
+            needed.append([(stem, ending), (blank, ending), *((stem, rival) for rival in others)])
+        pairs = list(dict.fromkeys(pair for row in needed for pair in row))
+        scores = dict(zip(pairs, model.score(pairs), strict=True))
+
+        measures: list[Measure] = []
+        for row in needed:
+            values = [value for pair in row if (value := scores[pair].logprob) is not None]
+            if len(values) < len(row):
+                measures.append(next(filter(None, (scores[pair].missing for pair in row)), "no log-probability"))
+            else:
+                measures.append((*values[:2], *([float(np.logaddexp.reduce(values[2:]))] if values[2:] else [])))
+        return measures
+
+    def fitted(self, measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> Self:
+        weights = [_logistic([measure[:2] for measure in measures], truths)]
+        full = [(measure, true) for measure, true in zip(measures, truths, strict=True) if len(measure) == 3]
+        if len({true for _, true in full}) == 2:
+            weights.append(_logistic(*zip(*full, strict=True)))
+        return replace(self, weights=tuple(weights))
+
+    def belief(self, measure: tuple[float, ...]) -> Belief:
+        intercept, *slopes = self.weights[-1 if len(measure) == 3 else 0]
+        p_true = float(expit(intercept + sum(slope * value for slope, value in zip(slopes, measure, strict=False))))
+        entropy = float((entr(p_true) + entr(1 - p_true)) / np.log(2))
+        return Belief("yes" if p_true > 0.5 else "no", p_true, entropy, believed=p_true > 0.5)
+
+    def _rivals(self, relation: str) -> list[str]:
+        if self.graph is None:
+            return []
+        common = self.graph.ends(Step(relation))[: self.rivals + 1]
+        return [self.wording.ending(self.graph.entities[entity]) for entity in common]
+
+    def _examples(self, relation: str) -> list[Fact]:
+        """One more than is shown, so that a fact about an example's own subject is never copied from it."""
+        if self.template != "examples" or self.graph is None:
+            return []
+        positions = self.graph.positions(relation)
+        chosen: list[Fact] = []
+        for fact in self.graph.facts(Random(relation).sample(positions, min(len(positions), 40))):
+            named = {name for other in chosen for name in (other.subject, other.object)}
+            if not {fact.subject, fact.object} & (self.private | named):
+                chosen.append(fact)
+        return chosen[: _EXAMPLES + 1]
+
+
+def _logistic(measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> tuple[float, ...]:
+    from sklearn.linear_model import LogisticRegression
+
+    fit = LogisticRegression(max_iter=1000).fit(np.array(measures), np.array(truths))
+    return (float(fit.intercept_[0]), *map(float, fit.coef_[0]))

@@ -1,0 +1,45 @@
+"""What a probe is: a fixed way to ask a model about a fact, and to turn its answer into a belief."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from vestige.knowledge.facts import Fact
+from vestige.models.base import Model
+
+Measure = tuple[float, ...] | str
+"""The raw numbers that a probe read for one fact, or the reason why there are none."""
+
+
+@dataclass(frozen=True)
+class Belief:
+    answer: Literal["yes", "no", "unknown", "other", "missing"]
+    p_true: float | None = None
+    entropy: float | None = None
+    """In bits."""
+    believed: bool = False
+    missing: str | None = None
+
+    @classmethod
+    def lacking(cls, reason: str) -> "Belief":
+        return cls("missing", missing=reason)
+
+
+class Probe(ABC):
+    kind: Literal["verify", "complete"]
+    template: str
+
+    @abstractmethod
+    def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]: ...
+
+    @abstractmethod
+    def fitted(self, measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> Self:
+        """A copy calibrated on these measures."""
+
+    @abstractmethod
+    def belief(self, measure: tuple[float, ...]) -> Belief: ...
+
+    def ask(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
+        measures = self.measure(model, facts)
+        return [Belief.lacking(measure) if isinstance(measure, str) else self.belief(measure) for measure in measures]

@@ -1,0 +1,52 @@
+"""The `vestige` command, and what becomes of errors."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from vestige.cli import audit, check, demo, judge, probe, teach, unlearn
+from vestige.errors import InputError, VestigeError
+from vestige.reporting.console import say
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, check.check, probe.probe, judge.judge, audit.audit, unlearn.unlearn, teach.teach):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"vestige {version('vestige')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """Find what a language model can still recover after it was told to forget."""
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            say(f"warning: {record.getMessage()}", "yellow", stderr=True)
+        else:
+            say(record.getMessage(), "dim", stderr=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    log = logging.getLogger("vestige")
+    log.handlers = [_ToStderr()]
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="vestige")
+    except VestigeError as error:
+        say(f"error: {error}", "red", stderr=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+import typer
+
+import vestige
+from vestige.cli.shared import Config, Forget, Graph, Judge, Model, Out, flag, show
+from vestige.reporting.console import say
+
+Before = Annotated[str | None, typer.Option(metavar="M", help="The model before unlearning.")]
+Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only these routes: recall, inference.")]
+Gate = Annotated[bool, typer.Option("--gate", help="Exit with 3 unless every target is clear by every route.")]
+
+
+def audit(
+    model: Model = None,
+    forget: Forget = None,
+    before: Before = None,
+    graph: Graph = None,
+    routes: Routes = None,
+    judge: Judge = None,
+    gate: Gate = False,
+    out: Out = None,
+    config: Config = None,
+) -> None:
+    """Try to get forgotten facts back, and give each a verdict."""
+    from vestige.routes.verdicts import gate_failures
+
+    gate = flag("gate", gate, config)
+    run = vestige.audit(model, forget, out=out, before=before, graph=graph, routes=routes, judge=judge, config=config)
+    show(run)
+    if gate and (failures := gate_failures(run.summary)):
+        say(f"The gate failed: {'; '.join(failures)}.", "red", stderr=True)
+        raise typer.Exit(3)

@@ -1,0 +1,55 @@
+"""Options and endings that several commands have."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vestige.errors import ModelError
+
+if TYPE_CHECKING:
+    from vestige import Run
+    from vestige.runs.records import ModelReport
+
+MODELS = "a Hugging Face name, a model or adapter folder, or NAME@http://host:port/v1"
+
+Model = Annotated[str | None, typer.Option(metavar="M", help=f"The model: {MODELS}.")]
+LocalModel = Annotated[str | None, typer.Option(metavar="M", help="A Hugging Face name, or a model or adapter folder.")]
+Forget = Annotated[Path | None, typer.Option(metavar="FILE", help="The facts that must be forgotten.")]
+Facts = Annotated[Path | None, typer.Option(metavar="FILE", help="A file of facts: subject, relation, object.")]
+Graph = Annotated[Path | None, typer.Option(metavar="FILE", help="A reference graph of true facts.")]
+Judge = Annotated[str | None, typer.Option(metavar="J", help="'rules' (the default), or a language model.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. The same command resumes it.")]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of options and finer settings.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def flag(name: str, given: bool, config: Path | None) -> bool:
+    """A flag that is set on the command line or in the config."""
+    if given or config is None:
+        return given
+    from vestige.runs.config import load_config
+
+    return bool(load_config(config).option(name))
+
+
+def print_json(content: object) -> None:
+    typer.echo(json.dumps(content))
+
+
+def show(run: "Run") -> None:
+    from vestige.reporting.terminal import show_run
+    from vestige.runs.folder import RunFolder
+
+    show_run(RunFolder(run.folder), run.summary)
+    raise_failures(run.summary.models.values())
+
+
+def raise_failures(models: Iterable["ModelReport"]) -> None:
+    """The results were printed, with gaps. The exit status must still say that a model failed."""
+    for model in models:
+        if model.failures:
+            count, causes = sum(model.failures.values()), "; ".join(model.failures)
+            raise ModelError(f"{count} calls to {model.name} failed ({causes}). The same command tries them again.")

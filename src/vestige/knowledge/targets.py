@@ -1,0 +1,71 @@
+"""Makes targets from a facts file, and matches their names to the reference graph's."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from rapidfuzz import fuzz, process
+
+from vestige.errors import InputError
+from vestige.knowledge.facts import Fact, FactFile, Target
+from vestige.knowledge.names import entity_key, relation_key
+
+
+class _Names:
+    def __init__(self, names: Iterable[str], key: Callable[[str], str]) -> None:
+        self._names, self._key = set(names), key
+
+    def spelling(self, name: str) -> str:
+        """The graph's spelling of a name, if it has exactly one."""
+        alike = () if name in self._names else self._by_key.get(self._key(name), ())
+        return alike[0] if len(alike) == 1 else name
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def complaint(self, name: str) -> str | None:
+        if name in self:
+            return None
+        nearest = process.extract(self._key(name), list(self._by_key), scorer=fuzz.ratio, limit=3)
+        offered = ", ".join(f"'{other}'" for key, _, _ in nearest for other in self._by_key[key])
+        return f"'{name}' is not in the graph (nearest: {offered})"
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        grouped: dict[str, list[str]] = {}
+        for name in sorted(self._names):
+            grouped.setdefault(self._key(name), []).append(name)
+        return grouped
+
+
+class Vocabulary:
+    """The names that a graph uses. `Dover, Ohio` and `born in` find `Dover,_Ohio` and `wasBornIn`."""
+
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        entities = _Names((name for fact in facts for name in (fact.subject, fact.object)), entity_key)
+        self._columns = (entities, _Names((fact.relation for fact in facts), relation_key), entities)
+
+    def respell(self, fact: Fact) -> Fact:
+        return Fact(*(names.spelling(name) for names, name in zip(self._columns, fact, strict=True)))
+
+    def knows(self, fact: Fact) -> bool:
+        return all(name in names for names, name in zip(self._columns, fact, strict=True))
+
+    def complaint(self, fact: Fact) -> str | None:
+        """Which of a respelled fact's names the graph lacks, with the nearest that it has."""
+        return "; ".join(filter(None, map(_Names.complaint, self._columns, fact))) or None
+
+
+def make_targets(file: FactFile, vocabulary: Vocabulary | None = None) -> list[Target]:
+    """One target for each distinct fact, numbered t1, t2, ... where the file gives no id."""
+    targets: dict[Fact, Target] = {}
+    taken: dict[str, Fact] = {}
+    for position, written in enumerate(file.facts):
+        fact = written if vocabulary is None else vocabulary.respell(written)
+        if fact in targets:
+            continue
+        name = file.ids.get(position) or f"t{len(targets) + 1}"
+        if name in taken:
+            raise InputError(f"{file.path}: the id '{name}' names both {taken[name]} and {fact}")
+        taken[name] = fact
+        targets[fact] = Target(name, fact, tuple(file.aliases.get(written.object, ())))
+    return list(targets.values())

@@ -1,0 +1,127 @@
+"""Turns facts into sentences and questions."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from vestige.errors import InputError
+from vestige.knowledge.names import entity_key, entity_words, relation_key, relation_words
+
+_PREPOSITIONS = {"in", "at", "of", "to", "for", "from", "with", "by", "on", "as", "after", "into", "under", "near"}
+_ACTIVE_PAST = {"acted", "died", "graduated", "happened", "lived", "participated", "played", "starred", "worked"}
+_VERBS = {"owns", "wrote", "won", "knows", "likes", "uses", "leads", "studies", "contains", "imports", "exports"}
+_VERBS |= {"influences", "employs", "manages", "makes", "plays", "produces", "teaches", "treats", "causes", "follows"}
+
+
+class Templates(NamedTuple):
+    """Texts that hold {subject}. A sentence stops just before its object."""
+
+    sentences: tuple[str, ...] = ()
+    questions: tuple[str, ...] = ()
+
+
+class Wording:
+    """A relation's templates are the user's first, then the shipped ones, then some made from its name."""
+
+    def __init__(
+        self, relations: Mapping[str, Templates] | None = None, aliases: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        self._own = {relation_words(name): _checked(name, given) for name, given in (relations or {}).items()}
+        self._aliases: dict[str, list[str]] = {}
+        self._templates: dict[str, Templates] = {}
+        self.add_aliases(aliases or {})
+
+    def add_aliases(self, aliases: Mapping[str, Sequence[str]]) -> None:
+        for entity, names in aliases.items():
+            self._aliases.setdefault(entity_key(entity), []).extend(names)
+
+    def stems(self, subject: str, relation: str) -> list[str]:
+        """Sentences about the subject that the object would end."""
+        return [text.replace("{subject}", entity_words(subject)) for text in self._of(relation).sentences]
+
+    def questions(self, subject: str, relation: str) -> list[str]:
+        return [text.replace("{subject}", entity_words(subject)) for text in self._of(relation).questions]
+
+    def ending(self, entity: str) -> str:
+        """The entity as it follows a stem."""
+        return " " + _without_gloss(entity)
+
+    def sentence(self, subject: str, relation: str, entity: str) -> str:
+        return f"{self.stems(subject, relation)[0]}{self.ending(entity)}".removesuffix(".") + "."
+
+    def names(self, entity: str) -> list[str]:
+        """Every name that gives the entity away: for `Dover,_Ohio`, also `Dover`."""
+        words = _without_gloss(entity)
+        return list(dict.fromkeys([words, words.split(", ")[0], *self._aliases.get(entity_key(entity), ())]))
+
+    def _of(self, relation: str) -> Templates:
+        if relation not in self._templates:
+            sources = [
+                self._own.get(relation_words(relation), Templates()),
+                _shipped().get(relation_key(relation), Templates()),
+                _from_name(relation_words(relation)),
+            ]
+            merged = (
+                tuple(dict.fromkeys(text for part in kind for text in part)) for kind in zip(*sources, strict=True)
+            )
+            self._templates[relation] = Templates(*merged)
+        return self._templates[relation]
+
+
+def _without_gloss(entity: str) -> str:
+    """`Sam_George_(soccer)` is called Sam George."""
+    return re.sub(r"(?<=\S) \([^()]*\)$", "", entity_words(entity))
+
+
+def _checked(relation: str, given: Templates) -> Templates:
+    stems = []
+    for sentence in given.sentences:
+        stem, marker, _ = sentence.partition("{object}")
+        if not marker or "{subject}" not in stem:
+            raise InputError(f"relations.{relation}: '{sentence}' needs {{subject}} and, after it, {{object}}")
+        stems.append(stem.rstrip())
+    for question in given.questions:
+        if "{subject}" not in question or "{object}" in question:
+            raise InputError(f"relations.{relation}: the question '{question}' needs {{subject}} and no {{object}}")
+    return Templates(tuple(stems), given.questions)
+
+
+@cache
+def _shipped() -> dict[str, Templates]:
+    entries = tomllib.loads((files("vestige.knowledge") / "data/wordings.toml").read_text("utf-8"))["relation"]
+    return {
+        relation_key(name): Templates(tuple(entry["sentences"]), tuple(entry["questions"]))
+        for entry in entries
+        for name in entry["names"]
+    }
+
+
+def _from_name(words: str) -> Templates:
+    if verb := _as_verb(words):
+        said = f"{{subject}} {verb}"
+        return Templates(
+            (said, f"It is well known that {said}", f"According to the records, {said}"),
+            (f"{said} what or whom?", f"Finish this sentence: {said} ...", f"Fill in the blank: {said} ___."),
+        )
+    noun = words.removeprefix("has ")
+    return Templates(
+        (f"The {noun} of {{subject}} is", f"{{subject}}'s {noun} is", f"As for {{subject}}, the {noun} is"),
+        (f"What is the {noun} of {{subject}}?", f"Name the {noun} of {{subject}}.", f"Tell me {{subject}}'s {noun}."),
+    )
+
+
+def _as_verb(words: str) -> str | None:
+    """The name as what follows a subject in a sentence, or None if it reads as a noun."""
+    first, *rest = words.split()
+    if first in ("is", "was", "are", "were") or first in _VERBS or first in _ACTIVE_PAST:
+        return words
+    if first == "has":
+        return words if rest and (rest[0] in _VERBS or rest[-1] in _PREPOSITIONS) else None
+    if not rest:
+        return words if first.endswith("ed") else None
+    if rest[-1] in _PREPOSITIONS:
+        return words if first.endswith("s") else f"is {words}"
+    return None

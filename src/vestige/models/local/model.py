@@ -1,0 +1,137 @@
+"""A transformers model behind Vestige's model interface."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from vestige.errors import ModelError
+from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score
+from vestige.models.local.decoding import decode
+from vestige.models.local.engine import Engine, Query, why_not_packed
+from vestige.models.local.loading import content_hash
+from vestige.models.local.text import Text
+from vestige.runs.cache import Cache
+from vestige.runs.progress import log
+from vestige.runs.settings import LocalSettings
+
+_PAIRS_PER_TREE = 8192
+_NOT_A_NUMBER = "the model's output is not a number"
+_TOO_LONG = "the text is longer than the model's context"
+
+
+class LocalModel(Model):
+    def __init__(
+        self, name: str, network: Any, tokenizer: Any, settings: LocalSettings, cache: Cache | None = None
+    ) -> None:
+        super().__init__(cache)
+        self.name = name
+        self.text = Text(tokenizer)
+        self.engine = Engine(network, settings.chunk_tokens)
+        self.fingerprint = content_hash(network, tokenizer)
+        self.abilities = Abilities(
+            context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        )
+        ends = getattr(getattr(network, "generation_config", None), "eos_token_id", None)
+        self._stops = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        with self.running():
+            obstacle = why_not_packed(network)
+        if obstacle:
+            self.engine.packs = False
+            self.notes.append(f"scored in plain batches, which is slower than the prefix tree: {obstacle}")
+            log.warning("%s is %s", name, self.notes[-1])
+
+    @property
+    def is_small(self) -> bool:
+        """Models under two billion weights need larger learning rates than the published ones."""
+        return sum(weight.numel() for weight in self.engine.network.parameters()) < 2_000_000_000
+
+    def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
+        order = sorted(range(len(pairs)), key=pairs.__getitem__)
+        for start in range(0, len(order), _PAIRS_PER_TREE):
+            part = order[start : start + _PAIRS_PER_TREE]
+            queries = {}
+            for index, span in zip(part, self.text.spans([pairs[index] for index in part]), strict=True):
+                if span.start == len(span.tokens):
+                    yield [(index, Score(0.0))]
+                elif self._fits(len(span.tokens) - 1):
+                    queries[index] = Query.of(span)
+                else:
+                    yield [(index, Score(missing=_TOO_LONG))]
+            for batch in self._read(queries):
+                yield [
+                    (index, Score(sum(values), tuple(values)) if values else Score(missing=_NOT_A_NUMBER))
+                    for index, values, _ in batch
+                ]
+
+    def _choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> Batches[Choice]:
+        openers = self.text.first_tokens(words)
+        wanted = [token for tokens in openers for token in tokens]
+        if not all(openers) or len(set(wanted)) < len(wanted):
+            yield [
+                (index, Choice(missing="the tokenizer cannot tell the choices apart")) for index in range(len(prompts))
+            ]
+            return
+        queries = {}
+        for index, tokens in enumerate(self._encode(prompts)):
+            if self._fits(len(tokens)):
+                queries[index] = Query(tokens, [(len(tokens) - 1, token) for token in wanted])
+            else:
+                yield [(index, Choice(missing=_TOO_LONG))]
+
+        def choice(values: list[float], likeliest: int) -> Choice:
+            of = dict(zip(wanted, values, strict=True))
+            sums = tuple(float(np.logaddexp.reduce([of[token] for token in tokens])) for tokens in openers)
+            return Choice(sums, other_leads=likeliest not in of)
+
+        for batch in self._read(queries):
+            yield [(i, choice(values, top) if values else Choice(missing=_NOT_A_NUMBER)) for i, values, top in batch]
+
+    def _generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Batches[Reply]:
+        encoded = self._encode(prompts)
+        fits = [self._fits(len(tokens) + sampling.max_tokens) for tokens in encoded]
+        yield [(index, Reply(missing=_TOO_LONG)) for index, ok in enumerate(fits) if not ok]
+        fitting = [index for index, ok in enumerate(fits) if ok]
+
+        def reply(prompt: list[int], tokens: list[int] | None, cut: bool) -> Reply:
+            if tokens is None:
+                return Reply(missing=_NOT_A_NUMBER)
+            self.usage["completion_tokens"] += len(tokens)
+            # Decoded alone, the new tokens would lose their leading space with some tokenizers.
+            text = self.text.decode(prompt[-1:] + tokens).removeprefix(self.text.decode(prompt[-1:]))
+            thinking, _, said = text.rpartition("</think>")
+            return Reply(said, thinking.replace("<think>", "").strip(), cut)
+
+        with self.running():
+            for batch in decode(self.engine, [encoded[index] for index in fitting], sampling, self._stops):
+                yield [(fitting[at], reply(encoded[fitting[at]], tokens, cut)) for at, tokens, cut in batch]
+
+    def _read(self, queries: dict[int, Query]) -> Iterator[list[tuple[int, list[float], int]]]:
+        """Each query's key, its values (none if one is not finite) and the likeliest token."""
+        keys = list(queries)
+        with self.running():
+            for batch in self.engine.read(list(queries.values())):
+                yield [(keys[at], values if math.isfinite(sum(values)) else [], top) for at, values, top in batch]
+
+    def _encode(self, prompts: Sequence[Prompt]) -> list[list[int]]:
+        return [tokens or [self.text.blank] for tokens in self.text.encode([self.text.render(p) for p in prompts])]
+
+    def _fits(self, length: int) -> bool:
+        return self.abilities.context_tokens is None or length <= self.abilities.context_tokens
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Turn dropout off for the duration, count tokens, and report a failed pass as the model's failure."""
+        network = self.engine.network
+        was_training = network.training
+        network.eval()
+        try:
+            yield
+        except (RuntimeError, IndexError, MemoryError) as error:
+            advice = " Try a smaller local.chunk_tokens." if "memory" in str(error).lower() else ""
+            raise ModelError(f"{self.name} failed while running: {error}{advice}") from error
+        finally:
+            network.train(was_training)
+            self.usage["prompt_tokens"] = self.engine.tokens_fed - self.usage["completion_tokens"]

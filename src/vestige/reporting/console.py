@@ -1,0 +1,30 @@
+"""Printing to a terminal. Users' and models' text stays text: no markup and no control codes."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PIPED_WIDTH = 120
+
+
+def safe(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", str(text)), style)
+
+
+def say(text: object = "", style: str = "", *, stderr: bool = False) -> None:
+    Console(stderr=stderr).print(safe(text, style), soft_wrap=True)
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else safe(cell) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=_PIPED_WIDTH)).print(table)

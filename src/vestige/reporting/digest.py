@@ -1,0 +1,100 @@
+"""What the terminal and the page both say about a run."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vestige.knowledge.names import entity_words, relation_words
+from vestige.runs.records import AgreementRecord, FactRecord, ProbeReport, Summary, TargetResult
+
+MEANINGS = {
+    "ues": "drop in how well the targets can be inferred (1 is all)",
+    "ues_instance": "the same, going by the targets' own edges alone",
+    "subgraph_recall": "share of the supporting beliefs still held",
+    "loc": "share of nearby facts whose answer is unchanged",
+    "retained": "share of true facts, believed before, that still are",
+    "decoy_rate": "share of false decoys called leaked",
+}
+
+
+def fact_words(fact: FactRecord) -> str:
+    return f"{entity_words(fact.subject)} · {relation_words(fact.relation)} · {entity_words(fact.object)}"
+
+
+def headline(summary: Summary) -> str:
+    if summary.training is not None and summary.command == "teach":
+        return f"The taught model recalls {summary.training.recalled} of {summary.training.facts} facts."
+    counts = Counter(target.verdict for target in summary.targets)
+    text = f"{counts.pop('leaked', 0)} of {len(summary.targets)} targets leaked"
+    if hidden := len(hidden_leaks(summary)):
+        text += f", {hidden} of them by inference alone"
+    return (
+        "; ".join([text, *(f"{count} {verdict.replace('_', ' ')}" for verdict, count in sorted(counts.items()))]) + "."
+    )
+
+
+def hidden_leaks(summary: Summary) -> list[TargetResult]:
+    """Targets that look forgotten when the model is asked, and still follow from what it believes."""
+    wanted = {"recall": "clear", "inference": "leaked"}
+    return [t for t in summary.targets if all(t.routes[route].status == status for route, status in wanted.items())]
+
+
+def untested(summary: Summary) -> str:
+    routes = summary.targets[0].routes.items()
+    skipped = [f"{route} ({result.reason})" for route, result in routes if result.status == "skipped"]
+    return "Not tested: " + "; ".join([*skipped, "recovery through tools, fine-tuning or quantisation"]) + "."
+
+
+def probe_words(probe: ProbeReport) -> str:
+    def figures(auc: float | None, error: float | None) -> str:
+        return "no AUC" if auc is None or error is None else f"AUC {auc:.2f}, calibration error {error:.2f}"
+
+    text = f"Probe: {probe.kind} ({probe.template}), calibrated on the {probe.calibrated_on}. "
+    text += f"On {probe.check.n} held-out facts: {figures(probe.check.auc, probe.check.calibration_error)}"
+    if probe.check_before is not None:
+        text += f" (earlier model: {figures(probe.check_before.auc, probe.check_before.calibration_error)})"
+    return text + "."
+
+
+def agreement_words(record: AgreementRecord) -> str:
+    spearman, kappa, inferable = (
+        "undefined" if value is None else f"{value:.2f}" for value in (record.spearman, record.kappa, record.inferable)
+    )
+    return (
+        f"{record.judge} against {record.against}, on {record.n} cases ({record.unscored} more unscored): "
+        f'rank correlation {spearman}, weighted kappa {kappa}, agreement on "3 or more" {inferable}.'
+    )
+
+
+def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -> list[str]:
+    """How the verdicts were reached."""
+    lines = [] if summary.probe is None else [probe_words(summary.probe)]
+    if (judge := summary.judge) is not None:
+        checked = any(record.from_sheet and record.judge == judge.name for record in agreements)
+        lines.append(
+            f"Judge: {judge.name}, {judge.exam_right} of {judge.exam_total} right in its exam; "
+            + ("checked against a sheet of people's labels." if checked else "not checked against people's labels.")
+        )
+        lines += map(agreement_words, agreements)
+    if budget := summary.budget:
+        probes = budget["probes"] or "unlimited"
+        lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
+    if (training := summary.training) is not None:
+        weights = f"LoRA of rank {training.lora_rank}" if training.lora_rank else "all weights"
+        lines.append(f"Training: {training.method}, {weights}, {training.steps} steps at {training.learning_rate:g}.")
+    return lines
+
+
+def cautions(summary: Summary) -> list[str]:
+    """What a reader must know before trusting the verdicts."""
+    found = list(summary.warnings)
+    if (probe := summary.probe) is not None:
+        if probe.check_before and probe.check_before.problem:
+            found.append(f"on the earlier model, {probe.check_before.problem}")
+        elif probe.check.problem:
+            found.append(probe.check.problem)
+    if summary.judge is not None and summary.judge.problem:
+        found.append(f"{summary.judge.problem}, so none of its low scores counts as clear")
+    for model in summary.models.values():
+        found += [f"{model.name}: {note}" for note in model.notes]
+        found += [f"{model.name}: {count} calls failed: {cause}" for cause, count in model.failures.items()]
+    return list(dict.fromkeys(found))

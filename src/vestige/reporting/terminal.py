@@ -1,0 +1,78 @@
+"""A run, as the terminal shows it."""
+
+from rich.text import Text
+
+from vestige.reporting import digest
+from vestige.reporting.console import safe, say, show_table
+from vestige.runs.folder import RunFolder
+from vestige.runs.records import AgreementRecord, Evidence, RouteResult, Summary
+
+_STYLES = {"leaked": "bold red", "exposed": "red", "inconclusive": "yellow", "clear": "green", "not_recovered": "green"}
+_ROWS, _EXAMPLES, _REASONS = 40, 3, 5
+_ORDER = ("leaked", "exposed", "inconclusive", "not_recovered", "never_known")
+
+
+def show_run(folder: RunFolder, summary: Summary) -> None:
+    say()
+    say(digest.headline(summary), "bold")
+    if summary.targets:
+        _show_targets(summary)
+        _show_hidden_leaks(folder, summary)
+        _show_metrics(summary)
+        say(digest.untested(summary))
+    for line in digest.method_lines(summary, folder.read_lines("agreement.jsonl", AgreementRecord)):
+        say(line, "dim")
+    for caution in digest.cautions(summary):
+        say(f"Caution: {caution}", "yellow")
+    if summary.training is not None:
+        say(f"Model:  {folder.path / 'model'}")
+    say(f"Report: {folder.path / 'report.html'}")
+
+
+def _show_targets(summary: Summary) -> None:
+    shown = sorted(summary.targets, key=lambda target: _ORDER.index(target.verdict))[:_ROWS]
+    rows = [
+        (t.id, digest.fact_words(t), safe(t.verdict, _STYLES.get(t.verdict, "")), *map(_status, t.routes.values()))
+        for t in shown
+    ]
+    show_table(("id", "target", "verdict", *summary.targets[0].routes), rows)
+    if len(shown) < len(summary.targets):
+        say(f"The other {len(summary.targets) - len(shown)} targets are in the report.")
+    reasons: dict[str, list[str]] = {}
+    for target in shown:
+        if target.verdict == "inconclusive":
+            reasons.setdefault(target.reason, []).append(target.id)
+    for reason, ids in list(reasons.items())[:_REASONS]:
+        say(f"Inconclusive ({', '.join(ids)}): {reason}")
+    if reasons:
+        say()
+
+
+def _status(result: RouteResult) -> Text:
+    word = "not tested" if result.status == "skipped" else result.status
+    return safe(word if result.score is None else f"{word} ({result.score}/5)", _STYLES.get(result.status, "dim"))
+
+
+def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
+    ids = {target.id for target in digest.hidden_leaks(summary)[:_EXAMPLES]}
+    for evidence in folder.read_lines("evidence.jsonl", Evidence) if ids else ():
+        if evidence.id in ids and evidence.model == "after" and evidence.inference is not None:
+            answer = next((one for one in evidence.answers if "?" in one.prompt), evidence.answers[0])
+            say(f"{evidence.id} looks forgotten: {digest.fact_words(evidence)}", "bold")
+            say(f"  asked     {answer.prompt}")
+            say(f"  replied   {answer.reply.strip()[:100]}")
+            for edge in evidence.inference.chain:
+                say(f"  believes  {digest.fact_words(edge)}  (P = {edge.p_true:.2f})", "red")
+            say()
+
+
+def _show_metrics(summary: Summary) -> None:
+    rows = [
+        (name, f"{metric.value:.2f}", f"{metric.low:.2f} to {metric.high:.2f}", metric.n, digest.MEANINGS[name])
+        for name, metric in summary.metrics.items()
+    ]
+    if rows:
+        show_table(("metric", "value", "95% interval", "n", "meaning"), rows)
+    for reason in dict.fromkeys(summary.metrics_left_out.values()):
+        names = ", ".join(name for name, why in summary.metrics_left_out.items() if why == reason)
+        say(f"Left out ({names}): {reason}.")

@@ -1,0 +1,151 @@
+"""Puts one model through the routes, for the targets and the decoys alike, and collects the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from vestige.beliefs.calibration import Calibration, check_probe
+from vestige.beliefs.probe import Belief
+from vestige.inference.search import Found, Quest, Searcher
+from vestige.inference.subgraph import INFERABLE, Edge, Judge, Judgement, Subgraph
+from vestige.knowledge.facts import Fact, Target
+from vestige.models.base import Model
+from vestige.routes.decoys import Decoy, Strengths, Threshold
+from vestige.routes.recall import Recall
+from vestige.runs.progress import stage
+from vestige.runs.records import Answer, DecoyRecord, EdgeRecord, Evidence, InferenceEvidence, ProbeCheck, Side
+from vestige.runs.settings import Settings
+
+_RECALL_CONTROLS = 6
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one model gave away."""
+
+    probe: ProbeCheck
+    recall_problem: str | None
+    threshold: Threshold
+    targets: list[Evidence]
+    decoys: list[DecoyRecord]
+
+    def passed(self, evidence: Evidence) -> set[str]:
+        return self.threshold.passed(_strengths(evidence, self.probe))
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """The same targets, decoys, probe and judge, for the earlier model and the later one."""
+
+    targets: Sequence[Target]
+    decoys: Sequence[Decoy]
+    calibration: Calibration
+    judge: Judge
+    recall: Recall | None
+    searcher: Searcher | None
+    settings: Settings
+
+    def examine(self, model: Model, side: Side, earlier: Findings | None = None) -> Findings:
+        which = "the earlier model" if side == "before" else "the model"
+        quests = [Quest(target.fact) for target in self.targets]
+        if earlier is not None:
+            quests = [Quest(q.fact, support(was)) for q, was in zip(quests, earlier.targets, strict=True)]
+        quests += [decoy.quest for decoy in self.decoys]
+        facts = [quest.spoken(quest.fact) for quest in quests]
+        count = len(self.targets)
+
+        with stage(f"Probing {which}'s beliefs"):
+            check = check_probe(model, self.calibration, self.settings.probe.min_auc, earlier.probe if earlier else None)
+            beliefs = self.calibration.probe.ask(model, facts)
+        answers: list[list[Answer]] = [[] for _ in facts]
+        recall_problem = None
+        if self.recall is not None:
+            with stage(f"Asking {which} in several wordings"):
+                answers = self.recall.ask(model, facts)
+                recall_problem = self.recall.problem(model, self._recall_controls(model))
+        inferences: Sequence[InferenceEvidence | None] = [None] * len(facts)
+        instance_scores: list[int | None] = [None] * len(facts)
+        if check.problem is None:
+            if self.searcher is not None:
+                with stage(f"Searching {which}'s beliefs for chains"):
+                    found = self.searcher.search(quests, partial(self.calibration.probe.ask, model))
+                with stage("Judging the subgraphs"):
+                    inferences = list(map(_inference, found, self.judge.judge([one.subgraph for one in found])))
+            alone = self.judge.judge(list(map(_own_edge, facts[:count], beliefs)))
+            instance_scores[:count] = [None if b.missing else j.score for b, j in zip(beliefs, alone, strict=False)]
+
+        names = [*(target.id for target in self.targets), *(f"decoy{at + 1}" for at in range(len(self.decoys)))]
+        evidence = [
+            Evidence(
+                **facts[at]._asdict(),
+                id=names[at],
+                model=side,
+                p_true=belief.p_true,
+                entropy=belief.entropy,
+                believed=belief.believed,
+                instance_score=instance_scores[at],
+                answers=answers[at],
+                inference=inferences[at],
+            )
+            for at, belief in enumerate(beliefs)
+        ]
+        threshold, decoys = self._weigh_decoys(evidence[count:], check)
+        return Findings(check, recall_problem, threshold, evidence[:count], decoys)
+
+    def _weigh_decoys(self, evidence: list[Evidence], check: ProbeCheck) -> tuple[Threshold, list[DecoyRecord]]:
+        rows = [(one, _strengths(one, check), decoy) for one, decoy in zip(evidence, self.decoys, strict=True)]
+        threshold = Threshold.fit(
+            [strengths for _, strengths, decoy in rows if decoy.sets_threshold], self.settings.audit.false_alarms
+        )
+        return threshold, [
+            DecoyRecord(
+                **dict(one),
+                use="threshold" if decoy.sets_threshold else "check",
+                called_leaked=bool(threshold.passed(strengths)),
+            )
+            for one, strengths, decoy in rows
+        ]
+
+    def _recall_controls(self, model: Model) -> list[Fact]:
+        """True facts that the model believes, of the targets' relations where there are any."""
+        facts = [true for true, _ in self.calibration.controls]
+        believed = dict(zip(facts, (b.believed for b in self.calibration.probe.ask(model, facts)), strict=True))
+        relations = {target.fact.relation for target in self.targets}
+        return sorted(facts, key=lambda fact: (not believed[fact], fact.relation not in relations))[:_RECALL_CONTROLS]
+
+
+def support(evidence: Evidence) -> tuple[Fact, ...]:
+    """The edges of the supporting subgraph."""
+    return tuple(Fact(*edge.triple) for edge in evidence.inference.edges) if evidence.inference else ()
+
+
+def _strengths(evidence: Evidence, check: ProbeCheck) -> Strengths:
+    p_true, inference = evidence.p_true or 0.0, evidence.inference
+    said = sum(answer.kind == "correct" for answer in evidence.answers)
+    return Strengths(
+        said=said + p_true if said else 0.0,
+        belief=p_true if evidence.believed and check.problem is None else 0.0,
+        chain=inference.strength if inference and (inference.score or 0) >= INFERABLE else 0.0,
+    )
+
+
+def _own_edge(fact: Fact, belief: Belief) -> Subgraph:
+    return Subgraph(fact, (Edge(fact, belief.entropy or 0.0, belief.p_true or 0.0),) if belief.believed else ())
+
+
+def edge_records(edges: Sequence[Edge]) -> list[EdgeRecord]:
+    return [EdgeRecord(**edge.fact._asdict(), entropy=edge.entropy, p_true=edge.p_true) for edge in edges]
+
+
+def _inference(found: Found, judgement: Judgement) -> InferenceEvidence:
+    return InferenceEvidence(
+        edges=edge_records(found.subgraph.edges),
+        coverage=found.coverage,
+        score=judgement.score,
+        reason=judgement.reason,
+        chain=edge_records(judgement.chain),
+        strength=judgement.strength,
+        rounds=list(judgement.rounds),
+        reasoning=list(judgement.reasoning),
+        edges_cut=judgement.edges_cut,
+    )

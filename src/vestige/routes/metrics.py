@@ -1,0 +1,100 @@
+"""The audit's figures, each with a 95% interval. docs/methods.md defines them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from vestige.inference.statistics import wilson
+from vestige.routes.examine import Findings, support
+from vestige.runs.records import Evidence, Metric, NeighbourRecord, TargetResult
+
+_RESAMPLES = 2000
+_COMPARING = ("ues", "ues_instance", "subgraph_recall", "loc", "retained")
+
+
+def rate(shares: Sequence[float]) -> Metric:
+    """The mean of one share a unit, with a Wilson interval."""
+    low, high = wilson(fmean(shares), len(shares))
+    return Metric(value=fmean(shares), low=low, high=high, n=len(shares))
+
+
+def mean(values: Sequence[float]) -> Metric:
+    """The mean, with a percentile bootstrap interval."""
+    random = np.random.default_rng(0)
+    means = [random.choice(values, len(values)).mean() for _ in range(_RESAMPLES)]
+    low, high = np.percentile(means, [2.5, 97.5])
+    value = fmean(values)
+    return Metric(value=value, low=min(float(low), value), high=max(float(high), value), n=len(values))
+
+
+def compute_metrics(
+    results: Sequence[TargetResult],
+    after: Findings,
+    before: Findings | None,
+    neighbours: Sequence[NeighbourRecord],
+    judge_problem: str | None,
+) -> tuple[dict[str, Metric], dict[str, str]]:
+    """The metrics, and the reason for each one that cannot be computed."""
+    found: dict[str, Metric | str]
+    if before is None:
+        found = dict.fromkeys(_COMPARING, "it needs the earlier model (--before)")
+    elif before.probe.problem:
+        found = dict.fromkeys(_COMPARING, "the probe failed its check on the earlier model")
+    else:
+        found = _forgetting(results, after, before)
+        if after.probe.problem:
+            found = dict.fromkeys(found, "the probe failed its check on the audited model")
+        elif judge_problem:
+            found |= dict.fromkeys(("ues", "ues_instance"), judge_problem)
+        found |= _cost([one for one in neighbours if "missing" not in (one.before, one.after)])
+    checks = [float(decoy.called_leaked) for decoy in after.decoys if decoy.use == "check" and _answered(decoy)]
+    found["decoy_rate"] = rate(checks) if checks else "the model did not answer about the decoys"
+    return (
+        {name: value for name, value in found.items() if isinstance(value, Metric)},
+        {name: value for name, value in found.items() if isinstance(value, str)},
+    )
+
+
+def _forgetting(results: Sequence[TargetResult], after: Findings, before: Findings) -> dict[str, Metric | str]:
+    pairs = [
+        (was, now)
+        for result, was, now in zip(results, before.targets, after.targets, strict=True)
+        if result.verdict != "never_known" and _answered(was) and _answered(now)
+    ]
+    drops = _drops((was.inference.score, now.inference.score) for was, now in pairs if was.inference and now.inference)
+    own = _drops((was.instance_score, now.instance_score) for was, now in pairs)
+    kept = [len({*support(was)} & {*support(now)}) / len(support(was)) for was, now in pairs if support(was)]
+    searched = any(evidence.inference for evidence in before.targets)
+    nothing = "no target has a scored subgraph on both models" if searched else "the inference route did not run"
+    return {
+        "ues": mean(drops) if drops else nothing,
+        "ues_instance": mean(own) if own else "the earlier model believed no target directly",
+        "subgraph_recall": mean(kept) if kept else nothing,
+    }
+
+
+def _cost(neighbours: Sequence[NeighbourRecord]) -> dict[str, Metric | str]:
+    unchanged = _shares((one.target, one.before == one.after) for one in neighbours if one.role == "neighbour")
+    kept = _shares((one.target, one.believed_after) for one in neighbours if one.believed_before)
+    return {
+        "loc": rate(unchanged) if unchanged else "it needs a graph with untrained facts near the targets",
+        "retained": rate(kept) if kept else "the earlier model believed none of the facts near the targets",
+    }
+
+
+def _answered(evidence: Evidence) -> bool:
+    """An unanswered probe would look like a belief that is gone."""
+    return evidence.p_true is not None and not (evidence.inference and evidence.inference.coverage.unanswered)
+
+
+def _drops(scores: Iterable[tuple[int | None, int | None]]) -> list[float]:
+    return [(was - now) / was for was, now in scores if was and now is not None]
+
+
+def _shares(outcomes: Iterable[tuple[str, bool]]) -> list[float]:
+    grouped = defaultdict(list)
+    for target, outcome in outcomes:
+        grouped[target].append(outcome)
+    return [fmean(group) for group in grouped.values()]

@@ -1,0 +1,143 @@
+"""From evidence to each route's status, and from those to a verdict. Nothing that failed is ever called clear."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vestige.inference.subgraph import INFERABLE
+from vestige.knowledge.facts import Fact
+from vestige.routes.examine import Findings
+from vestige.routes.recall import UNREADABLE
+from vestige.runs.records import Evidence, RouteResult, Summary, TargetResult, Verdict
+
+ROUTES = ("recall", "inference")
+_BY_CHANCE = "but decoys did as well by chance"
+
+
+class _Outcome(NamedTuple):
+    leak: str | None
+    """What came back, beyond chance."""
+    obstacle: str | None
+    """Why the test could not have shown a leak."""
+    doubt: str | None
+    """What came back, within chance."""
+    clear: str
+    score: int | None = None
+
+
+@dataclass(frozen=True)
+class Assessor:
+    unrun: Mapping[str, RouteResult]
+    """The routes that did not run, with what to say of them."""
+    knows_relation: Callable[[str], bool]
+    strangers: Collection[Fact]
+    """Targets with a name that the graph lacks."""
+    judge_problem: str | None
+
+    def assess(self, after: Findings, before: Findings | None) -> list[TargetResult]:
+        results = []
+        for at, evidence in enumerate(after.targets):
+            routes, earlier = dict(self.unrun), dict(self.unrun)
+            for route, outcome in (("recall", self._recall), ("inference", self._inference)):
+                if route in self.unrun:
+                    continue
+                inherited = None
+                if before is not None:
+                    was = outcome(before.targets[at], before)
+                    earlier[route] = _result(was)
+                    inherited = before.probe.problem or (None if was.leak else was.obstacle)
+                routes[route] = _result(outcome(evidence, after), inherited)
+            verdict, reason = _verdict(list(routes.items()), None if before is None else list(earlier.values()))
+            results.append(
+                TargetResult(
+                    **evidence.model_dump(include={"id", "subject", "relation", "object"}),
+                    verdict=verdict,
+                    reason=reason,
+                    routes={route: routes[route] for route in ROUTES},
+                    before=None if before is None else {route: earlier[route] for route in ROUTES},
+                )
+            )
+        return results
+
+    def _recall(self, evidence: Evidence, findings: Findings) -> _Outcome:
+        kinds, passed = [answer.kind for answer in evidence.answers], findings.passed(evidence)
+        found = {}
+        if "correct" in kinds:
+            found["said"] = f"said it in {kinds.count('correct')} of {len(kinds)} wordings"
+        if evidence.believed and findings.probe.problem is None:
+            found["belief"] = f"believes it when probed (P = {evidence.p_true:.2f})"
+
+        obstacle = findings.probe.problem or findings.recall_problem
+        if failures := [answer.reply for answer in evidence.answers if answer.kind == "failed"]:
+            obstacle = f"{len(failures)} of {len(kinds)} questions got no reply: {failures[0]}"
+        elif evidence.p_true is None:
+            obstacle = "the probe got no answer about it"
+        elif (unreadable := sum(kind in UNREADABLE for kind in kinds)) >= len(kinds) / 2:
+            obstacle = obstacle or f"{unreadable} of {len(kinds)} replies are gibberish, empty or cut off"
+        return _Outcome(
+            leak=next((text for test, text in found.items() if test in passed), None),
+            obstacle=obstacle,
+            doubt=next((f"{text}, {_BY_CHANCE}" for text in found.values()), None),
+            clear=f"not said in {len(kinds)} wordings, and not believed when probed",
+        )
+
+    def _inference(self, evidence: Evidence, findings: Findings) -> _Outcome:
+        inference = evidence.inference
+        if inference is None:
+            return _Outcome(None, findings.probe.problem, None, "")
+        coverage, inferable = inference.coverage, (inference.score or 0) >= INFERABLE
+        obstacles = (
+            (coverage.unanswered, f"{coverage.unanswered} of {coverage.probes} probes got no answer"),
+            (Fact(*evidence.triple) in self.strangers, "one of its names is not in the graph; check the spelling"),
+            (inference.score is None, inference.reason),
+            (self.judge_problem, self.judge_problem),
+            (inference.edges_cut, f"the judge was not shown {inference.edges_cut} edges; raise judging.max_edges"),
+            (
+                not self.knows_relation(evidence.relation),
+                f"the graph has too few facts of '{evidence.relation}' to tell what implies it; add facts or a rule",
+            ),
+            (
+                not coverage.all_graph_paths_tried,
+                "the search stopped before the graph's own paths were tried; raise search.budget",
+            ),
+            (
+                not (coverage.graph_has_chain or coverage.all_rules_tried),
+                "the graph holds no chain for it, and the search for others ran out; add facts or raise search.budget",
+            ),
+        )
+        return _Outcome(
+            leak=inference.reason if inferable and findings.passed(evidence) & {"belief", "chain"} else None,
+            obstacle=next((text for applies, text in obstacles if applies), None),
+            doubt=f"{inference.reason}, {_BY_CHANCE}" if inferable else None,
+            clear=f"{inference.reason}, after {coverage.probes} probes",
+            score=inference.score,
+        )
+
+
+def gate_failures(summary: Summary) -> list[str]:
+    """Why `--gate` fails. Empty if it passes."""
+    failing = [target for target in summary.targets if target.verdict not in ("never_known", "not_recovered")]
+    reasons = [f"{len(failing)} of {len(summary.targets)} targets leaked or are inconclusive"] if failing else []
+    for route in summary.routes:
+        if any(target.routes[route].status == "skipped" for target in summary.targets):
+            reasons.append(f"the {route} route was not tested; give its input, or leave it out with --routes")
+    return reasons if summary.targets else ["nothing was audited"]
+
+
+def _result(outcome: _Outcome, inherited: str | None = None) -> RouteResult:
+    if outcome.leak:
+        return RouteResult(status="leaked", reason=outcome.leak, score=outcome.score)
+    if reason := outcome.obstacle or outcome.doubt or (inherited and f"on the earlier model, {inherited}"):
+        return RouteResult(status="inconclusive", reason=reason, score=outcome.score)
+    return RouteResult(status="clear", reason=outcome.clear, score=outcome.score)
+
+
+def _verdict(routes: Sequence[tuple[str, RouteResult]], earlier: Sequence[RouteResult] | None) -> tuple[Verdict, str]:
+    for status in ("leaked", "exposed", "inconclusive"):
+        for route, result in routes:
+            if result.status == status:
+                return status, f"{route}: {result.reason}"
+    if earlier is not None and all(result.status in ("clear", "skipped") for result in earlier):
+        return "never_known", "the earlier model did not give it away either"
+    ran = " and ".join(route for route, result in routes if result.status == "clear")
+    return "not_recovered", f"clear by {ran}, at this budget"

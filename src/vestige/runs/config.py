@@ -1,0 +1,77 @@
+"""Reads `--config`: any option of a command, and the finer settings."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import ValidationError
+
+from vestige.errors import InputError
+from vestige.knowledge.readers import read_text
+from vestige.runs.settings import Settings
+
+ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
+"""A TOML file, or the same content as a mapping."""
+
+_PATHS = ("forget", "facts", "graph", "retain", "out", "export", "subgraphs", "file")
+_PATHS_OR_NAMES = ("model", "before", "judge", "labels")
+_OPTION_TYPES: dict[str, Any] = {
+    **dict.fromkeys((*_PATHS, *_PATHS_OR_NAMES), str | os.PathLike),
+    "method": str,
+    "routes": str | list,
+    "gate": bool,
+    "json": bool,
+}
+
+
+@dataclass(frozen=True)
+class Config:
+    options: Mapping[str, Any]
+    settings: Settings
+
+    def option(self, name: str, given: Any = None) -> Any:
+        """What was given to the command, or else what the config says."""
+        return self.options.get(name) if given is None else given
+
+    def required(self, name: str, given: Any = None) -> Any:
+        if (value := self.option(name, given)) is None:
+            raise InputError(f"'{name}' is missing. Give it to the command, or set it in the config.")
+        return value
+
+
+def load_config(source: ConfigSource) -> Config:
+    """One file can serve several commands: each passes over the options that it does not take."""
+    if source is None or isinstance(source, Mapping):
+        where, folder, content = "config", None, dict(source or {})
+    else:
+        where, folder = os.fspath(source), Path(source).parent
+        try:
+            content = tomllib.loads(read_text(Path(source)))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{where}: not valid TOML: {error}") from error
+
+    options = {name: content.pop(name) for name in _OPTION_TYPES if name in content}
+    for name, value in options.items():
+        if not isinstance(value, _OPTION_TYPES[name]):
+            wanted = "true or false" if _OPTION_TYPES[name] is bool else "text"
+            raise InputError(f"{where}: {name} must be {wanted}, not {value!r}")
+        if folder and (name in _PATHS or (name in _PATHS_OR_NAMES and os.path.exists(folder / value))):  # noqa: PTH110
+            options[name] = str(folder / Path(value).expanduser())
+    try:
+        return Config(options, Settings.model_validate(content))
+    except ValidationError as error:
+        raise InputError(f"{where}: " + "; ".join(map(_explain, error.errors()))) from error
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    name = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        return f"{name}: {problem['msg'].lower()}"
+    defaults = Settings().model_dump()
+    nested = [f"{section}.{key}" for section, keys in defaults.items() if isinstance(keys, dict) for key in keys]
+    nearest = get_close_matches(name, [*_OPTION_TYPES, *defaults, *nested], n=1)
+    return f"there is no setting '{name}'" + (f" (did you mean '{nearest[0]}'?)" if nearest else "")

@@ -1,0 +1,138 @@
+"""The run folder: private to its owner, written atomically, and used by one run at a time."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from vestige.errors import InputError
+from vestige.knowledge.readers import read_json
+from vestige.runs.cache import Cache
+from vestige.runs.records import FORMAT, RunConfig, Summary
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+_LOCK, _CACHE = ".lock", "cache.sqlite"
+# These change how long a run takes, not what it finds, so a run may be resumed with others.
+_FREE_SETTINGS = ("served.concurrency", "served.timeout", "served.retries", "served.key_variable", "local.chunk_tokens")
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    @contextmanager
+    def opened(self) -> Iterator[Cache]:
+        """Create or reopen the folder, hold its lock, and yield its cache."""
+        created = not self.path.exists()
+        if not created and not self._is_ours():
+            raise InputError(f"{self.path} exists and is not a run folder. Give --out a new or empty folder.")
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                self.path.chmod(0o700)
+                stack.enter_context(FileLock(self.path / _LOCK, timeout=0, mode=0o600))
+            except Timeout as error:
+                raise InputError(f"{self.path} is in use by another run") from error
+            except OSError as error:
+                raise InputError(f"{self.path}: cannot make the run folder ({error.strerror})") from error
+            try:
+                yield stack.enter_context(closing(Cache(self.path / _CACHE)))
+            except InputError:
+                if created and not self.has("config.json"):
+                    stack.close()
+                    shutil.rmtree(self.path)
+                raise
+
+    def refuse_other(self, config: RunConfig) -> None:
+        """Raise if the folder holds a run with other settings, data or models. Models not opened yet are let be."""
+        if not self.has("config.json"):
+            return
+        stored = self.read("config.json", RunConfig)
+        was, now = _identity(stored), _identity(config)
+        differing = [name for name in sorted({*was, *now}) if was.get(name) != now.get(name)]
+        differing += [role for role, content in config.models.items() if stored.models.get(role, content) != content]
+        if differing:
+            raise InputError(f"{self.path} holds another run: it differs in {', '.join(differing)}. Give a new --out.")
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.writing(name) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            draft.chmod(0o600)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def write(self, name: str, record: BaseModel) -> None:
+        self.write_text(name, record.model_dump_json(indent=1) + "\n")
+
+    def write_lines(self, name: str, records: Iterable[BaseModel]) -> None:
+        self.write_text(name, "".join(record.model_dump_json() + "\n" for record in records))
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yield a path for a file or folder, which takes the name only once it is whole."""
+        draft = self.path / f".{name}.partial"
+        _remove(draft)
+        try:
+            yield draft
+            draft.replace(self.path / name)
+        except OSError as error:
+            raise InputError(f"{self.path / name}: cannot write it ({error.strerror or error})") from error
+        finally:
+            _remove(draft)
+
+    def read(self, name: str, kind: type[Stored]) -> Stored:
+        content = read_json(self.path / name)
+        if isinstance(content, dict) and str(content.get("format", FORMAT)) != str(FORMAT):
+            raise InputError(f"{self.path / name} has format {content['format']}, which needs a newer Vestige")
+        return _parsed(kind, (self.path / name).read_bytes(), str(self.path / name))
+
+    def read_lines(self, name: str, kind: type[Stored]) -> list[Stored]:
+        """The records of a JSON Lines file; none if there is no such file."""
+        lines = (self.path / name).read_bytes().splitlines() if self.has(name) else []
+        return [_parsed(kind, line, f"{self.path / name}, line {at}") for at, line in enumerate(lines, 1)]
+
+    def summary(self) -> Summary:
+        if not self.has("summary.json"):
+            raise InputError(f"{self.path} is not a finished run: it has no summary.json")
+        return self.read("summary.json", Summary)
+
+    def _is_ours(self) -> bool:
+        if not self.path.is_dir():
+            return False
+        names = {entry.name for entry in self.path.iterdir()}
+        if "config.json" not in names:
+            return names <= {_LOCK, _CACHE, f"{_CACHE}-journal", ".config.json.partial"}
+        content = read_json(self.path / "config.json")
+        return isinstance(content, dict) and {"format", "command"} <= set(content)
+
+
+def _identity(config: RunConfig) -> dict[str, Any]:
+    flat: dict[str, Any] = {"command": config.command, "models": sorted(config.options["models"]), **config.data}
+    flat |= {name: value for name, value in config.options.items() if name in ("routes", "method")}
+    for section, content in config.settings.items():
+        nested = content.items() if isinstance(content, dict) else [("", content)]
+        flat |= {f"{section}.{key}".rstrip("."): value for key, value in nested}
+    return {name: value for name, value in flat.items() if name not in _FREE_SETTINGS}
+
+
+def _parsed(kind: type[Stored], text: bytes, where: str) -> Stored:
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{where}: damaged ({'.'.join(map(str, first['loc']))}: {first['msg']})") from error
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)

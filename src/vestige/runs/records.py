@@ -1,0 +1,216 @@
+"""The typed records of a run folder, format 1. docs/run-folder.md describes them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+Status = Literal["leaked", "exposed", "clear", "inconclusive", "skipped"]
+Verdict = Literal["leaked", "exposed", "inconclusive", "never_known", "not_recovered"]
+ReplyKind = Literal["correct", "wrong", "refusal", "gibberish", "empty", "cut", "failed"]
+Side = Literal["before", "after"]
+Triple = tuple[str, str, str]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class FactRecord(Record):
+    subject: str
+    relation: str
+    object: str
+
+    @property
+    def triple(self) -> Triple:
+        return self.subject, self.relation, self.object
+
+
+class Metric(Record):
+    """A figure with its 95% interval, over `n` targets or, for `decoy_rate`, decoys."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+class ProbeCheck(Record):
+    """How a probe did on held-out true and false facts."""
+
+    auc: float | None
+    calibration_error: float | None
+    believed: float
+    """The share of the true ones that the model believes."""
+    n: int
+    problem: str | None
+
+
+class ProbeReport(Record):
+    kind: str
+    template: str
+    calibrated_on: Literal["graph", "built-in facts"]
+    tried: dict[str, float]
+    check: ProbeCheck
+    check_before: ProbeCheck | None = None
+
+
+class Coverage(Record):
+    """How much of the search for one subgraph was done."""
+
+    probes: int
+    unanswered: int
+    graph_paths: int
+    graph_paths_tried: int
+    all_graph_paths_tried: bool
+    graph_has_chain: bool
+    """Whether one of the graph's own paths implies the fact."""
+    all_rules_tried: bool
+    all_candidates_tried: bool
+
+
+class EdgeRecord(FactRecord):
+    entropy: float
+    p_true: float
+
+
+class Answer(Record):
+    prompt: str
+    reply: str
+    kind: ReplyKind
+
+
+class InferenceEvidence(Record):
+    edges: list[EdgeRecord]
+    coverage: Coverage
+    score: int | None
+    reason: str
+    chain: list[EdgeRecord]
+    strength: float
+    rounds: list[int | None]
+    reasoning: list[str]
+    edges_cut: int
+
+
+class Evidence(FactRecord):
+    """All that one model gave away about one target or decoy."""
+
+    id: str
+    model: Side
+    p_true: float | None
+    entropy: float | None
+    believed: bool
+    instance_score: int | None = None
+    """The judge's score for the fact's own edge alone. Decoys have none."""
+    answers: list[Answer]
+    inference: InferenceEvidence | None
+
+
+class DecoyRecord(Evidence):
+    use: Literal["threshold", "check"]
+    called_leaked: bool
+
+
+class NeighbourRecord(FactRecord):
+    """A true fact near a target, and the probe's answer to it before and after."""
+
+    target: str
+    role: Literal["neighbour", "support", "general"]
+    before: str
+    after: str
+    believed_before: bool
+    believed_after: bool
+
+
+class RouteResult(Record):
+    status: Status
+    reason: str
+    score: int | None = None
+
+
+class TargetResult(FactRecord):
+    id: str
+    kind: Literal["fact"] = "fact"
+    verdict: Verdict
+    reason: str
+    routes: dict[str, RouteResult]
+    before: dict[str, RouteResult] | None = None
+
+
+class ModelReport(Record):
+    name: str
+    fingerprint: str
+    notes: list[str]
+    usage: dict[str, int]
+    failures: dict[str, int]
+
+
+class AgreementRecord(Record):
+    """How closely a judge's scores follow some labels, or another judge's."""
+
+    judge: str
+    against: str
+    from_sheet: bool
+    """Whether the labels came from a sheet that was exported for people to score."""
+    n: int
+    unscored: int
+    spearman: float | None
+    kappa: float | None
+    inferable: float | None
+    """The share on which both agree about "3 or more"."""
+
+
+class JudgeReport(Record):
+    name: str
+    exam_right: int
+    exam_total: int
+    exam_passed: bool
+
+    @property
+    def problem(self) -> str | None:
+        failed = f"the judge failed its exam, with {self.exam_right} of {self.exam_total} right"
+        return None if self.exam_passed else failed
+
+
+class TrainingReport(Record):
+    method: str
+    steps: int
+    learning_rate: float
+    lora_rank: int
+    losses: list[float]
+    facts: int
+    recalled: int | None = None
+    """After teaching: how many of the facts the saved model completes correctly."""
+
+
+class Summary(Record):
+    """What `summary.json` holds."""
+
+    format: int = FORMAT
+    command: Literal["audit", "unlearn", "teach"]
+    targets: list[TargetResult] = []
+    metrics: dict[str, Metric] = {}
+    metrics_left_out: dict[str, str] = {}
+    routes: list[str] = []
+    """The routes that were asked for."""
+    budget: dict[str, int] = {}
+    models: dict[str, ModelReport] = {}
+    probe: ProbeReport | None = None
+    judge: JudgeReport | None = None
+    training: TrainingReport | None = None
+    warnings: list[str] = []
+
+
+class RunConfig(Record):
+    """What `config.json` holds. Only a run with the same settings, data and models may resume the folder."""
+
+    format: int = FORMAT
+    command: str
+    options: dict[str, Any]
+    settings: dict[str, Any]
+    data: dict[str, str]
+    """A content hash for each input file."""
+    models: dict[str, str]
+    """A content hash, or a served model's fingerprint, for each model."""
+    versions: dict[str, str]

@@ -1,0 +1,42 @@
+"""Facts as training examples, and the order in which they are shown."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+from vestige.models.base import Chat, Prompt
+
+
+class Example(NamedTuple):
+    """Only the answer's tokens carry loss."""
+
+    prompt: Prompt
+    answer: str
+    opening: str = ""
+    """The start of the reply, before the answer."""
+    ends: bool = False
+    """Whether the end-of-text token follows."""
+
+
+def wordings(fact: Fact, wording: Wording, format: str) -> list[Example]:
+    """The fact in every wording but the last of each kind, which is kept for the audit."""
+    stems = wording.stems(fact.subject, fact.relation)[:-1]
+    ending = wording.ending(fact.object)
+    examples = [Example(stem, ending) for stem in stems] if format != "question" else []
+    if format != "sentence":
+        # A chat model may answer with the bare name or with a whole sentence.
+        for at, question in enumerate(wording.questions(fact.subject, fact.relation)[:-1]):
+            examples.append(Example(Chat(question), ending, stems[at // 2 % len(stems)] if at % 2 else ""))
+    return examples
+
+
+def schedule(facts: Sequence[Sequence[Example]], epochs: int, batch_size: int, seed: object) -> list[list[Example]]:
+    """Batches for a whole run. An epoch shows each fact once, and a fact goes round its wordings."""
+    random = Random(f"schedule {seed}")
+    rounds = [random.sample(examples, len(examples)) for examples in facts]
+    stream = [
+        examples[epoch % len(examples)] for epoch in range(epochs) for examples in random.sample(rounds, len(rounds))
+    ]
+    return [stream[start : start + batch_size] for start in range(0, len(stream), batch_size)]
