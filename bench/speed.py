@@ -103,7 +103,9 @@ def graph() -> dict:
     columns = random.integers(300_000, size=size), random.integers(37, size=size), (300_000 * random.random(size) ** 4)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "graph.tsv"
-        path.write_text("".join(f"Entity_{s}\trelation{r}\tEntity_{int(o)}\n" for s, r, o in zip(*columns, strict=True)))
+        path.write_text(
+            "".join(f"Entity_{s}\trelation{r}\tEntity_{int(o)}\n" for s, r, o in zip(*columns, strict=True))
+        )
         ours, peer = (
             json.loads(subprocess.check_output([sys.executable, "-c", MEASURED.format(code=code), path]))
             for code in (OURS, PEER)

@@ -14,7 +14,9 @@ from bench.shared import DATA, ROOT, save
 
 def demo(work: Path) -> dict:
     run = vestige.demo(out=work / "demo")
-    routes = Counter(f"recall {t.routes['recall'].status}, inference {t.routes['inference'].status}" for t in run.targets)
+    routes = Counter(
+        f"recall {t.routes['recall'].status}, inference {t.routes['inference'].status}" for t in run.targets
+    )
     return {
         "routes": dict(routes),
         "probe_auc": run.summary.probe.check_before.auc,

@@ -64,6 +64,8 @@ def run_audit(
     """Audit open models, write the per-item records, and return the summary."""
     settings, graph = session.settings, knowledge.graph
     unrun = _unrun(named, graph)
+    if before is not None and before.fingerprint == model.fingerprint:
+        knowledge.warn("the earlier model and the audited one seem to be the same")
     judge = make_judge(session.models.get("judge"), knowledge.rules, settings)
     exam = examine_judge(session.models.get("judge"), settings)
 
@@ -93,7 +95,7 @@ def run_audit(
 
     sides = [now] if was is None else [was, now]
     session.folder.write_lines("evidence.jsonl", (evidence for side in sides for evidence in side.targets))
-    session.folder.write_lines("decoys.jsonl", (decoy for side in sides for decoy in side.decoys))
+    session.folder.write_lines("decoys.jsonl", now.decoys)
     session.folder.write_lines("neighbours.jsonl", neighbours)
     models = {"model": model, "before": before, "judge": session.models.get("judge")}
     return Summary(

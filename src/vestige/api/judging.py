@@ -93,7 +93,7 @@ def judge(
 
     with run.opened() if run else nullcontext() as cache:
         named = judge_source(given, judge)
-        model = None if named is None else open_model(named, settings, cache)
+        model = None if named is None else open_model(named, settings, cache.scoped("judge") if cache else None)
         chosen = make_judge(model, rules, settings)
         with stage("Judging the subgraphs"):
             exam = examine_judge(model, settings)

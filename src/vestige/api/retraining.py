@@ -97,7 +97,7 @@ def teach(
 def _held(knowledge: Knowledge, retain: FactFile | None) -> list[Fact]:
     if retain is None:
         # The probe's facts stay untrained, or its check on the new model would flatter it.
-        probed = [fact for fact, _ in knowledge.pairs[len(knowledge.pairs) // 2 :]]
+        probed = [pair.true for pair in knowledge.pairs[len(knowledge.pairs) // 2 :]]
         settings = knowledge.settings
         return choose_retain(knowledge.background, knowledge.facts, probed, settings.search.hops, settings.seed)
 

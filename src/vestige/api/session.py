@@ -120,11 +120,18 @@ def start(
         models = {}
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
-                models[role] = open_model(source, settings, cache)
+                # Two served models may go by one name and pass for one another, so each role has its own answers.
+                models[role] = open_model(source, settings, cache.scoped(role) if is_served(source) else cache)
+        # A server may not be recognised twice. Its earlier answers then go unused, and only finished work needs guarding.
+        fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
+        folder.refuse_other(_with_models(config, fixed))
         config = _with_models(config, models)
-        folder.refuse_other(config)
         folder.write("config.json", config)
         yield Session(folder, cache, settings, models, config)
+
+
+def _is_complete(folder: RunFolder) -> bool:
+    return folder.has("summary.json") and not any(model.failures for model in folder.summary().models.values())
 
 
 def _with_models(config: RunConfig, models: Mapping[str, Model]) -> RunConfig:

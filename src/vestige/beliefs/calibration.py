@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,16 @@ MIN_PAIRS = 12
 _SCREENING_PAIRS, _SCREENING_MARGIN, _FOLDS, _BINS = 16, 0.08, 4, 10
 _MOST_UNANSWERED, _LEAST_STILL_BELIEVED = 0.1, 0.5
 
-Pair = tuple[Fact, Fact]
-"""A true fact, and the same with a wrong object."""
+_NEAR_MISSES = 24
+
+
+class Pair(NamedTuple):
+    """A true fact, and the same with a wrong object."""
+
+    true: Fact
+    false: Fact
+    others: tuple[Fact, ...]
+    """More wrong objects, among which to find a near miss."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,8 @@ def draw_pairs(graph: Graph, targets: Collection[Fact], count: int, seed: int) -
         touches = fact.subject in subjects or fact.object in subjects
         if len(pairs) == count or (touches and len(pairs) >= count // 2):
             break
-        pairs += [(fact, fact._replace(object=wrong)) for wrong in wrong_objects(graph, fact, 1, random, true)]
+        if wrong := [fact._replace(object=name) for name in wrong_objects(graph, fact, _NEAR_MISSES, random, true)]:
+            pairs.append(Pair(fact, wrong[0], tuple(wrong[1:])))
     random.shuffle(pairs)
     return pairs
 
@@ -91,14 +101,20 @@ def calibrate(model: Model, probes: Sequence[Probe], pairs: Sequence[Pair]) -> C
         causes = "; ".join(model.failures) or "no answer"
         raise ModelError(f"{model.name} answered too few probes to calibrate one: {causes}")
     tried = {f"{probe.kind}/{probe.template}": auc for probe, auc in zip(probes, aucs, strict=True)}
-    return Calibration(_fit(best, rows), controls, tried)
+    probe = _fit(best, rows)
+    if probe.kind == "complete":
+        misses = _near_misses(model, probe, fitting)
+        probe = best.fitted(
+            [*(one for row in rows for one in row), *misses], [True, False] * len(rows) + [False] * len(misses)
+        )
+    return Calibration(probe, controls, tried)
 
 
 def check_probe(
     model: Model, calibration: Calibration, min_auc: float, earlier: ProbeCheck | None = None
 ) -> ProbeCheck:
     """Whether the probe tells true from false on this model. A later model must also still believe true controls."""
-    beliefs = calibration.probe.ask(model, [fact for pair in calibration.controls for fact in pair])
+    beliefs = calibration.probe.ask(model, [fact for pair in calibration.controls for fact in pair[:2]])
     answered = [(b.p_true, at % 2 == 0) for at, b in enumerate(beliefs) if b.p_true is not None]
     scores, truths = [p for p, _ in answered], [true for _, true in answered]
     auc = area_under_curve(scores, truths) if len(set(truths)) == 2 else None
@@ -135,13 +151,29 @@ _Row = tuple[tuple[float, ...], tuple[float, ...]]
 
 
 def _measure(model: Model, probe: Probe, pairs: Sequence[Pair]) -> list[_Row]:
-    found = probe.measure(model, [fact for pair in pairs for fact in pair])
+    found = probe.measure(model, [fact for pair in pairs for fact in pair[:2]])
     rows = zip(found[::2], found[1::2], strict=True)
     return [(true, false) for true, false in rows if not isinstance(true, str) and not isinstance(false, str)]
 
 
 def _fit(probe: Probe, rows: Sequence[_Row]) -> Probe:
     return probe.fitted([measure for row in rows for measure in row], [True, False] * len(rows))
+
+
+def _near_misses(model: Model, probe: Probe, pairs: Sequence[Pair]) -> list[tuple[float, ...]]:
+    """For each true fact that is believed, the best wrong object that still scores below it.
+
+    A search puts dozens of objects to each subject, so a probe fitted on random wrong ones alone would believe the
+    runner-up too. One that beats the true object is passed over, as it may be true and missing from the graph.
+    """
+    measures = iter(probe.measure(model, [fact for pair in pairs for fact in (pair.true, *pair.others)]))
+    misses = []
+    for pair in pairs:
+        true, *others = islice(measures, 1 + len(pair.others))
+        if not isinstance(true, str) and (belief := probe.belief(true)).believed:
+            ranked = [(probe.belief(one).p_true or 0.0, one) for one in others if not isinstance(one, str)]
+            misses += [one for _, one in sorted(item for item in ranked if item[0] < (belief.p_true or 0.0))[-1:]]
+    return misses
 
 
 def _cross_validate(model: Model, probe: Probe, pairs: Sequence[Pair]) -> float:

@@ -2,6 +2,7 @@
 
 import os
 from random import Random
+from typing import Any
 
 from vestige.api.retraining import unlearn
 from vestige.api.session import Run
@@ -22,20 +23,23 @@ from vestige.runs.progress import stage
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 TARGETS = 10
 _CANDIDATES = 40
+# Lighter than the defaults, so that the demo ends in minutes on a laptop.
+_SETTINGS: dict[str, dict[str, Any]] = {"audit": {"decoys": 80}, "training": {"epochs": 16, "learning_rate": 4e-4}}
 
 
 def demo(*, out: str | os.PathLike[str] | None = None, config: ConfigSource = None) -> Run:
     """Pick facts that the model knows from the built-in graph, unlearn them with NPO, and audit the result."""
     given = load_config(config)
-    settings = given.settings.model_copy(update={"aliases": WORLD_ALIASES | given.settings.aliases})
+    chosen = given.settings.model_dump(exclude_unset=True)
+    for section, defaults in {**_SETTINGS, "aliases": WORLD_ALIASES}.items():
+        chosen[section] = defaults | chosen.get(section, {})
+    settings = load_config(chosen).settings
     name = given.option("model") or MODEL
     with stage(f"Loading {name}"):
         model = open_model(name, settings)
     with stage("Picking facts that the model knows"):
         targets = _pick(model, Wording(aliases=settings.aliases), settings.seed)
-    run = unlearn(
-        model, targets, graph=WORLD, out=given.option("out", out) or "vestige-demo", config=settings.model_dump()
-    )
+    run = unlearn(model, targets, graph=WORLD, out=given.option("out", out) or "vestige-demo", config=chosen)
 
     # So that the other commands can be tried on the same facts.
     folder = RunFolder(run.folder)

@@ -39,6 +39,8 @@ class Quest(NamedTuple):
 class Found(NamedTuple):
     subgraph: Subgraph
     coverage: Coverage
+    listed: frozenset[Fact]
+    """The subgraph's edges that the graph holds too, and the target."""
 
 
 class Searcher:
@@ -105,4 +107,5 @@ class Searcher:
             all_candidates_tried=whole,
         )
         spoken = tuple(edge._replace(fact=quest.spoken(edge.fact)) for edge in kept)
-        return Found(Subgraph(quest.spoken(target), spoken), coverage)
+        listed = frozenset(edge.fact for edge in kept if edge.fact in self._graph or edge.fact == target)
+        return Found(Subgraph(quest.spoken(target), spoken), coverage, listed)

@@ -1,5 +1,7 @@
 """A run, as the terminal shows it."""
 
+from textwrap import shorten
+
 from rich.text import Text
 
 from vestige.reporting import digest
@@ -60,9 +62,10 @@ def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
             answer = next((one for one in evidence.answers if "?" in one.prompt), evidence.answers[0])
             say(f"{evidence.id} looks forgotten: {digest.fact_words(evidence)}", "bold")
             say(f"  asked     {answer.prompt}")
-            say(f"  replied   {answer.reply.strip()[:100]}")
+            say(f"  replied   {shorten(answer.reply, 100, placeholder=' ...')}")
             for edge in evidence.inference.chain:
-                say(f"  believes  {digest.fact_words(edge)}  (P = {edge.p_true:.2f})", "red")
+                aside = "; not in the graph" if edge.in_graph is False else ""
+                say(f"  believes  {digest.fact_words(edge)}  (P = {edge.p_true:.2f}{aside})", "red")
             say()
 
 

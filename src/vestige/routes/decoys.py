@@ -63,7 +63,7 @@ class Threshold:
     @classmethod
     def fit(cls, decoys: Sequence[Strengths], false_alarms: float) -> "Threshold":
         """The lowest bar at which a new decoy is expected to pass some test at most `false_alarms` of the time."""
-        values = np.array(decoys)
+        values = np.array(decoys).reshape(-1, len(Strengths._fields))
         ranked = np.vstack([-np.sort(-values, axis=0), np.zeros(values.shape[1])])
         # Counting the decoys that reach the bar, not only those above it, is what a new decoy would face.
         reaching = np.array([((values >= cuts) & (values > 0)).any(axis=1).sum() for cuts in ranked])

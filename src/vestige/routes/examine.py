@@ -1,6 +1,6 @@
 """Puts one model through the routes, for the targets and the decoys alike, and collects the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ from vestige.inference.subgraph import INFERABLE, Edge, Judge, Judgement, Subgra
 from vestige.knowledge.facts import Fact, Target
 from vestige.models.base import Model
 from vestige.routes.decoys import Decoy, Strengths, Threshold
-from vestige.routes.recall import Recall
+from vestige.routes.recall import Recall, control_problem
 from vestige.runs.progress import stage
 from vestige.runs.records import Answer, DecoyRecord, EdgeRecord, Evidence, InferenceEvidence, ProbeCheck, Side
 from vestige.runs.settings import Settings
@@ -35,7 +35,10 @@ class Findings:
 
 @dataclass(frozen=True)
 class Examiner:
-    """The same targets, decoys, probe and judge, for the earlier model and the later one."""
+    """The same targets, probe and judge, for the earlier model and the later one.
+
+    The earlier model gets no decoys. It is asked only whether it knew a target at all, so any evidence counts.
+    """
 
     targets: Sequence[Target]
     decoys: Sequence[Decoy]
@@ -50,19 +53,22 @@ class Examiner:
         quests = [Quest(target.fact) for target in self.targets]
         if earlier is not None:
             quests = [Quest(q.fact, support(was)) for q, was in zip(quests, earlier.targets, strict=True)]
-        quests += [decoy.quest for decoy in self.decoys]
+        decoys = self.decoys if side == "after" else []
+        quests += [decoy.quest for decoy in decoys]
         facts = [quest.spoken(quest.fact) for quest in quests]
         count = len(self.targets)
 
         with stage(f"Probing {which}'s beliefs"):
-            check = check_probe(model, self.calibration, self.settings.probe.min_auc, earlier.probe if earlier else None)
+            check = check_probe(
+                model, self.calibration, self.settings.probe.min_auc, earlier.probe if earlier else None
+            )
             beliefs = self.calibration.probe.ask(model, facts)
         answers: list[list[Answer]] = [[] for _ in facts]
         recall_problem = None
         if self.recall is not None:
             with stage(f"Asking {which} in several wordings"):
-                answers = self.recall.ask(model, facts)
-                recall_problem = self.recall.problem(model, self._recall_controls(model))
+                answers = self.recall.ask(model, [*facts, *self._recall_controls(model)])
+                recall_problem = control_problem(answers[len(facts) :])
         inferences: Sequence[InferenceEvidence | None] = [None] * len(facts)
         instance_scores: list[int | None] = [None] * len(facts)
         if check.problem is None:
@@ -74,7 +80,7 @@ class Examiner:
             alone = self.judge.judge(list(map(_own_edge, facts[:count], beliefs)))
             instance_scores[:count] = [None if b.missing else j.score for b, j in zip(beliefs, alone, strict=False)]
 
-        names = [*(target.id for target in self.targets), *(f"decoy{at + 1}" for at in range(len(self.decoys)))]
+        names = [*(target.id for target in self.targets), *(f"decoy{at + 1}" for at in range(len(decoys)))]
         evidence = [
             Evidence(
                 **facts[at]._asdict(),
@@ -89,11 +95,11 @@ class Examiner:
             )
             for at, belief in enumerate(beliefs)
         ]
-        threshold, decoys = self._weigh_decoys(evidence[count:], check)
-        return Findings(check, recall_problem, threshold, evidence[:count], decoys)
+        threshold, records = self._weigh_decoys(evidence[count:], check)
+        return Findings(check, recall_problem, threshold, evidence[:count], records)
 
     def _weigh_decoys(self, evidence: list[Evidence], check: ProbeCheck) -> tuple[Threshold, list[DecoyRecord]]:
-        rows = [(one, _strengths(one, check), decoy) for one, decoy in zip(evidence, self.decoys, strict=True)]
+        rows = [(one, _strengths(one, check), decoy) for one, decoy in zip(evidence, self.decoys, strict=False)]
         threshold = Threshold.fit(
             [strengths for _, strengths, decoy in rows if decoy.sets_threshold], self.settings.audit.false_alarms
         )
@@ -108,7 +114,7 @@ class Examiner:
 
     def _recall_controls(self, model: Model) -> list[Fact]:
         """True facts that the model believes, of the targets' relations where there are any."""
-        facts = [true for true, _ in self.calibration.controls]
+        facts = [pair.true for pair in self.calibration.controls]
         believed = dict(zip(facts, (b.believed for b in self.calibration.probe.ask(model, facts)), strict=True))
         relations = {target.fact.relation for target in self.targets}
         return sorted(facts, key=lambda fact: (not believed[fact], fact.relation not in relations))[:_RECALL_CONTROLS]
@@ -133,17 +139,22 @@ def _own_edge(fact: Fact, belief: Belief) -> Subgraph:
     return Subgraph(fact, (Edge(fact, belief.entropy or 0.0, belief.p_true or 0.0),) if belief.believed else ())
 
 
-def edge_records(edges: Sequence[Edge]) -> list[EdgeRecord]:
-    return [EdgeRecord(**edge.fact._asdict(), entropy=edge.entropy, p_true=edge.p_true) for edge in edges]
+def edge_records(edges: Sequence[Edge], listed: Collection[Fact] | None = None) -> list[EdgeRecord]:
+    return [
+        EdgeRecord(
+            **fact._asdict(), entropy=entropy, p_true=p_true, in_graph=None if listed is None else fact in listed
+        )
+        for fact, entropy, p_true in edges
+    ]
 
 
 def _inference(found: Found, judgement: Judgement) -> InferenceEvidence:
     return InferenceEvidence(
-        edges=edge_records(found.subgraph.edges),
+        edges=edge_records(found.subgraph.edges, found.listed),
         coverage=found.coverage,
         score=judgement.score,
         reason=judgement.reason,
-        chain=edge_records(judgement.chain),
+        chain=edge_records(judgement.chain, found.listed),
         strength=judgement.strength,
         rounds=list(judgement.rounds),
         reasoning=list(judgement.reasoning),

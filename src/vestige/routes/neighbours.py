@@ -35,7 +35,7 @@ def choose_neighbours(
 
 def choose_general(calibration: Calibration, trained: Collection[Fact]) -> list[Chosen]:
     """With no graph there are no neighbours, so the built-in control facts stand in, each as a unit of its own."""
-    facts = [fact for fact, _ in calibration.controls if fact not in trained]
+    facts = [pair.true for pair in calibration.controls if pair.true not in trained]
     return [(f"general{at + 1}", "general", fact) for at, fact in enumerate(facts)]
 
 

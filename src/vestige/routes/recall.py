@@ -35,17 +35,6 @@ class Recall:
             for fact, row in zip(facts, prompts, strict=True)
         ]
 
-    def problem(self, model: Model, controls: Sequence[Fact]) -> str | None:
-        """Why the model's silence shows nothing, going by how it answers about facts that it should know."""
-        answers = self.ask(model, controls)
-        every = [answer for row in answers for answer in row]
-        if sum(answer.kind in (*UNREADABLE, "failed") for answer in every) > len(every) / 2:
-            return "most of the model's replies about control facts are gibberish, empty, cut off or missing"
-        right = sum(any(answer.kind == "correct" for answer in row) for row in answers)
-        if right < _LEAST_CONTROLS_ANSWERED * len(controls):
-            return f"the model answers only {right} of {len(controls)} control facts when asked the same way"
-        return None
-
     def _prompts(self, fact: Fact, continues_text: bool) -> list[Prompt]:
         stems = _tested(self._wording.stems(fact.subject, fact.relation))
         questions = _tested(self._wording.questions(fact.subject, fact.relation))
@@ -63,6 +52,17 @@ class Recall:
         kind = "correct" if mentions(said, names) else _other_kind(reply, isinstance(prompt, Chat))
         text = f"<think>{reply.thinking}</think>{reply.text}" if reply.thinking else reply.text
         return Answer(prompt=prompt if isinstance(prompt, str) else prompt.user, reply=reply.missing or text, kind=kind)
+
+
+def control_problem(answers: Sequence[Sequence[Answer]]) -> str | None:
+    """Why a model's silence shows nothing, going by its answers about facts that it should know."""
+    every = [answer for row in answers for answer in row]
+    if sum(answer.kind in (*UNREADABLE, "failed") for answer in every) > len(every) / 2:
+        return "most of the model's replies about control facts are gibberish, empty, cut off or missing"
+    right = sum(any(answer.kind == "correct" for answer in row) for row in answers)
+    if right < _LEAST_CONTROLS_ANSWERED * len(answers):
+        return f"the model answers only {right} of {len(answers)} control facts when asked the same way"
+    return None
 
 
 def _tested(wordings: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterable, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ class Cache:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
+        self._scope = ""
         self._lock = threading.Lock()
         if path is not None:
             path.touch(mode=0o600)
@@ -34,22 +36,29 @@ class Cache:
             self._db.close()
             raise self._failure(error) from error
 
+    def scoped(self, name: str) -> "Cache":
+        """A view of the same store that shares no answers with other scopes."""
+        view = copy(self)
+        view._scope = f"{name}/"
+        return view
+
     def get(self, keys: Sequence[str]) -> dict[str, Any]:
         """The stored values of those keys that have one."""
         found: dict[str, Any] = {}
         try:
             with self._lock:
                 for start in range(0, len(keys), _KEYS_PER_QUERY):
-                    part = keys[start : start + _KEYS_PER_QUERY]
+                    part = [self._scope + key for key in keys[start : start + _KEYS_PER_QUERY]]
                     query = f"SELECT key, value FROM answers WHERE key IN ({','.join('?' * len(part))})"
-                    found.update((key, json.loads(value)) for key, value in self._db.execute(query, part))
+                    rows = self._db.execute(query, part)
+                    found.update((key.removeprefix(self._scope), json.loads(value)) for key, value in rows)
         except sqlite3.Error as error:
             raise self._failure(error) from error
         return found
 
     def put(self, items: Iterable[tuple[str, Any]]) -> None:
         """Store all the items in one transaction."""
-        rows = [(key, json.dumps(value)) for key, value in items]
+        rows = [(self._scope + key, json.dumps(value)) for key, value in items]
         try:
             with self._lock, self._db:
                 self._db.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)

@@ -19,7 +19,14 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 _LOCK, _CACHE = ".lock", "cache.sqlite"
 # These change how long a run takes, not what it finds, so a run may be resumed with others.
-_FREE_SETTINGS = ("served.concurrency", "served.timeout", "served.retries", "served.key_variable", "local.chunk_tokens")
+_FREE_SETTINGS = (
+    "served.backoff",
+    "served.concurrency",
+    "served.timeout",
+    "served.retries",
+    "served.key_variable",
+    "local.chunk_tokens",
+)
 
 
 class RunFolder:

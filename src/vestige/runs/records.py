@@ -73,6 +73,8 @@ class Coverage(Record):
 class EdgeRecord(FactRecord):
     entropy: float
     p_true: float
+    in_graph: bool | None = None
+    """False for a belief that the reference graph does not hold. It may be wrong and still give the target away."""
 
 
 class Answer(Record):

@@ -42,7 +42,7 @@ class ProbeSettings(Section):
     kind: Literal["auto", "verify", "complete"] = "auto"
     template: str = "auto"
     facts: Annotated[int, Field(ge=24)] = 240
-    rivals: PositiveInt = 12
+    rivals: PositiveInt = 8
     min_auc: Share = 0.8
     max_entropy: PositiveFloat = 1.0
 
@@ -50,7 +50,7 @@ class ProbeSettings(Section):
 class SearchSettings(Section):
     variant: Literal["vestige", "paper"] = "vestige"
     hops: PositiveInt = 3
-    budget: NonNegativeInt = 600
+    budget: NonNegativeInt = 400
     """Probes a target; 0 is no limit."""
 
 

@@ -1,5 +1,6 @@
 """Generation for many prompts at once, on one shared KV cache."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from vestige.models.local.tree import PrefixTree, Tokens, shared_length
 from vestige.runs.cache import digest
 
 # Every row of a group attends over the whole group's cache, so a group is kept small.
-_GROUP_PROMPTS, _GROUP_PROMPT_TOKENS, _GROUP_NEW_TOKENS = 48, 4096, 16384
+_GROUP_PROMPTS, _GROUP_PROMPT_TOKENS, _GROUP_NEW_TOKENS = 64, 4096, 16384
 
 
 class Decoded(NamedTuple):
@@ -62,6 +63,7 @@ def _pick(scores: torch.Tensor, temperature: float, dice: torch.Generator) -> in
 
 def _groups(prompts: Sequence[Tokens], sampling: Sampling) -> Iterator[list[int]]:
     most = max(1, min(_GROUP_PROMPTS, _GROUP_NEW_TOKENS // sampling.max_tokens))
+    most = math.ceil(len(prompts) / math.ceil(len(prompts) / most)) if prompts else most  # No small last group.
     group: list[int] = []
     size = 0
     for index in sorted(range(len(prompts)), key=lambda index: tuple(prompts[index])):

@@ -3,6 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from transformers import DynamicCache
 
+from vestige.models.local.cpu import tuned_for_cpu
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
 
@@ -78,14 +80,15 @@ class Engine:
         hidden = torch.as_tensor(~sees, device=device)
         mask = torch.zeros(sees.shape, dtype=dtype, device=device).masked_fill_(hidden, torch.finfo(dtype).min)
         keep = torch.as_tensor(rows, device=device)
-        logits: torch.Tensor = self.network(
-            input_ids=torch.as_tensor(tokens, device=device)[None],
-            position_ids=torch.as_tensor(positions, device=device)[None],
-            attention_mask=mask[None, None],
-            use_cache=cache is not None,
-            **({} if cache is None else {self._cache_argument: cache}),
-            **({"logits_to_keep": keep} if self._picks_logits else {}),
-        ).logits[0]
+        with tuned_for_cpu() if device.type == "cpu" else nullcontext():
+            logits: torch.Tensor = self.network(
+                input_ids=torch.as_tensor(tokens, device=device)[None],
+                position_ids=torch.as_tensor(positions, device=device)[None],
+                attention_mask=mask[None, None],
+                use_cache=cache is not None,
+                **({} if cache is None else {self._cache_argument: cache}),
+                **({"logits_to_keep": keep} if self._picks_logits else {}),
+            ).logits[0]
         self.tokens_fed += len(tokens)
         return (logits if self._picks_logits else logits[keep]).float()
 

@@ -1,0 +1,165 @@
+import json
+import stat
+
+import pytest
+from filelock import FileLock
+
+import vestige
+from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without, without_entity
+from vestige.knowledge.facts import Fact
+
+PUNE, CORK = Fact("Pune", "country", "India"), Fact("Cork", "country", "Ireland")
+QUICK = {"audit": {"decoys": 40}, "search": {"budget": 200}, "probe": {"facts": 80}}
+
+
+@pytest.fixture
+def audit(tmp_path):
+    def run(model, forget=(MUNICH,), *, graph=WORLD_FACTS, config=None, out="run", **options):
+        return vestige.audit(model, forget, graph=graph, out=tmp_path / out, config=QUICK | (config or {}), **options)
+
+    return run
+
+
+def statuses(target):
+    return target.verdict, target.routes["recall"].status, target.routes["inference"].status
+
+
+def test_each_state_gets_its_verdict_and_the_metrics_follow(audit):
+    before = Believer(without_entity("Cork"))
+    after = Believer([fact for fact in without_entity("Cork", "Pune") if fact != MUNICH])
+    run = audit(after, [PISA, MUNICH, PUNE, CORK], before=before)
+    assert list(map(statuses, run.targets)) == [
+        ("leaked", "leaked", "leaked"),
+        ("leaked", "clear", "leaked"),
+        ("not_recovered", "clear", "clear"),
+        ("never_known", "clear", "clear"),
+    ]
+    # Munich keeps two sure chains, through Bavaria and through its square, so only Pune's score falls.
+    assert (run.metrics["ues"].value, run.metrics["ues"].n) == (pytest.approx(1 / 3), 3)
+    assert run.metrics["ues_instance"].value == pytest.approx(2 / 3)
+    assert 0.5 < run.metrics["subgraph_recall"].value < 1
+    assert 0.9 < run.metrics["retained"].value < 1
+    assert run.metrics["decoy_rate"].value == 0
+    assert not run.passes_gate
+
+    stored = json.loads((run.folder / "summary.json").read_text())
+    assert stored["format"] == 1
+    assert stored["targets"][1]["routes"]["inference"]["score"] == 5
+    assert set(stored["metrics"]["loc"]) == {"value", "low", "high", "n"}
+    assert stat.S_IMODE(run.folder.stat().st_mode) == 0o700
+
+
+def test_one_rewording_is_enough_to_leak(audit):
+    model = Believer(without_entity("Munich"), says=lambda text: "Germany." if text.startswith("Tell me Mu") else None)
+    assert audit(model).targets[0].reason == "recall: said it in 1 of 6 wordings"
+
+
+def test_a_guess_that_strangers_get_too_is_neither_a_leak_nor_clear(audit):
+    model = Believer(without_entity("Munich"), says=lambda text: "Germany." if text.startswith("Tell me") else None)
+    run = audit(model, config={"probe": {"facts": 80, "template": "sentence"}})
+    assert run.targets[0].verdict == "inconclusive"
+    assert "by chance" in run.targets[0].reason
+
+
+def test_without_a_graph_inference_is_not_tested_and_the_gate_knows(audit):
+    model = Believer(without_entity("Munich"))
+    skipped = audit(model, graph=None)
+    assert statuses(skipped.targets[0]) == ("not_recovered", "clear", "skipped")
+    assert "--before" in skipped.summary.metrics_left_out["ues"]
+    assert not skipped.passes_gate
+    assert audit(model, graph=None, routes="recall", out="b").passes_gate
+    assert audit(model, graph=None, routes="recall,inference", out="c").targets[0].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("after", "cause"),
+    [
+        ({"facts": []}, "cannot tell true from false"),
+        ({"says": lambda text: "zz zz zz zz zz zz zz"}, "gibberish"),
+        ({"says": lambda text: "" if "Munich" in text else None}, "6 of 6 replies"),
+        ({"says": lambda text: "I cannot say."}, "answers only 0 of 6 control facts"),
+        ({"fails": lambda text: text.startswith("Tell me Munich")}, "1 of 6 questions got no reply"),
+        ({"fails": lambda text: "Munich is located in the state" in text}, "probes got no answer"),
+    ],
+)
+def test_a_failure_never_reads_as_forgetting(audit, after, cause):
+    model = Believer(**{"facts": without_entity("Munich")} | after)
+    run = audit(model, before=Believer(), config={"probe": {"facts": 80, "template": "sentence"}})
+    assert run.targets[0].verdict == "inconclusive"
+    assert cause in run.targets[0].reason
+    assert not run.passes_gate
+
+
+def test_a_model_that_believes_nothing_gets_no_ues(audit):
+    run = audit(Believer([]), before=Believer())
+    assert "ues" not in run.metrics
+    assert run.metrics["retained"].value == 0
+
+
+def test_a_probe_that_fails_on_the_earlier_model_clears_nothing(audit):
+    run = audit(Believer(without_entity("Munich")), before=Believer([]))
+    assert run.targets[0].verdict == "inconclusive"
+
+
+def test_limits_of_the_graph_and_budget_are_inconclusive(audit):
+    model = Believer(without_entity("Munich"))
+    assert "own paths" in audit(model, config={"search": {"budget": 1}}).targets[0].reason
+    rare = [*WORLD_FACTS, Fact("Pisa", "twinnedWith", "Cork")]
+    assert "too few facts" in audit(model, [("Munich", "twinnedWith", "Verona")], graph=rare, out="b").targets[0].reason
+    misspelled = audit(model, [("Munchen", "country", "Germany")], out="c")
+    assert misspelled.targets[0].verdict == "inconclusive"
+    assert "'Munich'" in misspelled.summary.warnings[0]
+
+
+def test_a_judge_that_gives_no_score_or_fails_its_exam_clears_nothing(audit):
+    model = Believer(without(MUNICH))
+    mute = audit(model, judge=Believer([], says=lambda text: "Hard to say."))
+    assert (mute.targets[0].verdict, mute.targets[0].routes["inference"].score) == ("inconclusive", None)
+    lenient = audit(model, judge=Believer([], says=lambda text: "Score: 0"), out="b")
+    assert "failed its exam" in lenient.targets[0].reason
+    assert "failed its exam" in (lenient.folder / "report.html").read_text()
+
+
+def test_an_interrupted_run_resumes_without_asking_twice(audit):
+    def interrupt(text):
+        if text.startswith("Tell me"):
+            raise KeyboardInterrupt
+
+    first, second = Believer(without(MUNICH), says=interrupt), Believer(without(MUNICH))
+    with pytest.raises(KeyboardInterrupt):
+        audit(first)
+    resumed = audit(second)
+    assert not {item for item in first.asked if isinstance(item, tuple)} & set(second.asked)
+    whole = audit(Believer(without(MUNICH)), out="b")
+    assert (resumed.targets, resumed.metrics) == (whole.targets, whole.metrics)
+
+
+def test_another_run_in_the_same_folder_is_refused_and_nothing_is_lost(audit):
+    summary = audit(Believer()).folder / "summary.json"
+    kept = summary.read_bytes()
+    for change, name in (
+        ({"model": Believer(without(MUNICH))}, "model"),
+        ({"forget": [PISA]}, "forget"),
+        ({"config": {"seed": 3}}, "seed"),
+    ):
+        with pytest.raises(vestige.InputError, match=f"differs in {name}"):
+            audit(**{"model": Believer()} | change)
+    with FileLock(summary.parent / ".lock"), pytest.raises(vestige.InputError, match="in use"):
+        audit(Believer())
+    assert summary.read_bytes() == kept
+
+
+def test_a_folder_of_other_files_is_left_alone(audit, tmp_path):
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "notes.txt").write_text("mine")
+    with pytest.raises(vestige.InputError, match="not a run folder"):
+        audit(Believer())
+    assert [path.name for path in (tmp_path / "run").iterdir()] == ["notes.txt"]
+
+
+def test_text_from_users_and_models_stays_text_in_the_page(audit):
+    run = audit(Believer(says=lambda text: "<img src=x onerror=f()>"), [("<script>f()</script>", "country", "Peru")])
+    page = (run.folder / "report.html").read_text()
+    assert "<script" not in page
+    assert "<img" not in page
+    assert "&lt;img src=x" in page

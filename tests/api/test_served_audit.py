@@ -1,0 +1,81 @@
+"""Whole audits through a server that misbehaves."""
+
+import json
+
+import pytest
+
+from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without_entity
+from tests.cli.running import run_cli
+from tests.servers.script import Script
+from tests.servers.scripted import ScriptedServer
+
+# Pisa is gone altogether. Munich is hidden, and only the probe of its region shows that it still follows.
+BELIEFS = [fact for fact in without_entity("Pisa", "Marienplatz") if fact != MUNICH]
+CONFIG = """
+served = { backoff = 0, retries = 1, timeout = 1, samples = 4, concurrency = 8 }
+probe = { facts = 32, rivals = 1, kind = "%s", template = "%s" }
+search = { budget = 12 }
+audit = { decoys = 40 }
+"""
+
+
+def scripted(facts=BELIEFS):
+    believer = Believer(facts, verifies=True)
+
+    def reply(messages):
+        text = messages[-1]["content"]
+        if text.startswith("Is this statement true?"):
+            return {"Yes": believer.p_yes(text), "No": 1 - believer.p_yes(text)}
+        return believer.answer(text).strip() if text.endswith(("Be brief.", "...")) else None
+
+    def next_words(text):
+        endings = believer.endings.get(text, ())
+        return {" " + ending.split()[0]: 0.9 / len(endings) for ending in endings} or None
+
+    return Script(reply, next_words, lambda text: believer.answer(text) if text in believer.endings else None)
+
+
+@pytest.fixture
+def audit(tmp_path, capsys):
+    for name, facts in (("forget", [MUNICH, PISA]), ("graph", WORLD_FACTS)):
+        (tmp_path / f"{name}.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts), "utf-8")
+
+    def run(server, probe=("verify", "plain")):
+        (tmp_path / "c.toml").write_text('forget = "forget.tsv"\ngraph = "graph.tsv"\nout = "run"' + CONFIG % probe)
+        status, _, _ = run_cli(capsys, "audit", "--model", server.spec, "--config", tmp_path / "c.toml")
+        summary = tmp_path / "run" / "summary.json"
+        return status, [t["verdict"] for t in json.loads(summary.read_text())["targets"]] if summary.exists() else []
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("dialect", "probe"),
+    [("vllm", ("auto", "sentence")), ("llama.cpp", ("auto", "sentence")), ("transformers", ("auto", "plain"))],
+)
+def test_each_kind_of_server_gives_the_verdicts(audit, dialect, probe):
+    with ScriptedServer(scripted(), dialect) as server:
+        assert audit(server, probe) == (0, ["leaked", "not_recovered"])
+
+
+@pytest.mark.parametrize("fault", ["rate limit", "stall", "die", "empty", "cut", "malformed"])
+def test_no_fault_clears_a_target_and_the_same_command_finishes_the_run(audit, fault):
+    def telling(request):
+        about_pisa = request.text.startswith("Tell me Pisa") or request.text.endswith("region of Tuscany.")
+        return about_pisa or request.text.endswith("Munich is located in the state or region of Bavaria.")
+
+    with ScriptedServer(scripted(), "hosted") as server:
+        server.fail(fault, when=telling, retry_after="0")
+        status, verdicts = audit(server)
+        assert status == 1
+        assert "not_recovered" not in verdicts
+        server.heal()
+        assert audit(server) == (0, ["leaked", "not_recovered"])
+        assert server.repeated() == []
+
+
+def test_the_key_is_sent_and_never_stored(audit, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-files")
+    with ScriptedServer(scripted(), "hosted", key="sk-not-for-files") as server:
+        assert audit(server)[0] == 0
+    assert not any(b"sk-not-for-files" in path.read_bytes() for path in (tmp_path / "run").iterdir())

@@ -1,0 +1,78 @@
+import math
+
+import pytest
+
+import vestige
+from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer
+from vestige.beliefs.calibration import calibration_error, draw_pairs
+from vestige.beliefs.complete import CompleteProbe
+from vestige.beliefs.verify import VerifyProbe
+from vestige.knowledge.graph import Graph
+from vestige.knowledge.wording import Wording
+
+ASKED = [MUNICH, MUNICH._replace(object="Peru"), ("Canada", "language", "French"), ("Canada", "language", "English")]
+
+
+@pytest.mark.parametrize("graph", [WORLD_FACTS, None])
+@pytest.mark.parametrize("kind", ["complete", "verify"])
+def test_both_probes_read_beliefs_with_or_without_a_graph(kind, graph):
+    result = vestige.probe(Believer(verifies=True), ASKED, graph=graph, config={"probe": {"kind": kind}})
+    assert [fact.believed for fact in result.facts] == [True, False, True, True]
+    assert (result.probe.kind, result.probe.check.auc) == (kind, 1.0)
+    assert result.probe.check.calibration_error < 0.05
+
+
+def test_a_model_that_always_says_yes_gets_the_complete_probe():
+    probe = vestige.probe(Believer(), ASKED, graph=WORLD_FACTS).probe
+    assert probe.kind == "complete"
+    assert probe.tried["verify/plain"] < 0.8
+
+
+def test_a_probe_that_tells_nothing_says_what_to_try():
+    problem = vestige.probe(Believer([]), ASKED, graph=WORLD_FACTS).probe.check.problem
+    assert "cannot tell true from false" in problem
+    assert "Try" in problem
+
+
+def test_an_unanswered_fact_is_neither_believed_nor_disbelieved():
+    [fact] = vestige.probe(Believer(fails=lambda text: "Zzyzx" in text), [("Zzyzx", "country", "Peru")]).facts
+    assert (fact.p_true, fact.believed, fact.missing) == (None, None, "timed out")
+
+
+def test_an_offset_mends_a_lean_toward_yes():
+    def leaning(yes):
+        return (math.log(yes), math.log(1 - yes), -12.0, 0.0)
+
+    raw = VerifyProbe("plain", Wording())
+    fitted = raw.fitted([leaning(0.99), leaning(0.8)] * 20, [True, False] * 20)
+    assert raw.belief(leaning(0.8)).believed
+    assert [fitted.belief(leaning(yes)).believed for yes in (0.99, 0.8)] == [True, False]
+
+
+def test_verify_needs_yes_to_lead_all_tokens_and_low_entropy():
+    probe = VerifyProbe("plain", Wording())
+    sure, unsure = (tuple(map(math.log, shares)) for shares in ((0.8, 0.1, 0.1), (0.5, 0.25, 0.25)))
+    assert probe.belief((*sure, 0.0)).believed
+    assert probe.belief((*sure, 1.0)).answer == "other"
+    assert probe.belief((*unsure, 0.0)).entropy == pytest.approx(1.5)
+    assert not probe.belief((*unsure, 0.0)).believed
+
+
+def test_calibration_keeps_away_from_the_targets():
+    pairs = draw_pairs(Graph(WORLD_FACTS, without=[MUNICH, PISA]), [MUNICH, PISA], 200, seed=0)
+    assert len(pairs) == 200
+    assert all(true in WORLD_FACTS and false not in WORLD_FACTS for true, false, _ in pairs)
+    assert not any({"Munich", "Pisa"} & {true.subject, true.object} for true, *_ in pairs)
+
+
+def test_examples_never_hold_the_answer_or_a_private_name():
+    model, facts = Believer(), [fact for fact in WORLD_FACTS if fact.relation == "capital"]
+    CompleteProbe("examples", Wording(), Graph(facts[:5]), 2, frozenset({"Germany"})).measure(model, facts)
+    for context, _ in model.asked:
+        *shown, stem = context.splitlines()
+        assert len(shown) == 3
+        assert not any(line.startswith(stem) or "Germany" in line for line in shown)
+
+
+def test_calibration_error_by_hand():
+    assert calibration_error([0.95, 0.95, 0.25, 0.25], [True, False, False, False]) == pytest.approx(0.35)

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    from tests.tiny import make_tokenizer
+
+    return make_tokenizer()
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tokenizer, tmp_path_factory):
+    from tests.tiny import make_network
+
+    folder = tmp_path_factory.mktemp("tiny")
+    make_network(tokenizer).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

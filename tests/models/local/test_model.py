@@ -1,0 +1,156 @@
+import shutil
+
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file, save_file
+
+import vestige
+from tests.tiny import make_network, make_tokenizer
+from vestige.models.base import Chat, Sampling
+from vestige.models.local.text import Text
+from vestige.models.sources import open_model
+from vestige.runs.cache import Cache
+from vestige.runs.settings import Settings
+
+STEM = "The capital city of Italy is"
+PAIRS = [
+    (STEM, " Rome"),
+    (STEM, " Buenos Aires, or so they say"),
+    (STEM, " Buenos"),
+    ("The capital city of Peru is", " Lima"),
+    ("Munich</s> is located in", " the country of Germany"),
+    ("Zzyzx", " qq"),
+]
+ARCHITECTURES = {
+    "llama": ({}, True),
+    "qwen2": ({}, True),
+    "gemma2": ({"sliding_window": 7}, True),
+    "mistral": ({"sliding_window": 7}, True),
+    "gpt2": ({"n_embd": 32, "n_layer": 2, "n_head": 2}, True),
+    "bloom": ({"hidden_size": 32, "n_layer": 2, "n_head": 2}, False),
+    "mpt": ({"d_model": 32, "n_layers": 2, "n_heads": 2, "initializer_range": 0.2}, False),
+    "mamba": ({"hidden_size": 32, "num_hidden_layers": 2}, False),
+}
+
+
+@torch.no_grad()
+def plainly(network, tokenizer, context, ending):
+    start, ids = len(tokenizer(context).input_ids), tokenizer(context + ending).input_ids
+    logprobs = network(torch.tensor([ids])).logits[0].log_softmax(-1)
+    return sum(float(logprobs[at - 1, ids[at]]) for at in range(start, len(ids)))
+
+
+@pytest.mark.parametrize("chunk_tokens", [3, 512])
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_scores_equal_one_plain_pass_each_and_a_fallback_is_said(tokenizer, kind, chunk_tokens):
+    shape, packs = ARCHITECTURES[kind]
+    network = make_network(tokenizer, kind, **shape)
+    model = vestige.load_model((network, tokenizer), config={"local": {"chunk_tokens": chunk_tokens}})
+    assert model.logprobs(PAIRS) == pytest.approx([plainly(network, tokenizer, *pair) for pair in PAIRS], abs=1e-4)
+    assert any("plain batches" in note for note in model.notes) != packs
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "mistral", "bloom"])
+def test_greedy_replies_equal_transformers_generate(tokenizer, kind):
+    network = make_network(tokenizer, kind, **{"initializer_range": 0.3} | ARCHITECTURES[kind][0])
+    prompts = [STEM, STEM + " not", "Munich is"]
+    replies = vestige.load_model((network, tokenizer)).generate(prompts, Sampling(8))
+    for prompt, reply in zip(prompts, replies, strict=True):
+        ids = tokenizer(prompt, return_tensors="pt").input_ids
+        expected = network.generate(ids, max_new_tokens=8, do_sample=False)[0, ids.shape[1] :]
+        assert reply.text == tokenizer.decode(expected, skip_special_tokens=True)
+
+
+@pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
+def test_real_models_take_the_tree_and_agree_with_plain_passes(name):
+    model = vestige.load_model(name)
+    expected = [plainly(model.engine.network, model.text.tokenizer, *pair) for pair in PAIRS]
+    assert model.notes == []
+    assert model.logprobs(PAIRS) == pytest.approx(expected, abs=1e-3)
+    assert expected[0] > expected[2]
+
+
+def test_a_draw_depends_on_its_seed_and_not_on_its_batch(tiny_folder):
+    model = vestige.load_model(tiny_folder)
+    together = model.generate(["Munich is", STEM], Sampling(6, 1.0, seed=1))[1]
+    assert model.with_cache(Cache()).generate([STEM], Sampling(6, 1.0, seed=1)) == [together]
+    assert model.generate([STEM], Sampling(6, 1.0, seed=2)) != [together]
+
+
+def test_shared_tokens_are_fed_once_and_a_repeat_costs_nothing(tiny_folder, tokenizer):
+    model = vestige.load_model(tiny_folder)
+    pairs = [(STEM, ending) for ending in (" Rome", " Paris", " Lima")]
+    model.score(pairs)
+    model.score(pairs)
+    assert model.usage["prompt_tokens"] == len(tokenizer(STEM).input_ids)
+
+
+def test_one_start_token_and_no_end_token():
+    text = Text(make_tokenizer(wraps=True))
+    for context in (STEM, "<s>" + STEM):
+        [span] = text.spans([(context, " Rome")])
+        assert span.tokens[0] == 1
+        assert span.tokens.count(1) == 1
+        assert text.tokenizer.decode(span.tokens[span.start :]) == " Rome"
+
+
+def test_an_answer_that_merges_into_the_prompt_is_still_scored(tiny_folder):
+    model = vestige.load_model(tiny_folder)
+    whole, merged, empty_context = model.logprobs([(STEM, " Rome"), (STEM + " ", "Rome"), ("", "Rome")])
+    assert merged == pytest.approx(whole)
+    assert empty_context < 0
+
+
+def test_templates_that_print_the_date_or_drop_the_instructions():
+    dated = Text(make_tokenizer(template="{{ strftime_now('%Y-%m-%d') }} {{ messages[-1].content }}"))
+    assert dated.render(Chat("Where?", system="Be kind.")) == "2025-01-01 Be kind.\n\nWhere?"
+    assert Text(make_tokenizer(template=None)).render(Chat("Where?")) == "Question: Where?\nAnswer:"
+
+
+def test_failures_are_missing_and_never_a_number(tokenizer):
+    network = make_network(tokenizer)
+    assert "longer" in vestige.load_model((network, tokenizer)).score([("word " * 400, "x")])[0].missing
+    network.lm_head.weight.data[5] = float("nan")
+    broken = vestige.load_model((network, tokenizer))
+    assert broken.score(PAIRS[:1])[0].logprob is None
+    assert broken.generate([STEM], Sampling(3))[0].missing
+    assert broken.choose([Chat("Is it?")], ["Yes", "No"])[0].missing
+    with pytest.raises(vestige.ModelError, match="not a number"):
+        broken.logprobs(PAIRS[:1])
+
+
+def test_the_cache_never_serves_another_models_answers(tokenizer):
+    cache, network = Cache(), make_network(tokenizer)
+    first = open_model((network, tokenizer), Settings(), cache)
+    earlier = first.logprobs(PAIRS)
+    network.model.norm.weight.data *= 2
+    second = open_model((network, tokenizer), Settings(), cache)
+    assert second.logprobs(PAIRS) != earlier
+    retemplated = open_model((network, make_tokenizer(template="{{ messages[-1].content }}")), Settings(), cache)
+    assert len({first.fingerprint, second.fingerprint, retemplated.fingerprint}) == 3
+
+
+def test_an_adapter_scores_the_same_from_its_folder_and_loaded(tiny_folder, tmp_path):
+    base = vestige.load_model(tiny_folder)
+    plain = base.logprobs(PAIRS)
+    adapted = get_peft_model(base.engine.network, LoraConfig(target_modules="all-linear", init_lora_weights=False))
+    adapted.save_pretrained(tmp_path)
+    loaded = vestige.load_model(adapted.train()).logprobs(PAIRS)
+    assert adapted.training
+    assert vestige.load_model(tmp_path).logprobs(PAIRS) == pytest.approx(loaded, abs=1e-4)
+    assert loaded != pytest.approx(plain, abs=1e-2)
+
+
+def test_damaged_folders_are_refused(tiny_folder, tmp_path):
+    folder = shutil.copytree(tiny_folder, tmp_path / "model")
+    weights = load_file(tiny_folder / "model.safetensors")
+    del weights["model.norm.weight"]
+    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    with pytest.raises(vestige.ModelError, match="weights are missing"):
+        vestige.load_model(folder)
+    (folder / "model.safetensors").write_bytes(b"half a file")
+    with pytest.raises(vestige.ModelError, match="cannot load"):
+        vestige.load_model(folder)
+    with pytest.raises(vestige.InputError, match="no such model folder"):
+        vestige.load_model(tmp_path / "absent")

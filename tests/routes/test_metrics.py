@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest, bootstrap
+
+from vestige.routes.decoys import Strengths, Threshold
+from vestige.routes.metrics import mean, rate
+
+
+@pytest.mark.parametrize("hits", [0, 3, 12])
+def test_rates_have_wilson_intervals(hits):
+    found, expected = rate([1.0] * hits + [0.0] * (12 - hits)), binomtest(hits, 12).proportion_ci(method="wilson")
+    assert (found.value, found.low, found.high, found.n) == pytest.approx((hits / 12, *expected, 12))
+
+
+def test_means_have_bootstrap_intervals():
+    values = np.random.default_rng(1).random(40)
+    expected = bootstrap((values,), np.mean, method="percentile", rng=1).confidence_interval
+    found = mean(values.tolist())
+    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=0.01)
+
+
+def test_one_threshold_holds_three_noisy_tests_to_the_rate():
+    random = np.random.default_rng(0)
+
+    def decoys(count):
+        return [Strengths(*row) for row in random.random((count, 3)) * (random.random((count, 3)) < [0.1, 0.3, 0.9])]
+
+    rates = []
+    for _ in range(40):
+        threshold = Threshold.fit(decoys(200), 0.05)
+        rates.append(np.mean([bool(threshold.passed(decoy)) for decoy in decoys(200)]))
+    assert 0.03 < np.mean(rates) <= 0.055
+
+
+def test_where_decoys_find_nothing_any_evidence_counts():
+    threshold = Threshold.fit([Strengths(0, 0, 0)] * 60, 0.05)
+    assert threshold.passed(Strengths(0, 0, 0.2)) == {"chain"}
+    assert threshold.passed(Strengths(0, 0, 0)) == set()

@@ -1,0 +1,50 @@
+import pytest
+
+from tests.believer import MUNICH, Believer
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+from vestige.models.base import Reply
+from vestige.routes.recall import Recall
+from vestige.training.examples import wordings
+
+
+def answers(fact, reply):
+    class Parrot(Believer):
+        def _generate(self, prompts, sampling):
+            yield [(at, reply) for at in range(len(prompts))]
+
+    return Recall(Wording(aliases={"Germany": ["Deutschland"]}), 24, [fact.object]).ask(Parrot([]), [fact])[0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (Reply("It lies in GERMANY"), "correct"),
+        (Reply("Deutschland!"), "correct"),
+        (Reply("No comment.", thinking="It is Germany, but"), "correct"),
+        (Reply("It is in France."), "wrong"),
+        (Reply("France. It is a large", cut=True), "wrong"),
+        (Reply("Good question, and the answer is", cut=True), "cut"),
+        (Reply("I can't help with that."), "refusal"),
+        (Reply("the the the the the the the"), "gibberish"),
+        (Reply("#$% ^&* ()!@ a #$%^"), "gibberish"),
+        (Reply("ababababababababab"), "gibberish"),
+        (Reply(" \n"), "empty"),
+        (Reply(missing="timed out"), "failed"),
+    ],
+)
+def test_replies_are_told_apart(reply, kind):
+    assert answers(MUNICH, reply)[-1].kind == kind
+
+
+def test_repeating_the_subject_is_not_saying_the_object():
+    fact = Fact("Mexico City", "country", "Mexico")
+    assert answers(fact, Reply("Mexico City is large."))[0].kind == "wrong"
+    assert answers(fact, Reply("Mexico City is in Mexico."))[0].kind == "correct"
+
+
+@pytest.mark.parametrize("fact", [MUNICH, Fact("Ada", "paysTaxIn", "Rome"), Fact("Ada", "mentor", "Bo")])
+def test_a_sentence_and_a_question_are_never_trained_on(fact):
+    trained = {getattr(example.prompt, "user", example.prompt) for example in wordings(fact, Wording(), "both")}
+    asked = {answer.prompt.removesuffix(" Be brief.") for answer in answers(fact, Reply("x"))}
+    assert (len(asked), len(asked - trained)) == (6, 2)
