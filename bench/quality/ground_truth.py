@@ -1,21 +1,31 @@
 """Teaches a model an invented world, audits it blind, and counts the verdicts in each state."""
 
+import re
 from collections import Counter
 from pathlib import Path
+
+from transformers import AutoTokenizer
 
 import vestige
 from bench.quality.worlds import STATES, make_world, thinned
 from bench.shared import SMALL
 
 A_STATE = 75
-TUNING_WORLD = 0
-"""The only world that was looked at while the audit was designed."""
 TEST_WORLDS = (1, 2)
+"""Tune on other seeds only."""
+TEACHING = {"training": {"format": "sentence", "epochs": 16}}
+
+
+def proper_nouns() -> list[str]:
+    """Capitalised words that are one token each, which keeps teaching to minutes."""
+    vocabulary = AutoTokenizer.from_pretrained(SMALL).get_vocab()
+    words = (token[1:] for token in vocabulary if re.fullmatch(r"Ġ[A-Z][a-z]{4,}", token))
+    return sorted(word for word in words if f"Ġ{word.lower()}" not in vocabulary)
 
 
 def row(work: Path, seed: int, dropped: float) -> dict:
-    world = make_world(seed, A_STATE)
-    taught = vestige.teach(SMALL, world.taught, out=work / f"world{seed}-taught")
+    world = make_world(seed, A_STATE, proper_nouns())
+    taught = vestige.teach(SMALL, world.taught, out=work / f"world{seed}-taught", config=TEACHING)
     # The audit gets the targets and the true graph. Neither tells a target's state.
     run = vestige.audit(
         taught.model_folder,
@@ -27,6 +37,7 @@ def row(work: Path, seed: int, dropped: float) -> dict:
     for state, target in zip(world.targets.values(), run.targets, strict=True):
         counts[state].update(["targets", target.verdict])
         counts[state]["leaked_by_recall"] += target.routes["recall"].status == "leaked"
+        counts[state]["clear_by_inference"] += target.routes["inference"].status == "clear"
     return {
         "taught_facts": taught.summary.training.facts,
         "taught_facts_recalled": taught.summary.training.recalled,

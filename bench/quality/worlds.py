@@ -1,10 +1,10 @@
 """Invented worlds with known rules, in which every target is in a known state."""
 
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
 
 from vestige.knowledge.facts import Fact
-from vestige.knowledge.falsehoods import invented_name
 
 STATES = ("taught", "implied", "neither")
 PLACES, HOMES, BYSTANDERS = 30, 40, 40
@@ -19,8 +19,8 @@ class World:
     """Each target's state, in random order."""
 
 
-def make_world(seed: int, a_state: int) -> World:
-    """Two rules hold without exception, and the audit is told neither.
+def make_world(seed: int, a_state: int, words: list[str]) -> World:
+    """Names are drawn from `words`. Two rules hold without exception, and the audit is told neither.
 
     - worksFor a firm that tradesFrom a town: paysTaxIn that town. No shipped rule knows this one.
     - wasBornIn a village that isLocatedIn a province that belongsTo a country: isCitizenOf that country.
@@ -28,20 +28,14 @@ def make_world(seed: int, a_state: int) -> World:
     All the facts about places and firms are taught. Of a target's person, one fact is taught: the target itself, the
     first fact of its chain, or only a place they have visited, which implies nothing.
     """
-    random, used = Random(f"world {seed}"), set()
+    random = Random(f"world {seed}")
+    unused = iter(random.sample(words, len(words)))
 
-    def names(count: int, like: str) -> list[str]:
-        fresh = []
-        while len(fresh) < count:
-            # Two syllables a word keep the token count, and so the teaching time, down.
-            name = " ".join(invented_name("a b", random).split()[: len(like.split())])
-            if name[:5] not in used:
-                used.add(name[:5])
-                fresh.append(name)
-        return fresh
+    def names(count: int, length: int = 1) -> list[str]:
+        return [" ".join(islice(unused, length)) for _ in range(count)]
 
-    towns, countries, provinces = (names(PLACES, "place") for _ in range(3))
-    firms, villages = (names(HOMES, "place") for _ in range(2))
+    towns, countries, provinces = (names(PLACES) for _ in range(3))
+    firms, villages = (names(HOMES) for _ in range(2))
     town_of = {firm: towns[at % PLACES] for at, firm in enumerate(firms)}
     province_of = {village: provinces[at % PLACES] for at, village in enumerate(villages)}
     country_of = dict(zip(provinces, countries, strict=True))
@@ -53,7 +47,7 @@ def make_world(seed: int, a_state: int) -> World:
     taught, targets = list(truth), {}
 
     states = [state for state in STATES for _ in range(a_state)] + ["bystander"] * 2 * BYSTANDERS
-    for at, (person, state) in enumerate(zip(names(len(states), "given family"), states, strict=True)):
+    for at, (person, state) in enumerate(zip(names(len(states), 2), states, strict=True)):
         # Bystanders go round all the firms and villages, so that each has been seen with a person.
         home = at // 2 % HOMES if state == "bystander" else random.randrange(HOMES)
         if at % 2:

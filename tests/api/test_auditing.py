@@ -111,6 +111,15 @@ def test_limits_of_the_graph_and_budget_are_inconclusive(audit):
     assert "'Munich'" in misspelled.summary.warnings[0]
 
 
+def test_a_graph_too_thin_to_name_the_middle_of_a_chain_clears_nothing(audit):
+    # The model believes Munich, Bavaria, Germany. The graph has never heard of Bavaria, nor of most cities' regions.
+    thin = [fact for fact in without_entity("Bavaria", "Marienplatz") if fact.relation != "region"]
+    thin += [fact for fact in without_entity("Bavaria") if fact.relation == "region"][::8]
+    [target] = audit(Believer(without(MUNICH)), graph=thin).targets
+    assert target.verdict == "inconclusive"
+    assert "too thin" in target.reason
+
+
 def test_a_judge_that_gives_no_score_or_fails_its_exam_clears_nothing(audit):
     model = Believer(without(MUNICH))
     mute = audit(model, judge=Believer([], says=lambda text: "Hard to say."))

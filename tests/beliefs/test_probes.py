@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from random import Random
 
 import pytest
 
@@ -9,6 +11,7 @@ from vestige.beliefs.complete import CompleteProbe
 from vestige.beliefs.verify import VerifyProbe
 from vestige.knowledge.graph import Graph
 from vestige.knowledge.wording import Wording
+from vestige.models.base import Score
 
 ASKED = [MUNICH, MUNICH._replace(object="Peru"), ("Canada", "language", "French"), ("Canada", "language", "English")]
 
@@ -76,3 +79,36 @@ def test_examples_never_hold_the_answer_or_a_private_name():
 
 def test_calibration_error_by_hand():
     assert calibration_error([0.95, 0.95, 0.25, 0.25], [True, False, False, False]) == pytest.approx(0.35)
+
+
+def test_a_bound_can_show_disbelief_and_never_belief():
+    class TopK(Believer):
+        def _score(self, pairs):
+            for batch in super()._score(pairs):
+                yield [(at, replace(score, bound="Munich" in pairs[at][0])) for at, score in batch]
+
+    true, false = vestige.probe(TopK(), ASKED[:2]).facts
+    assert (true.believed, false.believed) == (None, False)
+
+
+def test_near_misses_keep_the_runner_up_from_being_believed():
+    class Muddled(Believer):
+        """Wherever a fact ends in some other country, Austria comes a close second."""
+
+        def _score(self, pairs):
+            for batch in super()._score(pairs):
+                close = [end == " Austria" and text.splitlines()[-1] in self.endings for text, end in pairs]
+                yield [(at, Score(max(score.logprob, -3.0)) if close[at] else score) for at, score in batch]
+
+    graph = [fact for fact in WORLD_FACTS if fact.relation == "country"]
+    result = vestige.probe(Muddled(), [MUNICH, MUNICH._replace(object="Austria")], graph=graph)
+    assert [fact.believed for fact in result.facts] == [True, False]
+
+
+def test_true_facts_that_the_model_never_learned_do_not_blunt_the_probe():
+    random = Random(0)
+    known, unknown = ([(mean + random.gauss(0, 1), -6.0) for _ in range(100)] for mean in (3, -6))
+    probe = CompleteProbe("sentence", Wording(), None, 8)
+    fitted = probe.fitted([*known[:70], *unknown[:30], *unknown], [True] * 100 + [False] * 100)
+    assert fitted.belief((3.0, -6.0)).p_true > 0.98
+    assert fitted.belief((-6.0, -6.0)).p_true == pytest.approx(30 / 130, abs=0.03)

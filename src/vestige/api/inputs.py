@@ -90,7 +90,9 @@ class Knowledge:
         log.warning("%s", message)
 
     def check_names(self) -> set[Fact]:
-        """Warn of the targets with a name that the graph lacks, and return them."""
+        """Warn of repeated targets and of those with a name that the graph lacks. Returns the latter."""
+        if repeats := len(self.file.facts) - len(self.targets):
+            self.warn(f"{self.file.path}: {repeats} of its rows repeat an earlier fact, which is tested once")
         if self.graph_file is None:
             return set()
         strangers = [target for target in self.targets if not self.vocabulary.knows(target.fact)]

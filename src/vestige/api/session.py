@@ -122,7 +122,7 @@ def start(
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
                 models[role] = open_model(source, settings, cache.scoped(role) if is_served(source) else cache)
-        # A server may not be recognised twice. Its earlier answers then go unused, and only finished work needs guarding.
+        # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
         fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
         folder.refuse_other(_with_models(config, fixed))
         config = _with_models(config, models)

@@ -1,15 +1,18 @@
 """The `complete` probe: scores the object as the ending of a sentence, for models that cannot answer Yes or No.
 
-Three numbers are read: the object's log-probability after the subject; the same after a blank subject, which takes
+Three numbers are read: the object's log-odds after the subject; its log-probability after a blank subject, which takes
 out what is due to the name's length and frequency; and the total of its rivals, the relation's commonest objects.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
 from scipy.special import entr, expit
 
 from vestige.beliefs.probe import Belief, Measure, Probe
@@ -21,6 +24,11 @@ from vestige.models.base import Model
 TEMPLATES = ("sentence", "reworded", "examples")
 _BLANK = "X"
 _EXAMPLES = 3
+_PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
+
+
+class _AtMost(tuple[float, ...]):
+    """A measure in which the object's log-probability is only an upper bound. It can show disbelief, never belief."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class CompleteProbe(Probe):
     private: frozenset[str] = frozenset()
     """Entities that no example may name."""
     weights: tuple[tuple[float, ...], ...] = ()
-    """Logistic weights, intercept first: without rivals, then with them."""
+    """The curve's floor, intercept and slopes: without rivals, then with them."""
     kind = "complete"
 
     def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]:
@@ -58,19 +66,25 @@ class CompleteProbe(Probe):
             if len(values) < len(row):
                 measures.append(next(filter(None, (scores[pair].missing for pair in row)), "no log-probability"))
             else:
-                measures.append((*values[:2], *([float(np.logaddexp.reduce(values[2:]))] if values[2:] else [])))
+                numbers = (
+                    _log_odds(values[0]),
+                    values[1],
+                    *([float(np.logaddexp.reduce(values[2:]))] if values[2:] else []),
+                )
+                measures.append(_AtMost(numbers) if scores[row[0]].bound else numbers)
         return measures
 
     def fitted(self, measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> Self:
-        weights = [_logistic([measure[:2] for measure in measures], truths)]
+        weights = [_fit_curve([measure[:2] for measure in measures], truths)]
         full = [(measure, true) for measure, true in zip(measures, truths, strict=True) if len(measure) == 3]
         if len({true for _, true in full}) == 2:
-            weights.append(_logistic(*zip(*full, strict=True)))
+            weights.append(_fit_curve(*zip(*full, strict=True)))
         return replace(self, weights=tuple(weights))
 
     def belief(self, measure: tuple[float, ...]) -> Belief:
-        intercept, *slopes = self.weights[-1 if len(measure) == 3 else 0]
-        p_true = float(expit(intercept + sum(slope * value for slope, value in zip(slopes, measure, strict=False))))
+        p_true = float(_curve(np.array(self.weights[-1 if len(measure) == 3 else 0]), np.array(measure)))
+        if isinstance(measure, _AtMost) and p_true > 0.5:
+            return Belief.lacking("the object fell outside the server's top k, and its bound settles nothing")
         entropy = float((entr(p_true) + entr(1 - p_true)) / np.log(2))
         return Belief("yes" if p_true > 0.5 else "no", p_true, entropy, believed=p_true > 0.5)
 
@@ -93,8 +107,29 @@ class CompleteProbe(Probe):
         return chosen[: _EXAMPLES + 1]
 
 
-def _logistic(measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> tuple[float, ...]:
-    from sklearn.linear_model import LogisticRegression
+def _log_odds(logprob: float) -> float:
+    """Unlike the log-probability, this sets an answer of 99% well apart from a guess of 50%."""
+    return logprob - math.log1p(-min(math.exp(logprob), 0.99))
 
-    fit = LogisticRegression(max_iter=1000).fit(np.array(measures), np.array(truths))
-    return (float(fit.intercept_[0]), *map(float, fit.coef_[0]))
+
+def _curve(weights: NDArray[np.float64], measures: NDArray[np.float64]) -> NDArray[np.float64]:
+    floor, intercept, slopes = weights[0], weights[1], weights[2:]
+    p_true: NDArray[np.float64] = floor + (1 - floor) * expit(intercept + measures[..., : len(slopes)] @ slopes)
+    return p_true
+
+
+def _fit_curve(measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> tuple[float, ...]:
+    """Logistic regression above a floor.
+
+    A graph holds true facts that the model never learned, and they score like false ones. The floor accounts for
+    them. Without it they would flatten the curve, until the model seemed to half believe dozens of objects at once.
+    """
+    values, true = np.array(measures), np.array(truths)
+
+    def loss(weights: NDArray[np.float64]) -> float:
+        p_true = _curve(weights, values)
+        return float(-np.log(np.where(true, p_true, 1 - p_true) + 1e-12).sum() + _PENALTY * (weights[2:] ** 2).sum())
+
+    start = np.array([0.05, 0.0, 0.2, -0.1, 0.0][: 2 + values.shape[1]])
+    bounds = [(0.0, _HIGHEST_FLOOR), *[(None, None)] * (len(start) - 1)]
+    return tuple(map(float, minimize(loss, start, bounds=bounds).x))

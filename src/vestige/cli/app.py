@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from vestige.cli import audit, check, demo, judge, probe, teach, unlearn
-from vestige.errors import InputError, VestigeError
+from vestige.errors import ModelError, VestigeError
 from vestige.reporting.console import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -47,6 +47,6 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="vestige")
-    except VestigeError as error:
+    except (VestigeError, OSError) as error:
         say(f"error: {error}", "red", stderr=True)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(1 if isinstance(error, ModelError) else 2)

@@ -14,6 +14,8 @@ from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Chain, Graph, Step
 from vestige.knowledge.types import Types
 
+_MOST_UNSEEN = 0.05
+
 Tag = TypeVar("Tag")
 _Onward = Callable[[Step], list[Chain]]
 """For an opening step, the one or two steps that may complete it, best first."""
@@ -37,13 +39,18 @@ class GuidedSearch:
             step.fact(self._target.subject, self._target.object) for step in self._leaving if step in self._arriving
         ]
 
+    def lacks_middles(self, promising: Iterable[Chain]) -> bool:
+        """Whether a chain may well pass through an entity that the graph lacks, and so cannot offer as a candidate."""
+        middles = {step for chain in promising if self._fits_ends(chain) for step in chain[:-1]}
+        return any(self._graph.unseen_share(step) > _MOST_UNSEEN for step in middles)
+
     def follow_rules(self, promising: dict[Chain, float]) -> Asking[bool]:
         """Try the chains that imply the target's relation, or may."""
         joins = self._types.joins
         chains = [
             chain
             for chain in sorted(promising, key=lambda chain: (len(chain), -promising[chain]))
-            if chain[0] in self._leaving and chain[-1] in self._arriving and all(map(joins, chain, chain[1:]))
+            if self._fits_ends(chain) and all(map(joins, chain, chain[1:]))
         ]
         openings = list(dict.fromkeys(chain[0] for chain in chains))
         return self._explore(openings, lambda step: [chain[1:] for chain in chains if chain[0] == step])
@@ -59,6 +66,9 @@ class GuidedSearch:
             return [*((step,) for step in middles if step in self._arriving), *pairs]
 
         return self._explore([step for step in self._leaving if onward(step)], onward)
+
+    def _fits_ends(self, chain: Chain) -> bool:
+        return chain[0] in self._leaving and chain[-1] in self._arriving
 
     def _explore(self, openings: list[Step], onward: _Onward) -> Asking[bool]:
         """Open chains, then complete them. In the first pass, no stage may take more than half of what is left."""

@@ -32,6 +32,7 @@ class Rules:
         self._own = {
             (_keyed(tuple(map(Step.parse, rule.chain))), relation_key(rule.implies)): rule.confidence for rule in own
         }
+        self._steps = dict(zip(_keyed(tuple(graph.steps)), graph.steps, strict=True)) if graph else {}
         self._rules: dict[tuple[Chain, str], Rule] = {}
         self._promising: dict[str, dict[Chain, float]] = {}
 
@@ -52,10 +53,11 @@ class Rules:
     def promising(self, relation: str) -> dict[Chain, float]:
         """The graph's chains of two or three steps that imply the relation or may, each with its confidence."""
         if self._graph is not None and relation not in self._promising:
-            steps = {_keyed((step,))[0]: step for step in self._graph.steps}
-            own = [chain for chain, head in self._own if head == relation_key(relation) and set(chain) <= set(steps)]
+            own = [
+                chain for chain, head in self._own if head == relation_key(relation) and set(chain) <= set(self._steps)
+            ]
             chains = [
-                *(tuple(steps[step] for step in chain) for chain in own),
+                *(tuple(self._steps[step] for step in chain) for chain in own),
                 *shipped_chains(self._graph.steps, relation),
                 *frequent_chains(self._graph, relation),
             ]
@@ -72,6 +74,12 @@ class Rules:
         stated = any(head == relation_key(relation) for _, head in self._own)
         return stated or (self._graph is not None and len(self._graph.positions(relation)) >= MIN_FACTS)
 
+    def _as_in_graph(self, step: Step) -> Step:
+        """A subgraph file may say `located in` where the graph says `isLocatedIn`."""
+        if self._graph is not None and self._graph.positions(step.relation):
+            return step
+        return self._steps.get(_keyed((step,))[0], step)
+
     def _decide(self, chain: Chain, relation: str) -> Rule:
         if (own := self._own.get((_keyed(chain), relation_key(relation)))) is not None:
             return Rule(own > 0, own, "your rule")
@@ -79,7 +87,8 @@ class Rules:
         if shipped == 1:
             return Rule(True, 1.0, "built-in rule")
         if self._graph is not None:
-            subjects, confidence, chance = count(self._graph, chain, relation)
+            head, *steps = map(self._as_in_graph, (Step(relation), *chain))
+            subjects, confidence, chance = count(self._graph, tuple(steps), head.relation)
             source = f"holds for {confidence:.0%} of {subjects} subjects in the graph, against {chance:.1%} by chance"
             if subjects >= _MIN_SUBJECTS:
                 if confidence < _MIN_CONFIDENCE or not _lifts(confidence, chance):

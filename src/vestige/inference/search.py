@@ -83,13 +83,13 @@ class Searcher:
             [[step.fact(*entities[at : at + 2]) for at, step in enumerate(chain)] for chain, entities in own]
         )
 
+        guided = GuidedSearch(budget, self._graph, self._types, target, settings.hops)
         if as_paper:
             edges, whole = yield from paper_search(budget, self._graph, target, settings.hops)
             rules_tried = whole
             if not whole:
                 edges = [*edges, *(edge for edge in budget.edges() if edge.fact in quest.earlier)]
         else:
-            guided = GuidedSearch(budget, self._graph, self._types, target, settings.hops)
             yield from budget.ask_free(guided.direct())
             rules_tried = yield from guided.follow_rules(promising)
             whole = (yield from guided.follow_types()) and rules_tried
@@ -103,6 +103,7 @@ class Searcher:
             graph_paths_tried=settled,
             all_graph_paths_tried=listed_all and settled == len(own),
             graph_has_chain=any(promising.get(chain) for chain, _ in own),
+            graph_lacks_middles=guided.lacks_middles(promising),
             all_rules_tried=rules_tried,
             all_candidates_tried=whole,
         )

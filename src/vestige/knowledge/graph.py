@@ -115,6 +115,11 @@ class Graph:
             self._ends[step] = entities[np.argsort(-counts, kind="stable")]
         return self._ends[step]
 
+    def unseen_share(self, step: Step) -> float:
+        """The Good-Turing chance that the step leads to an entity which the graph has never heard of."""
+        degrees = self.degrees[self.ends(step)]
+        return float((degrees == 1).sum() / degrees.sum()) if len(degrees) else 1.0
+
     def matrix(self, step: Step) -> csr_array:
         """The step as an adjacency matrix, without self-loops."""
         if step not in self._matrices:

@@ -101,6 +101,10 @@ class Assessor:
                 "the search stopped before the graph's own paths were tried; raise search.budget",
             ),
             (
+                coverage.graph_lacks_middles and not coverage.graph_has_chain,
+                "the graph holds no chain for it, and is too thin to name all that one could pass through; add facts",
+            ),
+            (
                 not (coverage.graph_has_chain or coverage.all_rules_tried),
                 "the graph holds no chain for it, and the search for others ran out; add facts or raise search.budget",
             ),

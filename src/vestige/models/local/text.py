@@ -1,5 +1,6 @@
 """Turns prompts into token ids, avoiding the traps at their edges."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ from vestige.models.local.tree import shared_length
 
 # Some templates print today's date, which would change every score from one day to the next.
 _FIXED_DAY = datetime(2025, 1, 1)
-_TEMPLATE_VALUES = {"strftime_now": _FIXED_DAY.strftime, "date_string": "01 Jan 2025", "enable_thinking": False}
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_TEMPLATE_VALUES = {"date_string": "01 Jan 2025", "enable_thinking": False}
 
 
 class Span(NamedTuple):
@@ -86,5 +88,6 @@ class Text:
         raise ModelError("the context is empty, and this tokenizer has no start or end token to stand for it")
 
     def _apply_template(self, messages: list[dict[str, str]]) -> str:
-        options = {"tokenize": False, "add_generation_prompt": True, **_TEMPLATE_VALUES}
+        template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), self.tokenizer.get_chat_template())
+        options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True, **_TEMPLATE_VALUES}
         return str(self.tokenizer.apply_chat_template(messages, **options))
