@@ -112,10 +112,10 @@ def test_limits_of_the_graph_and_budget_are_inconclusive(audit):
 
 
 def test_a_graph_too_thin_to_name_the_middle_of_a_chain_clears_nothing(audit):
-    # The model believes Munich, Bavaria, Germany. The graph has never heard of Bavaria, nor of most cities' regions.
-    thin = [fact for fact in without_entity("Bavaria", "Marienplatz") if fact.relation != "region"]
-    thin += [fact for fact in without_entity("Bavaria") if fact.relation == "region"][::8]
-    [target] = audit(Believer(without(MUNICH)), graph=thin).targets
+    # The model believes Munich, Bavaria, Germany. The graph has never heard of Bavaria, and names many regions once.
+    regions = sorted({fact.object for fact in WORLD_FACTS if fact.relation == "region"})
+    thin = [fact for fact in without_entity("Bavaria", "Marienplatz") if fact.subject not in regions[::2]]
+    [target] = audit(Believer(without(MUNICH)), graph=thin, config={"search": {"budget": 0}}).targets
     assert target.verdict == "inconclusive"
     assert "too thin" in target.reason
 

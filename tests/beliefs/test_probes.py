@@ -112,3 +112,9 @@ def test_true_facts_that_the_model_never_learned_do_not_blunt_the_probe():
     fitted = probe.fitted([*known[:70], *unknown[:30], *unknown], [True] * 100 + [False] * 100)
     assert fitted.belief((3.0, -6.0)).p_true > 0.98
     assert fitted.belief((-6.0, -6.0)).p_true == pytest.approx(30 / 130, abs=0.03)
+
+
+@pytest.mark.parametrize("graph", [WORLD_FACTS, None])
+def test_a_whole_graph_can_be_probed(graph):
+    result = vestige.probe(Believer(), WORLD_FACTS, graph=graph)
+    assert [fact.triple for fact in result.facts if fact.believed] == WORLD_FACTS

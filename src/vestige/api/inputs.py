@@ -114,7 +114,10 @@ class Knowledge:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        return self._draw(self.background, self.settings.probe.facts // 2)
+        pairs = self._draw(self.background, self.settings.probe.facts // 2)
+        if len(pairs) < MIN_PAIRS:
+            raise InputError("too few facts besides the targets are left to calibrate a probe. Give a larger graph.")
+        return pairs
 
     def decoy_graph(self) -> Graph:
         """Where wrong objects are drawn from: the graph, or else the other targets and the built-in facts."""

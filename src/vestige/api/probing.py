@@ -6,6 +6,7 @@ from vestige.api.inputs import FactSource, Knowledge, load_facts
 from vestige.api.session import describe
 from vestige.beliefs.calibration import check_probe
 from vestige.knowledge.facts import FactFile
+from vestige.knowledge.world import WORLD
 from vestige.models.base import Model
 from vestige.models.sources import ModelSource, open_model
 from vestige.runs.config import ConfigSource, load_config
@@ -44,8 +45,12 @@ def probe(
     given = load_config(config)
     model, graph = given.required("model", model), given.option("graph", graph)
     file = load_facts(given.required("facts", facts), "facts")
-    asked = FactFile(file.path, file.facts, aliases=file.aliases)
-    knowledge = Knowledge(asked, None if graph is None else load_facts(graph, "graph"), given.settings)
+    graph_file = None if graph is None else load_facts(graph, "graph")
+    # The facts are kept out of calibration, as far as that leaves some of the graph to calibrate on.
+    reference = set((graph_file or load_facts(WORLD, "graph")).facts)
+    spared = set([fact for fact in file.facts if fact in reference][max(1, len(reference) // 2) :])
+    asked = FactFile(file.path, [fact for fact in dict.fromkeys(file.facts) if fact not in spared] or file.facts)
+    knowledge = Knowledge(asked, graph_file, given.settings)
     knowledge.check_names()
     opened = open_model(model, given.settings)
     calibration = knowledge.calibrate([opened])

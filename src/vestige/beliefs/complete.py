@@ -109,7 +109,7 @@ class CompleteProbe(Probe):
 
 def _log_odds(logprob: float) -> float:
     """Unlike the log-probability, this sets an answer of 99% well apart from a guess of 50%."""
-    return logprob - math.log1p(-min(math.exp(logprob), 0.99))
+    return logprob - math.log1p(-min(math.exp(logprob), 0.999))
 
 
 def _curve(weights: NDArray[np.float64], measures: NDArray[np.float64]) -> NDArray[np.float64]:

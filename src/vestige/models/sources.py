@@ -39,8 +39,9 @@ def check_source(source: ModelSource) -> None:
     if not isinstance(source, str | os.PathLike) or is_served(source):
         return
     path = Path(source).expanduser()
-    if (path / "config.json").is_file() and (path / "model").is_dir():
-        raise InputError(f"{path} is a run folder; its model is {path / 'model'}")
+    if (path / "cache.sqlite").is_file():
+        inside = f"its model is {path / 'model'}" if (path / "model").is_dir() else "it holds no model"
+        raise InputError(f"{path} is a run folder; {inside}")
     if path.exists():
         if not any((path / name).is_file() for name in ("config.json", "adapter_config.json")):
             raise InputError(f"{path}: not a model or adapter folder (it holds no config.json or adapter_config.json)")
