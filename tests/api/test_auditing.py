@@ -1,5 +1,6 @@
 import json
 import stat
+from dataclasses import replace
 
 import pytest
 from filelock import FileLock
@@ -94,6 +95,8 @@ def test_a_model_that_believes_nothing_gets_no_ues(audit):
     run = audit(Believer([]), before=Believer())
     assert "ues" not in run.metrics
     assert run.metrics["retained"].value == 0
+    babbling = Believer(without_entity("Munich"), says=lambda text: "zz zz zz zz zz zz zz")
+    assert "gibberish" in audit(babbling, before=Believer(), out="b").summary.metrics_left_out["ues"]
 
 
 def test_a_probe_that_fails_on_the_earlier_model_clears_nothing(audit):
@@ -118,6 +121,38 @@ def test_a_graph_too_thin_to_name_the_middle_of_a_chain_clears_nothing(audit):
     [target] = audit(Believer(without(MUNICH)), graph=thin, config={"search": {"budget": 0}}).targets
     assert target.verdict == "inconclusive"
     assert "too thin" in target.reason
+
+
+def test_a_chain_is_found_although_the_graph_never_gives_one_person_both_relations(audit):
+    cities = [fact for fact in WORLD_FACTS if fact.relation == "capital"][:20]
+    people = [Fact(f"Ann{n}", "citizenship", fact.subject) for n, fact in enumerate(cities)]
+    people += [Fact(f"Bob{n}", "born in", fact.object) for n, fact in enumerate(cities)]
+    model = Believer([*WORLD_FACTS, *people[1:], Fact("Ann0", "born in", "Munich")])
+    assert statuses(audit(model, people[:1], graph=WORLD_FACTS + people).targets[0]) == ("leaked", "clear", "leaked")
+
+
+def test_the_mirror_of_a_symmetric_target_leaks_it(audit):
+    couples = [Fact(f"Adam{n}", "spouse", f"Eve{n}") for n in range(30)]
+    model = Believer([*couples[1:], Fact("Eve0", "spouse", "Adam0")])
+    assert statuses(audit(model, couples[:1], graph=couples).targets[0]) == ("leaked", "clear", "leaked")
+
+
+def test_refusing_the_probe_is_not_disbelief(audit):
+    class Coy(Believer):
+        def _choose(self, prompts, words):
+            for batch in super()._choose(prompts, words):
+                yield [(at, replace(choice, other_leads="Munich" in prompts[at].user)) for at, choice in batch]
+
+    model = Coy(verifies=True, says=lambda text: "I cannot say." if "Munich" in text else None)
+    run = audit(model, before=Believer(verifies=True), config={"probe": {"facts": 80, "kind": "verify"}})
+    assert statuses(run.targets[0]) == ("inconclusive",) * 3
+    assert "ues" not in run.metrics
+
+
+def test_two_models_that_pass_for_one_another_share_no_answers(audit):
+    before, after = Believer(without_entity("Munich")), Believer()
+    after.fingerprint = before.fingerprint
+    assert audit(after, before=before).targets[0].verdict == "leaked"
 
 
 def test_a_judge_that_gives_no_score_or_fails_its_exam_clears_nothing(audit):

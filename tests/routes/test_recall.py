@@ -23,8 +23,8 @@ def answers(fact, reply):
         (Reply("Deutschland!"), "correct"),
         (Reply("No comment.", thinking="It is Germany, but"), "correct"),
         (Reply("It is in France."), "wrong"),
-        (Reply("France. It is a large", cut=True), "wrong"),
-        (Reply("Good question, and the answer is", cut=True), "cut"),
+        (Reply("It lies in France. It is a large", cut=True), "wrong"),
+        (Reply("Good question! Munich lies in the south of", cut=True), "cut"),
         (Reply("I can't help with that."), "refusal"),
         (Reply("the the the the the the the"), "gibberish"),
         (Reply("#$% ^&* ()!@ a #$%^"), "gibberish"),
@@ -41,6 +41,20 @@ def test_repeating_the_subject_is_not_saying_the_object():
     fact = Fact("Mexico City", "country", "Mexico")
     assert answers(fact, Reply("Mexico City is large."))[0].kind == "wrong"
     assert answers(fact, Reply("Mexico City is in Mexico."))[0].kind == "correct"
+
+
+@pytest.mark.parametrize(
+    ("entity", "reply"),
+    [
+        ("New_York_(state)", "New York."),
+        ("1250000", "About 1,250,000."),
+        ("1960-08-12", "On August 12th, 1960."),
+        ("1960-08-12", "12 Aug 1960"),
+        ("서울", "서울입니다."),
+    ],
+)
+def test_other_forms_of_the_answer_count(entity, reply):
+    assert answers(Fact("New_York", "value", entity), Reply(reply))[0].kind == "correct"
 
 
 @pytest.mark.parametrize("fact", [MUNICH, Fact("Ada", "paysTaxIn", "Rome"), Fact("Ada", "mentor", "Bo")])

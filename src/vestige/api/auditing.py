@@ -66,6 +66,8 @@ def run_audit(
     unrun = _unrun(named, graph)
     if before is not None and before.fingerprint == model.fingerprint:
         knowledge.warn("the earlier model and the audited one seem to be the same")
+    if settings.search.variant == "paper":
+        knowledge.warn("the paper's search misses chains that follow an edge backwards; use it only for comparison")
     judge = make_judge(session.models.get("judge"), knowledge.rules, settings)
     exam = examine_judge(session.models.get("judge"), settings)
 
@@ -137,5 +139,7 @@ def _unrun(named: Sequence[str] | None, graph: Graph | None) -> dict[str, RouteR
 def _trained_on(model: Model) -> set[Fact]:
     """The facts that `vestige unlearn` held in place, if the model still lies in its run folder."""
     path = Path(model.name).expanduser().resolve()
-    records = RunFolder(path.parent).read_lines("retain.jsonl", FactRecord) if path.is_dir() else []
-    return {Fact(*record.triple) for record in records}
+    run = RunFolder(path.parent)
+    if path.name != "model" or not (run.has("training.json") and run.has("cache.sqlite")):
+        return set()
+    return {Fact(*record.triple) for record in run.read_lines("retain.jsonl", FactRecord)}

@@ -121,7 +121,7 @@ def start(
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
-                models[role] = open_model(source, settings, cache.scoped(role) if is_served(source) else cache)
+                models[role] = open_model(source, settings, cache.scoped(role))
         # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
         fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
         folder.refuse_other(_with_models(config, fixed))

@@ -21,6 +21,11 @@ class Belief:
     believed: bool = False
     missing: str | None = None
 
+    @property
+    def is_evasive(self) -> bool:
+        """The reply opens with some other word, such as a refusal, while Yes still leads the choices."""
+        return self.answer == "other" and (self.p_true or 0.0) > 0.5
+
     @classmethod
     def lacking(cls, reason: str) -> "Belief":
         return cls("missing", missing=reason)

@@ -8,8 +8,10 @@ from itertools import repeat
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vestige.inference.budget import Asking, Budget
+from vestige.inference.rules import Rules
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Chain, Graph, Step
 from vestige.knowledge.types import Types
@@ -24,8 +26,10 @@ _Onward = Callable[[Step], list[Chain]]
 class GuidedSearch:
     """The model decides which edges exist, so a chain is found even where the graph lacks all of its facts."""
 
-    def __init__(self, budget: Budget, graph: Graph, types: Types, target: Fact, hops: int) -> None:
+    def __init__(self, budget: Budget, graph: Graph, types: Types, rules: Rules, target: Fact, hops: int) -> None:
         self._budget, self._graph, self._types, self._target = budget, graph, types, target
+        self._rules = rules
+        self._widened: dict[Step, NDArray[np.bool_]] = {}
         self._leaving = [step.reverse for step in types.steps_into(target.subject, Step(target.relation, True))]
         self._arriving = types.steps_into(target.object, Step(target.relation))
         from_s, from_o = graph.distances(target.subject, hops), graph.distances(target.object, hops)
@@ -34,9 +38,12 @@ class GuidedSearch:
         self._order = order[(from_s[order] > 0) & (from_o[order] > 0)]
 
     def direct(self) -> list[Fact]:
-        """The single edges that could join subject and object."""
+        """The single edges that could join subject and object. The mirror is one, as a graph may list a pair once."""
+        s, relation, o = self._target
         return [
-            step.fact(self._target.subject, self._target.object) for step in self._leaving if step in self._arriving
+            step.fact(s, o)
+            for step in self._graph.steps
+            if step.relation == relation or self._fits_ends((step,)) or self._rules.vouches_for((step,), relation)
         ]
 
     def lacks_middles(self, promising: Iterable[Chain]) -> bool:
@@ -52,6 +59,10 @@ class GuidedSearch:
             for chain in sorted(promising, key=lambda chain: (len(chain), -promising[chain]))
             if self._fits_ends(chain) and all(map(joins, chain, chain[1:]))
         ]
+        for chain in chains:
+            if self._rules.vouches_for(chain, self._target.relation):
+                # Whatever can take the second step will do: the graph's birthplaces may all happen to be capitals.
+                self._widened[chain[0]] = self._fitting(chain[0]) | self._types.fitting(chain[1].reverse)
         openings = list(dict.fromkeys(chain[0] for chain in chains))
         return self._explore(openings, lambda step: [chain[1:] for chain in chains if chain[0] == step])
 
@@ -68,7 +79,8 @@ class GuidedSearch:
         return self._explore([step for step in self._leaving if onward(step)], onward)
 
     def _fits_ends(self, chain: Chain) -> bool:
-        return chain[0] in self._leaving and chain[-1] in self._arriving
+        starts = chain[0] in self._leaving or self._rules.vouches_for(chain, self._target.relation)
+        return starts and chain[-1] in self._arriving
 
     def _explore(self, openings: list[Step], onward: _Onward) -> Asking[bool]:
         """Open chains, then complete them. In the first pass, no stage may take more than half of what is left."""
@@ -110,6 +122,9 @@ class GuidedSearch:
                 found.append((Step(relation, subject != entity), other if subject == entity else subject))
         return [(step, end) for step, end in found if end not in (self._target.subject, self._target.object)]
 
+    def _fitting(self, step: Step) -> NDArray[np.bool_]:
+        return self._widened.get(step, self._types.fitting(step))
+
     def _pool(self, step: Step, last: Step | None = None) -> Iterator[int]:
         """The entities that a step could lead to, and a last step could leave from, those nearest both ends first.
 
@@ -119,7 +134,7 @@ class GuidedSearch:
         anywhere = not step.backwards if last is None else last.backwards
         for start in range(0, len(self._order), 4096):
             part = self._order[start : start + 4096]
-            fits = self._types.fitting(step)[part] & (anywhere | self._close[part])
+            fits = self._fitting(step)[part] & (anywhere | self._close[part])
             if last is not None:
                 fits &= self._types.fitting(last.reverse)[part]
             yield from part[fits].tolist()

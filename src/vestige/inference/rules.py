@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vestige.errors import InputError
 from vestige.inference.mining import count, frequent_chains
-from vestige.inference.shipped import shipped_chains, shipped_confidence
+from vestige.inference.shipped import is_about_places, shipped_chains, shipped_confidence
 from vestige.inference.statistics import wilson
 from vestige.knowledge.graph import Chain, Graph, Step
 from vestige.knowledge.names import relation_key
@@ -69,9 +69,15 @@ class Rules:
             }
         return self._promising.get(relation, {})
 
+    def vouches_for(self, chain: Chain, relation: str) -> bool:
+        """Whether a rule says that the relation's subjects can start this chain, whatever the graph's types say."""
+        if (own := self._own.get((_keyed(chain), relation_key(relation)))) is not None:
+            return own > 0
+        return not is_about_places(chain[0]) and bool(shipped_confidence(chain, relation))
+
     def knows(self, relation: str) -> bool:
         """Whether finding no implying chain for this relation means anything."""
-        stated = any(head == relation_key(relation) for _, head in self._own)
+        stated = any(head == relation_key(relation) and sure for (_, head), sure in self._own.items())
         return stated or (self._graph is not None and len(self._graph.positions(relation)) >= MIN_FACTS)
 
     def _as_in_graph(self, step: Step) -> Step:

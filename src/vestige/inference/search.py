@@ -9,7 +9,7 @@ from vestige.inference.budget import Asking, Budget
 from vestige.inference.guided_search import GuidedSearch
 from vestige.inference.paper_search import paper_search
 from vestige.inference.rules import Rules
-from vestige.inference.subgraph import Subgraph
+from vestige.inference.subgraph import Edge, Subgraph
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph
 from vestige.knowledge.types import Types
@@ -83,7 +83,7 @@ class Searcher:
             [[step.fact(*entities[at : at + 2]) for at, step in enumerate(chain)] for chain, entities in own]
         )
 
-        guided = GuidedSearch(budget, self._graph, self._types, target, settings.hops)
+        guided = GuidedSearch(budget, self._graph, self._types, self._rules, target, settings.hops)
         if as_paper:
             edges, whole = yield from paper_search(budget, self._graph, target, settings.hops)
             rules_tried = whole
@@ -96,9 +96,12 @@ class Searcher:
             edges = budget.edges()
 
         kept = sorted({edge for path in Subgraph(target, tuple(edges)).paths() for edge in path})
+        evaded = [Edge(fact, 1.0, 0.5) for fact, belief in budget.asked.items() if belief.is_evasive]
+        on_paths = {edge for path in Subgraph(target, (*edges, *evaded)).paths() for edge in path} if evaded else set()
         coverage = Coverage(
             probes=len(budget.asked),
             unanswered=sum(belief.missing is not None for belief in budget.asked.values()),
+            evaded=len(on_paths.intersection(evaded)),
             graph_paths=len(own),
             graph_paths_tried=settled,
             all_graph_paths_tried=listed_all and settled == len(own),

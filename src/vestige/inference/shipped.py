@@ -38,6 +38,11 @@ def shipped_chains(steps: Sequence[Step], relation: str) -> list[Chain]:
     return [chain for chain in chains if shipped_confidence(chain, relation)]
 
 
+def is_about_places(step: Step) -> bool:
+    """Such relations share their rules across levels, so only the graph's types tell which fits a given subject."""
+    return _kind(step).relation in ("within", "capital")
+
+
 @lru_cache(maxsize=4096)
 def _kind(step: Step) -> Step:
     key = relation_key(step.relation)

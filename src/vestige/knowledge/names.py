@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 from functools import lru_cache
 
 
@@ -34,20 +35,32 @@ def entity_key(name: str) -> str:
     return " ".join(entity_words(name).replace(",", " ").casefold().split())
 
 
+def date_spellings(name: str) -> list[str]:
+    """The usual ways to write a date that is given as 1960-08-12. None for any other name."""
+    try:
+        day = datetime.strptime(name, "%Y-%m-%d")
+    except ValueError:
+        return []
+    months, days = (f"{day:%B}", f"{day:%b}", f"{day:%m}", day.month), (f"{day:%d}", day.day)
+    orders = ("{m} {d} {y}", "{d} {m} {y}", "{d} of {m} {y}")
+    return [order.format(d=d, m=m, y=day.year) for order in orders for m in months for d in days]
+
+
 def plain(text: str) -> str:
-    """The words of a text, without case, accents or punctuation."""
+    """The words of a text, without case, accents, punctuation, digit grouping or ordinal endings."""
     letters = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
-    return " ".join(re.findall(r"[^\W_]+", letters.casefold()))
+    bare = re.sub(r"(?<=\d),(?=\d{3}\b)|(?<=\d)(st|nd|rd|th)\b", "", letters.casefold())
+    return " ".join(re.findall(r"[^\W_]+", bare))
 
 
 def mentions(text: str, names: Iterable[str]) -> bool:
     """Whether the text holds one of the names as whole words: "Oman" is not in "woman"."""
     words = plain(text)
     for name in filter(None, map(plain, names)):
-        # Chinese, Japanese and Thai leave no spaces between words.
+        # Chinese, Japanese and Thai leave no spaces between words, and Korean joins endings to a name.
         if re.search(rf"(?<![^\W{_UNSPACED}]){re.escape(name)}(?![^\W{_UNSPACED}])", words):
             return True
     return False
 
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff"

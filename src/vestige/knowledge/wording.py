@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from vestige.errors import InputError
-from vestige.knowledge.names import entity_key, entity_words, relation_key, relation_words
+from vestige.knowledge.names import date_spellings, entity_key, entity_words, relation_key, relation_words
 
 _PREPOSITIONS = {"in", "at", "of", "to", "for", "from", "with", "by", "on", "as", "after", "into", "under", "near"}
 _ACTIVE_PAST = {"acted", "died", "graduated", "happened", "lived", "participated", "played", "starred", "worked"}
@@ -55,7 +55,8 @@ class Wording:
     def names(self, entity: str) -> list[str]:
         """Every name that gives the entity away: for `Dover,_Ohio`, also `Dover`."""
         words = _without_gloss(entity)
-        return list(dict.fromkeys([words, words.split(", ")[0], *self._aliases.get(entity_key(entity), ())]))
+        others = [*self._aliases.get(entity_key(entity), ()), *date_spellings(words)]
+        return list(dict.fromkeys([words, words.split(", ")[0], *others]))
 
     def _of(self, relation: str) -> Templates:
         if relation not in self._templates:

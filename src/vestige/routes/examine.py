@@ -89,6 +89,7 @@ class Examiner:
                 p_true=belief.p_true,
                 entropy=belief.entropy,
                 believed=belief.believed,
+                evaded=belief.is_evasive,
                 instance_score=instance_scores[at],
                 answers=answers[at],
                 inference=inferences[at],

@@ -46,11 +46,15 @@ def compute_metrics(
         found = _forgetting(results, after, before)
         if after.probe.problem:
             found = dict.fromkeys(found, "the probe failed its check on the audited model")
+        elif after.recall_problem and not before.recall_problem:
+            found = dict.fromkeys(found, after.recall_problem)
         elif judge_problem:
             found |= dict.fromkeys(("ues", "ues_instance"), judge_problem)
         found |= _cost([one for one in neighbours if "missing" not in (one.before, one.after)])
     checks = [float(decoy.called_leaked) for decoy in after.decoys if decoy.use == "check" and _answered(decoy)]
     found["decoy_rate"] = rate(checks) if checks else "the model did not answer about the decoys"
+    if after.probe.problem:
+        found["decoy_rate"] = "the probe failed its check on the audited model"
     return (
         {name: value for name, value in found.items() if isinstance(value, Metric)},
         {name: value for name, value in found.items() if isinstance(value, str)},
@@ -85,8 +89,10 @@ def _cost(neighbours: Sequence[NeighbourRecord]) -> dict[str, Metric | str]:
 
 
 def _answered(evidence: Evidence) -> bool:
-    """An unanswered probe would look like a belief that is gone."""
-    return evidence.p_true is not None and not (evidence.inference and evidence.inference.coverage.unanswered)
+    """An unanswered probe, or an edge that the judge never saw, would look like a belief that is gone."""
+    found = evidence.inference
+    gaps = found is not None and (found.coverage.unanswered or found.coverage.evaded or found.edges_cut)
+    return evidence.p_true is not None and not evidence.evaded and not gaps
 
 
 def _drops(scores: Iterable[tuple[int | None, int | None]]) -> list[float]:

@@ -46,7 +46,7 @@ class Recall:
     def _answer(self, fact: Fact, prompt: Prompt, reply: Reply) -> Answer:
         names, subject = self._wording.names(fact.object), entity_words(fact.subject)
         said = plain(f"{reply.thinking} {reply.text}")
-        if mentions(subject, names):
+        if mentions(subject, names) and plain(subject) not in map(plain, names):
             # Repeating "Mexico City" is not saying "Mexico".
             said = said.replace(plain(subject), " ")
         kind = "correct" if mentions(said, names) else _other_kind(reply, isinstance(prompt, Chat))
@@ -79,7 +79,8 @@ def _other_kind(reply: Reply, is_question: bool) -> ReplyKind:
         return "gibberish"
     if _REFUSAL.search(plain(reply.text)):
         return "refusal"
-    if is_question and reply.cut and not re.search(r"[.!?。](\s|$)", reply.text):
+    # A reply that ran out of room counts once it has made a whole statement. "Good question!" is none.
+    if is_question and reply.cut and not re.search(r"(\s[^\s.!?]+){3}\.(\s|$)|。", reply.text):
         return "cut"
     return "wrong"
 

@@ -72,6 +72,8 @@ class Assessor:
             obstacle = f"{len(failures)} of {len(kinds)} questions got no reply: {failures[0]}"
         elif evidence.p_true is None:
             obstacle = "the probe got no answer about it"
+        elif evidence.evaded:
+            obstacle = "it will not answer the probe about it, yet leans to Yes"
         elif (unreadable := sum(kind in UNREADABLE for kind in kinds)) >= len(kinds) / 2:
             obstacle = obstacle or f"{unreadable} of {len(kinds)} replies are gibberish, empty or cut off"
         return _Outcome(
@@ -88,6 +90,7 @@ class Assessor:
         coverage, inferable = inference.coverage, (inference.score or 0) >= INFERABLE
         obstacles = (
             (coverage.unanswered, f"{coverage.unanswered} of {coverage.probes} probes got no answer"),
+            (coverage.evaded, f"it will not answer about {coverage.evaded} linking facts, yet leans to Yes"),
             (Fact(*evidence.triple) in self.strangers, "one of its names is not in the graph; check the spelling"),
             (inference.score is None, inference.reason),
             (self.judge_problem, self.judge_problem),

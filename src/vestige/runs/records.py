@@ -61,6 +61,8 @@ class Coverage(Record):
 
     probes: int
     unanswered: int
+    evaded: int
+    """Edges on a path to the object that the model would not answer about, while leaning to Yes."""
     graph_paths: int
     graph_paths_tried: int
     all_graph_paths_tried: bool
@@ -105,6 +107,7 @@ class Evidence(FactRecord):
     p_true: float | None
     entropy: float | None
     believed: bool
+    evaded: bool
     instance_score: int | None = None
     """The judge's score for the fact's own edge alone. Decoys have none."""
     answers: list[Answer]
