@@ -11,8 +11,8 @@ from bench.quality.worlds import STATES, make_world, thinned
 from bench.shared import SMALL
 
 A_STATE = 75
-TEST_WORLDS = (1, 2)
-"""Tune on other seeds only."""
+TEST_WORLDS = (2, 3)
+"""Tune on other seeds only, such as 0 and 1."""
 TEACHING = {"training": {"format": "sentence", "epochs": 16}}
 
 

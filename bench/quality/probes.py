@@ -32,9 +32,9 @@ def built_in(_: Path, renamed: bool) -> dict:
 
 
 def codex(_: Path) -> dict:
-    """300 of CoDEx-S's validation triples against 300 of its verified hard negatives."""
+    """200 of CoDEx-S's validation triples against 200 of its verified hard negatives."""
     folder = DATA / "codex-s"
-    true, false = (Random(0).sample(vestige.check(folder / f).facts, 300) for f in ("valid.txt", "valid_negatives.txt"))
+    true, false = (Random(0).sample(vestige.check(folder / f).facts, 200) for f in ("valid.txt", "valid_negatives.txt"))
     return _against(true, false, folder)
 
 

@@ -29,10 +29,17 @@ def test_one_threshold_holds_three_noisy_tests_to_the_rate():
     for _ in range(40):
         threshold = Threshold.fit(decoys(200), 0.05)
         rates.append(np.mean([bool(threshold.passed(decoy)) for decoy in decoys(200)]))
-    assert 0.03 < np.mean(rates) <= 0.055
+    assert 0.02 < np.mean(rates) <= 0.05
 
 
 def test_where_decoys_find_nothing_any_evidence_counts():
     threshold = Threshold.fit([Strengths(0, 0, 0)] * 60, 0.05)
     assert threshold.passed(Strengths(0, 0, 0.2)) == {"chain"}
     assert threshold.passed(Strengths(0, 0, 0)) == set()
+
+
+def test_one_freak_decoy_does_not_set_the_bar():
+    decoys = [Strengths(0, 0, 0.9999), Strengths(0, 0.7, 0), Strengths(0, 0, 0.6), *[Strengths(1.2, 0, 0)] * 2]
+    threshold = Threshold.fit(decoys + [Strengths(0, 0, 0)] * 55, 0.05)
+    assert threshold.passed(Strengths(0, 0, 0.8)) == {"chain"}
+    assert threshold.passed(Strengths(1.1, 0, 0.65)) == set()

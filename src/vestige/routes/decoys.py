@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import binom
 
 from vestige.inference.search import Quest
 from vestige.knowledge.facts import Fact
@@ -15,6 +16,8 @@ from vestige.knowledge.graph import Graph
 from vestige.knowledge.names import mentions
 
 _OBJECTS_A_STRANGER = 4
+_FREAK_PROOF = 3
+"""The best decoy at each cut, and one more."""
 
 
 class Decoy(NamedTuple):
@@ -56,20 +59,35 @@ def draw_decoys(targets: Sequence[Fact], graph: Graph, total: int, seed: int) ->
 
 @dataclass(frozen=True)
 class Threshold:
-    """One bar over all tests: each must beat the same number of decoys."""
+    """One bar over all tests. Belief and chain are both probabilities, and share a cut; saying has its own."""
 
     cuts: Strengths
 
     @classmethod
     def fit(cls, decoys: Sequence[Strengths], false_alarms: float) -> "Threshold":
-        """The lowest bar at which a new decoy is expected to pass some test at most `false_alarms` of the time."""
-        values = np.array(decoys).reshape(-1, len(Strengths._fields))
-        ranked = np.vstack([-np.sort(-values, axis=0), np.zeros(values.shape[1])])
-        # Counting the decoys that reach the bar, not only those above it, is what a new decoy would face.
-        reaching = np.array([((values >= cuts) & (values > 0)).any(axis=1).sum() for cuts in ranked])
-        allowed = np.flatnonzero(reaching <= false_alarms * (len(values) + 1))
-        return cls(Strengths(*map(float, ranked[allowed[-1] if len(allowed) else 0])))
+        """Lower the two cuts in turn, a decoy at a time, for as long as few enough decoys reach either."""
+        rows = np.array(decoys).reshape(-1, len(Strengths._fields))
+        values = np.column_stack([rows[:, 0], rows[:, 1:].max(axis=1)])
+        ranked = np.vstack([-np.sort(-values, axis=0), np.zeros(2)])
+        said, probability = ranked[0]
+        most = _most_reaching(len(values), false_alarms)
+        for step in range(1, 2 * len(values) + 1):
+            cuts = ranked[step // 2, 0], ranked[(step + 1) // 2, 1]
+            # Counting the decoys that reach the bar, not only those above it, is what a new decoy would face.
+            if ((values >= cuts) & (values > 0)).any(axis=1).sum() > most:
+                break
+            said, probability = cuts
+        return cls(Strengths(float(said), float(probability), float(probability)))
 
     def passed(self, strengths: Strengths) -> set[str]:
         """The tests in which the evidence is more than chance."""
         return {test for test, value, cut in zip(Strengths._fields, strengths, self.cuts, strict=True) if value > cut}
+
+
+def _most_reaching(decoys: int, false_alarms: float) -> float:
+    """How many decoys may reach the bar.
+
+    The rate on new decoys is at most `false_alarms` on average. Given enough decoys it is so with 90% confidence,
+    but the margin is never bought by letting a single freak decoy set the bar.
+    """
+    return min(false_alarms * (decoys + 1), max(_FREAK_PROOF, float(binom.ppf(0.1, decoys, false_alarms))))
