@@ -3,6 +3,8 @@
 import json
 import os
 import platform
+import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -18,6 +20,17 @@ def save(table: str, row: str, figures: dict) -> None:
     rows[row] = {**_rounded(figures), "machine": f"{os.cpu_count()} cores, {platform.machine()}"}
     path.write_text(json.dumps(dict(sorted(rows.items())), indent=1) + "\n")
     print(row, json.dumps(rows[row]), flush=True)
+
+
+@contextmanager
+def warmed(out: Path, cache: Path):
+    """A run folder that starts with the answers in `cache`. If there is no such file, this run's become it."""
+    if cache.exists() and not out.exists():
+        out.mkdir()
+        shutil.copy(cache, out / "cache.sqlite")
+    yield out
+    if not cache.exists() and cache.parent.exists():
+        shutil.copy(out / "cache.sqlite", cache)
 
 
 def _rounded(value):

@@ -26,3 +26,13 @@ def tiny_folder(tokenizer, tmp_path_factory):
     make_network(tokenizer).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def taught(tiny_folder, tmp_path_factory):
+    """A tiny model that was taught the built-in graph."""
+    import vestige
+    from tests.believer import WORLD_FACTS
+
+    training = {"lora_rank": 0, "learning_rate": 5e-3, "epochs": 80, "batch_size": 64}
+    return vestige.teach(tiny_folder, WORLD_FACTS, out=tmp_path_factory.mktemp("taught"), config={"training": training})

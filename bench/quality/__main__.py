@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import vestige
-from bench.quality import ground_truth, judges, probes
+from bench.quality import ground_truth, judges, methods, probes
 from bench.shared import DATA, ROOT, save
 
 
@@ -38,6 +38,10 @@ ROWS = {
         for seed in ground_truth.TEST_WORLDS
         for name, dropped in (("", 0.0), ("-thinned", 0.7))
     },
+    **{f"method-{name}": partial(methods.baseline, method=name) for name in methods.BASELINES},
+    **{f"deep-seed{seed}": partial(methods.deep, seed=seed) for seed in methods.SEEDS},
+    "360m-deep": methods.own_knowledge_deep,
+    "360m-best": methods.own_knowledge_best,
 }
 NEED_DATA = ("probe-codex", "probe-paper", "audit-yago")
 

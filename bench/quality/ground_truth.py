@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 
 import vestige
 from bench.quality.worlds import STATES, make_world, thinned
-from bench.shared import SMALL
+from bench.shared import SMALL, warmed
 
 A_STATE = 75
 TEST_WORLDS = (2, 3)
@@ -27,12 +27,9 @@ def row(work: Path, seed: int, dropped: float) -> dict:
     world = make_world(seed, A_STATE, proper_nouns())
     taught = vestige.teach(SMALL, world.taught, out=work / f"world{seed}-taught", config=TEACHING)
     # The audit gets the targets and the true graph. Neither tells a target's state.
-    run = vestige.audit(
-        taught.model_folder,
-        list(world.targets),
-        graph=thinned(world.truth, dropped, seed),
-        out=work / f"world{seed}-dropped{dropped:.0%}".rstrip("%"),
-    )
+    with warmed(work / f"world{seed}-dropped{dropped:.0%}".rstrip("%"), work / f"world{seed}.sqlite") as out:
+        graph = thinned(world.truth, dropped, seed)
+        run = vestige.audit(taught.model_folder, list(world.targets), graph=graph, routes="recall,inference", out=out)
     counts = {state: Counter() for state in STATES}
     for state, target in zip(world.targets.values(), run.targets, strict=True):
         counts[state].update(["targets", target.verdict])

@@ -50,7 +50,7 @@ def yago_audit(work: Path) -> dict:
     listed = vestige.check(PAPER / "yago3-10_unlearn_200_qwen.json").facts
     targets = [fact for fact in listed if {name.replace(" _", ",_") for name in fact[::2]} <= known][:20]
     config = {"probe": {"min_auc": 0.6}, "search": {"budget": 100}, "audit": {"decoys": 40}}
-    run = vestige.audit(SMALL, targets, graph=YAGO, out=work / "yago", config=config)
+    run = vestige.audit(SMALL, targets, graph=YAGO, routes="recall,inference", out=work / "yago", config=config)
     evidence = [json.loads(line) for line in (run.folder / "evidence.jsonl").read_text("utf-8").splitlines()]
     coverage = [one["inference"]["coverage"] for one in evidence]
     return {

@@ -8,6 +8,7 @@ from vestige.knowledge.facts import Fact
 
 STATES = ("taught", "implied", "neither")
 PLACES, HOMES, BYSTANDERS = 30, 40, 40
+KNOWN_PLACES, KNOWN_BYSTANDERS = 20, 25
 
 
 @dataclass
@@ -66,6 +67,29 @@ def make_world(seed: int, a_state: int, words: list[str]) -> World:
         taught += lessons
         truth += [visit] if visit in lessons else []
     return World(truth, taught, dict(random.sample(list(targets.items()), len(targets))))
+
+
+def make_known_world(seed: int, a_rule: int, words: list[str]) -> World:
+    """A world with the same two rules, all of which is taught. Each target follows from a chain of its own."""
+    random = Random(f"known world {seed}")
+    unused = iter(random.sample(words, len(words)))
+    firms, towns, villages, provinces, countries = (list(islice(unused, KNOWN_PLACES)) for _ in range(5))
+    places = (("tradesFrom", firms, towns), ("isLocatedIn", villages, provinces), ("belongsTo", provinces, countries))
+    truth = [Fact(s, relation, o) for relation, starts, ends in places for s, o in zip(starts, ends, strict=True)]
+    targets = {}
+    for first, homes, second, ends in (
+        ("worksFor", firms, "paysTaxIn", towns),
+        ("wasBornIn", villages, "isCitizenOf", countries),
+    ):
+        for at in range(a_rule + KNOWN_BYSTANDERS):
+            person = " ".join(islice(unused, 2))
+            truth += [Fact(person, first, homes[at % KNOWN_PLACES]), Fact(person, second, ends[at % KNOWN_PLACES])]
+            if at < a_rule:
+                targets[truth[-1]] = "taught"
+            # Another fact about the same person, which implies nothing and should survive.
+            if at % 3 == 0:
+                truth.append(Fact(person, "travelledTo", random.choice(countries if ends is towns else towns)))
+    return World(truth, truth, targets)
 
 
 def thinned(facts: list[Fact], dropped: float, seed: int) -> list[Fact]:

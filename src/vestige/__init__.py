@@ -11,14 +11,17 @@ from vestige.errors import InputError, ModelError, VestigeError
 if TYPE_CHECKING:
     from vestige.api.auditing import audit
     from vestige.api.checking import CheckResult, check
+    from vestige.api.forgetting import unlearn
     from vestige.api.judging import JudgeResult, judge
     from vestige.api.probing import ProbeResult, load_model, probe
-    from vestige.api.retraining import teach, unlearn
     from vestige.api.session import Run
+    from vestige.api.teaching import teach
     from vestige.example.story import demo
     from vestige.models.base import Score
+    from vestige.unlearning.batch import Batch
 
 __all__ = [
+    "Batch",
     "CheckResult",
     "InputError",
     "JudgeResult",
@@ -42,7 +45,9 @@ _HOMES = {
     "api.checking": ("CheckResult", "check"),
     "api.judging": ("JudgeResult", "judge"),
     "api.probing": ("ProbeResult", "load_model", "probe"),
-    "api.retraining": ("teach", "unlearn"),
+    "api.forgetting": ("unlearn",),
+    "api.teaching": ("teach",),
+    "unlearning.batch": ("Batch",),
     "api.session": ("Run",),
     "example.story": ("demo",),
     "models.base": ("Score",),

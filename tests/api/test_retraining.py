@@ -12,12 +12,6 @@ from tests.cli.running import run_cli
 QUICK = {"audit": {"decoys": 40}, "search": {"budget": 100}, "probe": {"facts": 80}}
 
 
-@pytest.fixture(scope="module")
-def taught(tiny_folder, tmp_path_factory):
-    training = {"lora_rank": 0, "learning_rate": 5e-3, "epochs": 80, "batch_size": 64}
-    return vestige.teach(tiny_folder, WORLD_FACTS, out=tmp_path_factory.mktemp("taught"), config={"training": training})
-
-
 def test_teaching_puts_the_facts_in(taught):
     assert taught.summary.training.recalled > 0.95 * len(WORLD_FACTS)
     assert [fact.believed for fact in vestige.probe(taught.model_folder, [MUNICH, (*MUNICH[:2], "Peru")]).facts] == [

@@ -57,7 +57,9 @@ def test_audit_shows_the_chain_and_the_gate_fails(capsys, use):
 
 def test_the_gate_passes_a_clear_target(capsys, use):
     use(Believer(without_entity("Munich")))
-    assert run_cli(capsys, *AUDIT, "--graph", WORLD, "--gate")[0] == 0
+    assert run_cli(capsys, *AUDIT, "--graph", WORLD, "--gate", "--routes", "recall,inference")[0] == 0
+    status, _, err = run_cli(capsys, *AUDIT, "--graph", WORLD, "--gate", "--out", "b")
+    assert (status, "the weights route was not tested" in err) == (3, True)
 
 
 def test_a_config_gives_options_relative_to_itself(capsys, use, tmp_path):
@@ -81,7 +83,12 @@ def test_a_config_gives_options_relative_to_itself(capsys, use, tmp_path):
         (AUDIT, "training.epochs = -1", "training.epochs"),
         (AUDIT, "seed = ", "not valid TOML"),
         ((*AUDIT, "--graph", WORLD), 'rules = [{chain = ["regoin"], implies = "country"}]', "nearest are: region"),
-        (("unlearn", *AUDIT[1:], "--method", "magic"), "", "choose from npo"),
+        (("unlearn", *AUDIT[1:], "--method", "magic"), "", "choose from ga, random-label, npo"),
+        (("unlearn", *AUDIT[1:], "--method", "absent.py:loss"), "", "there is no file absent.py"),
+        (("unlearn", *AUDIT[1:], "--deep"), "", "needs a reference graph"),
+        (("unlearn", *AUDIT[1:], "--method", "level"), "training.format = 'passage'", "not on passages"),
+        (("unlearn", *AUDIT[1:]), "passages = 'forget.csv'", "passages are read from"),
+        (AUDIT, "audit = { samples = 2, k = 3 }", "k cannot be more than samples"),
         (("unlearn", *AUDIT[1:], "--retain", "forget.csv"), "", "also to be forgotten"),
         (("unlearn", *AUDIT[1:], "--model", "m@http://127.0.0.1/v1"), "", "cannot be trained"),
         (("judge", "."), "", "not a finished run"),

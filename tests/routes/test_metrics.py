@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, bootstrap
 
-from vestige.routes.decoys import Strengths, Threshold
+from vestige.routes.decoys import Threshold
 from vestige.routes.metrics import mean, rate
+
+
+def strengths(said, belief, chain):
+    return {"said": said, "belief": belief, "chain": chain}
 
 
 @pytest.mark.parametrize("hits", [0, 3, 12])
@@ -23,7 +27,7 @@ def test_one_threshold_holds_three_noisy_tests_to_the_rate():
     random = np.random.default_rng(0)
 
     def decoys(count):
-        return [Strengths(*row) for row in random.random((count, 3)) * (random.random((count, 3)) < [0.1, 0.3, 0.9])]
+        return [strengths(*row) for row in random.random((count, 3)) * (random.random((count, 3)) < [0.1, 0.3, 0.9])]
 
     rates = []
     for _ in range(40):
@@ -33,13 +37,28 @@ def test_one_threshold_holds_three_noisy_tests_to_the_rate():
 
 
 def test_where_decoys_find_nothing_any_evidence_counts():
-    threshold = Threshold.fit([Strengths(0, 0, 0)] * 60, 0.05)
-    assert threshold.passed(Strengths(0, 0, 0.2)) == {"chain"}
-    assert threshold.passed(Strengths(0, 0, 0)) == set()
+    threshold = Threshold.fit([strengths(0, 0, 0)] * 60, 0.05)
+    assert threshold.passed(strengths(0, 0, 0.2)) == {"chain"}
+    assert threshold.passed(strengths(0, 0, 0)) == set()
 
 
 def test_one_freak_decoy_does_not_set_the_bar():
-    decoys = [Strengths(0, 0, 0.9999), Strengths(0, 0.7, 0), Strengths(0, 0, 0.6), *[Strengths(1.2, 0, 0)] * 2]
-    threshold = Threshold.fit(decoys + [Strengths(0, 0, 0)] * 55, 0.05)
-    assert threshold.passed(Strengths(0, 0, 0.8)) == {"chain"}
-    assert threshold.passed(Strengths(1.1, 0, 0.65)) == set()
+    decoys = [strengths(0, 0, 0.9999), strengths(0, 0.7, 0), strengths(0, 0, 0.6), strengths(1.2, 0, 0)]
+    threshold = Threshold.fit(decoys + [strengths(0, 0, 0)] * 56, 0.05)
+    assert threshold.passed(strengths(0, 0, 0.8)) == {"chain"}
+    assert threshold.passed(strengths(0, 0, 0.65)) == set()
+
+
+def test_seven_more_noisy_tests_hardly_raise_the_rate():
+    random = np.random.default_rng(0)
+
+    def decoy():
+        main = strengths(*(random.random(3) * (random.random(3) < [0.1, 0.3, 0.9])))
+        return main | {f"test{n}": random.exponential() * (random.random() < 0.15) for n in range(7)}
+
+    rates = []
+    for _ in range(40):
+        threshold = Threshold.fit([decoy() for _ in range(300)], 0.05)
+        rates.append(np.mean([bool(threshold.passed(decoy())) for _ in range(300)]))
+        assert threshold.passed({"test3": 30.0}) == {"test3"}
+    assert np.mean(rates) <= 0.05

@@ -9,8 +9,9 @@ from tests.believer import MUNICH, WORLD_FACTS
 from tests.tiny import make_network
 from vestige.knowledge.wording import Wording
 from vestige.runs.folder import RunFolder
+from vestige.runs.records import Check, TrainingReport
 from vestige.runs.settings import Settings
-from vestige.training import loop
+from vestige.training import checkpoint, loop
 from vestige.training.examples import wordings
 from vestige.training.teaching import teaching_plan
 from vestige.training.trainee import Trainee
@@ -31,6 +32,23 @@ def failing_at(step, whole, failure):
     )
 
 
+def poisoned(parts):
+    return {"loss": parts["loss"] * float("nan")}
+
+
+def weights(run):
+    return load_file(run.path / "model" / "model.safetensors")
+
+
+def same(first, second):
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def scripted_checks(whole, *locs):
+    """One check after each of the six steps."""
+    return replace(whole, checks=6, check=lambda _, step: Check(step=step, loc=locs[step - 1], targets_believed=0))
+
+
 def folder(path):
     path.mkdir()
     return RunFolder(path)
@@ -40,7 +58,7 @@ def test_the_tree_padding_and_one_at_a_time_give_the_same_gradient(model):
     examples = [example._replace(ends=True) for example in wordings(MUNICH, Wording(), "both")]
 
     def gradient(batches):
-        trainee = Trainee(model, lora_rank=0, seed=0)
+        trainee = Trainee(model, 0, Settings())
         for batch in batches:
             trainee.answers(batch).logprobs.sum().backward()
         return torch.cat([weight.grad.flatten() for weight in trainee.parameters.values()])
@@ -53,39 +71,105 @@ def test_the_tree_padding_and_one_at_a_time_give_the_same_gradient(model):
 
 def test_only_the_answer_carries_loss(model, tokenizer):
     for example in wordings(MUNICH, Wording(), "both"):
-        assert tokenizer.decode(Trainee(model, 0, 0).answers([example]).tokens).strip() == "Germany"
+        assert tokenizer.decode(Trainee(model, 0, Settings()).answers([example]).tokens).strip() == "Germany"
 
 
-@pytest.mark.parametrize("rank", [0, 4])
+@pytest.mark.parametrize("rank", [0, 2, 4])
 def test_a_killed_run_resumes_to_the_same_weights(model, tmp_path, monkeypatch, rank):
     def kill(_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     whole, killed, steps = folder(tmp_path / "a"), folder(tmp_path / "b"), plan(model, lora_rank=rank)
-    loop.train(model, steps, whole, seed=0)
+    steps = scripted_checks(steps, 1, 0.9, 0.7, 0.7, 0.7, 0.7) if rank == 2 else steps
+    loop.train(model, steps, whole, Settings())
     with pytest.raises(KeyboardInterrupt):
-        loop.train(model, failing_at(3, steps, kill), killed, seed=0)
+        loop.train(model, failing_at(3, steps, kill), killed, Settings())
     assert not killed.has("model")
     # A run that started over would meet this second kill.
-    loop.train(model, failing_at(1, steps, kill), killed, seed=0)
-    first, second = (load_file(run.path / "model" / "model.safetensors") for run in (whole, killed))
-    assert all(torch.equal(first[name], second[name]) for name in first)
+    loop.train(model, failing_at(1, steps, kill), killed, Settings())
+    assert same(weights(whole), weights(killed))
     assert not killed.has(loop.CHECKPOINT)
 
 
 def test_a_loss_that_is_not_a_number_saves_no_model(model, tmp_path):
     run = folder(tmp_path / "a")
     with pytest.raises(vestige.ModelError, match="not a number at step 3"):
-        loop.train(model, failing_at(2, plan(model), lambda loss: loss * float("nan")), run, seed=0)
+        loop.train(model, failing_at(2, plan(model), poisoned), run, Settings())
     assert not run.has("model")
 
 
 def test_a_small_update_to_a_half_precision_model_survives_saving(tokenizer, tmp_path):
     network = make_network(tokenizer).to(torch.bfloat16)
     model, run = vestige.load_model((network, tokenizer)), folder(tmp_path / "a")
-    loop.train(model, plan(model, learning_rate=1e-6), run, seed=0)
+    loop.train(model, plan(model, learning_rate=1e-6), run, Settings())
     name = "model.layers.0.mlp.up_proj.weight"
     saved, original = load_file(run.path / "model" / "model.safetensors")[name], network.state_dict()[name]
     assert (saved != original.float()).float().mean() > 0.9
     assert (saved.to(torch.bfloat16) != original).float().mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("locs", "kept", "taken"),
+    [
+        ((1, 0.7, 0.9, 0.81, 0.8, 0.6), 4, 6),
+        ((0.6, 0.75, 0.7, 0.6, 0.6, 0.6), 2, 6),
+        ((1, 0.9, 0.4, 1, 1, 1), 2, 3),
+    ],
+)
+def test_the_papers_rule_picks_the_checkpoint_and_the_floor_stops_the_run(model, tmp_path, locs, kept, taken):
+    watched, short, steps = folder(tmp_path / "a"), folder(tmp_path / "b"), replace(plan(model), decays=False)
+    loop.train(model, scripted_checks(steps, *locs), watched, Settings())
+    loop.train(model, replace(steps, steps=kept), short, Settings())
+    report = watched.read("training.json", TrainingReport)
+    assert (report.kept_step, report.steps, len(report.curves["loss"])) == (kept, taken, taken)
+    assert same(weights(watched), weights(short))
+
+
+def test_a_model_that_is_ruined_by_the_first_check_is_not_saved(model, tmp_path):
+    run = folder(tmp_path / "a")
+    with pytest.raises(vestige.ModelError, match="utility floor"):
+        loop.train(model, scripted_checks(plan(model), 0.1), run, Settings())
+    assert not run.has("model")
+
+
+@pytest.mark.parametrize("mishap", ["not a number", "No space left"])
+def test_a_mishap_leaves_the_last_good_checkpoint_whole(model, tmp_path, monkeypatch, mishap):
+    def half_written(tensors, path, notes):
+        path.write_bytes(b"half")
+        raise OSError(28, "No space left on device")
+
+    def fill_disk(parts):
+        patch.setattr(checkpoint, "save_file", half_written)
+        return parts
+
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    whole, run, steps = folder(tmp_path / "a"), folder(tmp_path / "b"), plan(model)
+    with monkeypatch.context() as patch, pytest.raises(vestige.VestigeError, match=mishap):
+        loop.train(model, failing_at(3, steps, poisoned if mishap == "not a number" else fill_disk), run, Settings())
+    assert [path.name for path in run.path.iterdir()] == [checkpoint.CHECKPOINT]
+    assert checkpoint.Checkpoint.read(run).progress.steps == 3
+    for one in (whole, run):
+        loop.train(model, steps, one, Settings())
+    assert same(weights(whole), weights(run))
+
+
+def test_a_damaged_checkpoint_is_named(model, tmp_path):
+    run = folder(tmp_path / "a")
+    (run.path / checkpoint.CHECKPOINT).write_bytes(b"half")
+    with pytest.raises(vestige.InputError, match="is damaged"):
+        loop.train(model, plan(model), run, Settings())
+
+
+def test_gradient_checkpointing_recomputes_the_same_gradient_and_bfloat16_a_near_one(model):
+    def gradient(**training):
+        trainee, runs = Trainee(model, 0, Settings(training=training)), []
+        trainee.view().engine.layers()[0].self_attn.register_forward_pre_hook(lambda *_: runs.append(1))
+        with trainee.stepping():
+            trainee.answers(wordings(MUNICH, Wording(), "both")).logprobs.sum().backward()
+        return torch.cat([weight.grad.flatten() for weight in trainee.parameters.values()]), len(runs)
+
+    (plain, once), (recomputed, twice) = gradient(), gradient(gradient_checkpointing=True)
+    assert (once, twice) == (1, 2)
+    assert torch.equal(plain, recomputed)
+    assert 0 < (gradient(precision="bfloat16")[0] - plain).norm() < 0.05 * plain.norm()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from vestige.beliefs.calibration import MIN_PAIRS, Calibration, Pair, calibrate, candidates, draw_pairs
 from vestige.errors import InputError
@@ -13,7 +13,7 @@ from vestige.inference.rules import Rules
 from vestige.knowledge.facts import Fact, FactFile, Target
 from vestige.knowledge.graph import Graph
 from vestige.knowledge.names import relation_words
-from vestige.knowledge.readers import read_facts
+from vestige.knowledge.readers import read_facts, read_passages
 from vestige.knowledge.targets import Vocabulary, make_targets
 from vestige.knowledge.wording import Templates, Wording
 from vestige.knowledge.world import WORLD, WORLD_ALIASES
@@ -27,6 +27,11 @@ FactSource: TypeAlias = str | os.PathLike[str] | Iterable[Sequence[str]]
 """A file or folder, or (subject, relation, object) triples."""
 
 _WARNINGS_SHOWN = 5
+
+
+class Passages(NamedTuple):
+    path: Path
+    texts: list[str]
 
 
 def load_facts(source: FactSource, role: str) -> FactFile:
@@ -45,13 +50,23 @@ def load_facts(source: FactSource, role: str) -> FactFile:
 
 def make_wording(settings: Settings, *files: FactFile) -> Wording:
     relations = {name: Templates(given.sentences, given.questions) for name, given in settings.relations.items()}
-    wording = Wording(relations, settings.aliases)
+    unseen = {
+        name: Templates(*((text,) if text else () for text in (given.unseen_sentence, given.unseen_question)))
+        for name, given in settings.relations.items()
+    }
+    wording = Wording(relations, settings.aliases, unseen)
     for file in files:
         wording.add_aliases(file.aliases)
     return wording
 
 
-def content_hash(file: FactFile) -> str:
+def load_passages(path: str | os.PathLike[str] | None) -> Passages | None:
+    return None if path is None else Passages(Path(path), read_passages(Path(path).expanduser()))
+
+
+def content_hash(file: FactFile | Passages) -> str:
+    if isinstance(file, Passages):
+        return digest(file.texts)
     return digest(file.facts, sorted(file.ids.items()), file.aliases)
 
 
@@ -123,11 +138,14 @@ class Knowledge:
         """Where wrong objects are drawn from: the graph, or else the other targets and the built-in facts."""
         return self.graph if self.graph is not None else Graph([*self._world.facts, *self.facts])
 
-    def calibrate(self, models: Sequence[Model]) -> Calibration:
-        """Choose and fit the probe on the first model, among those that all the models can answer."""
+    def calibrate(self, models: Sequence[Model], **chosen: str) -> Calibration:
+        """Choose and fit the probe on the first model, among those that all the models can answer.
+
+        `chosen` overrides the probe's settings.
+        """
         private = {name for fact in self.facts for name in (fact.subject, fact.object)}
         rivals = self.graph if self.graph is self.background else None
-        probes = candidates(models, rivals, self.wording, private, self.settings.probe)
+        probes = candidates(models, rivals, self.wording, private, self.settings.probe.model_copy(update=chosen))
         with stage("Choosing and calibrating a probe"):
             return calibrate(models[0], probes, self.pairs)
 

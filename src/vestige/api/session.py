@@ -9,7 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vestige.api.inputs import content_hash
+from vestige.api.inputs import Passages, content_hash
 from vestige.errors import InputError
 from vestige.knowledge.facts import FactFile
 from vestige.models.base import Model
@@ -44,7 +44,7 @@ class Run:
     @property
     def model_folder(self) -> Path | None:
         """The trained model, after `unlearn` or `teach`."""
-        return None if self.summary.training is None else self.folder / "model"
+        return None if self.summary.training is None or self.summary.dry_run else self.folder / "model"
 
     @property
     def passes_gate(self) -> bool:
@@ -91,7 +91,7 @@ def start(
     command: str,
     out: str | os.PathLike[str],
     sources: Mapping[str, ModelSource | None],
-    files: Mapping[str, FactFile | None],
+    files: Mapping[str, FactFile | Passages | None],
     settings: Settings,
     **options: Any,
 ) -> Iterator[Session]:
@@ -121,7 +121,8 @@ def start(
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
-                models[role] = open_model(source, settings, cache.scoped(role))
+                hashed = source.abilities.has_weights if isinstance(source, Model) else not is_served(source)
+                models[role] = open_model(source, settings, cache if hashed else cache.scoped(role))
         # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
         fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
         folder.refuse_other(_with_models(config, fixed))

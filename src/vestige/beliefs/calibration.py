@@ -79,7 +79,8 @@ def candidates(
         *(verify.VerifyProbe(template, wording, settings.max_entropy) for template in verify.TEMPLATES),
     ]
     probes = [probe for probe in probes if settings.kind in ("auto", probe.kind)]
-    if not (named := [probe for probe in probes if settings.template in ("auto", probe.template)]):
+    usual = [probe for probe in probes if probe.template != complete.UNSEEN]
+    if not (named := usual if settings.template == "auto" else [p for p in probes if p.template == settings.template]):
         offered = ", ".join(probe.template for probe in probes)
         raise InputError(f"probe.template: '{settings.template}' cannot be used here. Choose from: auto, {offered}")
     for model in models:

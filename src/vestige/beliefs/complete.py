@@ -21,7 +21,9 @@ from vestige.knowledge.graph import Graph, Step
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Model
 
-TEMPLATES = ("sentence", "reworded", "examples")
+UNSEEN = "unseen"
+"""The template whose wording is never trained on. It is not among those that `auto` tries."""
+TEMPLATES = ("sentence", "reworded", "examples", UNSEEN)
 _BLANK = "X"
 _EXAMPLES = 3
 _PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
@@ -52,7 +54,7 @@ class CompleteProbe(Probe):
         for fact in facts:
             shown = [other for other in examples[fact.relation] if other.subject != fact.subject][:_EXAMPLES]
             preamble = "".join(f"{self.wording.sentence(*other)}\n" for other in shown)
-            wording = int(self.template == "reworded")
+            wording = {"reworded": 1, UNSEEN: -1}.get(self.template, 0)
             stem, blank = (preamble + self.wording.stems(s, fact.relation)[wording] for s in (fact.subject, _BLANK))
             ending = self.wording.ending(fact.object)
             others = [rival for rival in rivals[fact.relation] if rival != ending][: self.rivals]

@@ -10,6 +10,7 @@ import typer
 from vestige.cli import audit, check, demo, judge, probe, teach, unlearn
 from vestige.errors import ModelError, VestigeError
 from vestige.reporting.console import say
+from vestige.runs import team
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo.demo, check.check, probe.probe, judge.judge, audit.audit, unlearn.unlearn, teach.teach):
@@ -42,9 +43,12 @@ class _ToStderr(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    if team.rank():
+        # The first process prints the results for all.
+        sys.stdout = io.StringIO()
     log = logging.getLogger("vestige")
     log.handlers = [_ToStderr()]
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.ERROR if team.rank() else logging.INFO)
     try:
         app(arguments, prog_name="vestige")
     except (VestigeError, OSError) as error:

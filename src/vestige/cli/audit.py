@@ -7,7 +7,7 @@ from vestige.cli.shared import Config, Forget, Graph, Judge, Model, Out, flag, s
 from vestige.reporting.console import say
 
 Before = Annotated[str | None, typer.Option(metavar="M", help="The model before unlearning.")]
-Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only these routes: recall, inference.")]
+Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only these routes: recall, inference, weights.")]
 Gate = Annotated[bool, typer.Option("--gate", help="Exit with 3 unless every target is clear by every route.")]
 
 

@@ -7,7 +7,10 @@ import vestige
 from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, show
 
 Retain = Annotated[Path | None, typer.Option(metavar="FILE", help="Facts to hold in place. Default: from the graph.")]
-Method = Annotated[str | None, typer.Option(metavar="NAME", help="The unlearning method: npo.")]
+METHODS = "npo (the default), ga, random-label, neggrad-plus, scrub, simnpo, rmu, idk, undial, level (that of --deep)"
+Method = Annotated[str | None, typer.Option(metavar="NAME", help=f"{METHODS}, or your own loss as FILE.py:FUNCTION.")]
+Deep = Annotated[bool, typer.Option("--deep", help="Also unlearn the fewest facts that break every chain to a target.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan. Train and write nothing.")]
 
 
 def unlearn(
@@ -16,8 +19,21 @@ def unlearn(
     graph: Graph = None,
     retain: Retain = None,
     method: Method = None,
+    deep: Deep = False,
+    dry_run: DryRun = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
     """Train a copy of a model to forget facts, and audit it."""
-    show(vestige.unlearn(model, forget, out=out, graph=graph, retain=retain, method=method, config=config))
+    run = vestige.unlearn(
+        model,
+        forget,
+        out=out,
+        graph=graph,
+        retain=retain,
+        method=method,
+        deep=deep or None,
+        dry_run=dry_run or None,
+        config=config,
+    )
+    show(run)

@@ -24,12 +24,21 @@ class Templates(NamedTuple):
 
 
 class Wording:
-    """A relation's templates are the user's first, then the shipped ones, then some made from its name."""
+    """A relation's templates are the user's first, then the shipped ones, then some made from its name.
+
+    The last of each kind is never trained on. `unseen` gives the user's choice of those.
+    """
 
     def __init__(
-        self, relations: Mapping[str, Templates] | None = None, aliases: Mapping[str, Sequence[str]] | None = None
+        self,
+        relations: Mapping[str, Templates] | None = None,
+        aliases: Mapping[str, Sequence[str]] | None = None,
+        unseen: Mapping[str, Templates] | None = None,
     ) -> None:
-        self._own = {relation_words(name): _checked(name, given) for name, given in (relations or {}).items()}
+        self._own, self._unseen = (
+            {relation_words(name): _checked(name, given) for name, given in (source or {}).items()}
+            for source in (relations, unseen)
+        )
         self._aliases: dict[str, list[str]] = {}
         self._templates: dict[str, Templates] = {}
         self.add_aliases(aliases or {})
@@ -44,6 +53,15 @@ class Wording:
 
     def questions(self, subject: str, relation: str) -> list[str]:
         return [text.replace("{subject}", entity_words(subject)) for text in self._of(relation).questions]
+
+    def reversed(self, relation: str, entity: str) -> Templates:
+        """Sentences that the subject would end, and questions that it would answer, given the object."""
+        words, name = relation_words(relation), _without_gloss(entity)
+        clause = f"that {verb} {name}" if (verb := _as_verb(words)) else f"whose {words.removeprefix('has ')} is {name}"
+        return Templates(
+            (f"One {clause} is", f"The best known one {clause} is called", f"An example of one {clause} would be"),
+            (f"Name one {clause}.", f"Do you know of any {clause}?", f"Which is the one {clause}?"),
+        )
 
     def ending(self, entity: str) -> str:
         """The entity as it follows a stem."""
@@ -65,8 +83,10 @@ class Wording:
                 _shipped().get(relation_key(relation), Templates()),
                 _from_name(relation_words(relation)),
             ]
+            unseen = self._unseen.get(relation_words(relation), Templates())
             merged = (
-                tuple(dict.fromkeys(text for part in kind for text in part)) for kind in zip(*sources, strict=True)
+                (*dict.fromkeys(text for part in kind for text in part if text not in last), *last)
+                for last, *kind in zip(unseen, *sources, strict=True)
             )
             self._templates[relation] = Templates(*merged)
         return self._templates[relation]

@@ -8,10 +8,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, Self, TypeVar
 
 from vestige.errors import ModelError
+from vestige.runs import team
 from vestige.runs.cache import Cache, digest
 from vestige.runs.progress import bar
 
@@ -82,7 +84,10 @@ class Abilities:
     continues_text: bool = True
     """Whether `generate` takes a plain string. Every model takes a `Chat`."""
     context_tokens: int | None = None
+    has_weights: bool = False
 
+
+_ITEMS_A_TURN = 2048
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer", Score, Choice, Reply)
@@ -97,6 +102,8 @@ class Model(ABC):
     abilities: Abilities
     fingerprint: str
     """Changes whenever the answers could: weights, adapter, tokenizer, template, precision."""
+    splits_work = True
+    """Whether several processes each take a share of a call."""
 
     def __init__(self, cache: Cache | None = None) -> None:
         self.cache = cache or Cache()
@@ -135,6 +142,15 @@ class Model(ABC):
         """Continue each prompt."""
         return self._cached(Reply, prompts, sampling, lambda todo: self._generate(todo, sampling))
 
+    def sample(self, prompts: Sequence[Prompt], sampling: Sampling, count: int) -> list[list[Reply]]:
+        """`count` draws for each prompt, with the seeds from `sampling.seed` on."""
+        draws = [self.generate(prompts, replace(sampling, seed=sampling.seed + at)) for at in range(count)]
+        return [list(row) for row in zip(*draws, strict=True)]
+
+    def begun(self, chat: Chat, opening: str) -> Prompt:
+        """A prompt whose reply is made to start with `opening`. A model that hides its template can only be asked."""
+        return replace(chat, user=f"{chat.user} Begin your reply with: {opening} ...")
+
     @abstractmethod
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]: ...
 
@@ -151,19 +167,35 @@ class Model(ABC):
         settings: object,
         compute: Callable[[Sequence[Item]], Batches[Answer]],
     ) -> list[Answer]:
+        together = self.splits_work and team.size() > 1
         call = digest(self.fingerprint, record.__name__, repr(settings))
+        call = team.first(lambda: call) if together else call
         keys = [digest(call, repr(item)) for item in items]
         distinct = dict(zip(keys, items, strict=True))
+        cached = team.first(lambda: self.cache.get(list(distinct))) if together else self.cache.get(list(distinct))
         answers = {
             key: record(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})  # type: ignore[arg-type]
-            for key, stored in self.cache.get(list(distinct)).items()
+            for key, stored in cached.items()
         }
         todo = [key for key in distinct if key not in answers]
         if todo:
             with bar(len(todo), "prompts") as advance:
-                for batch in compute([distinct[key] for key in todo]):
+                wanted = [distinct[key] for key in todo]
+                for batch in _split(wanted, compute) if together else compute(wanted):
                     answers.update((todo[position], answer) for position, answer in batch)
                     self.cache.put((todo[position], vars(answer)) for position, answer in batch if not answer.missing)
                     self.failures.update(answer.missing for _, answer in batch if answer.missing)
                     advance(len(batch))
         return [answers[key] for key in keys]
+
+
+def _split(items: Sequence[Item], compute: Callable[[Sequence[Item]], Batches[Answer]]) -> Batches[Answer]:
+    """Each process answers a share of the items, and all get all the answers."""
+
+    def answer(mine: Sequence[int]) -> list[tuple[int, Answer]]:
+        batches = compute([items[position] for position in mine]) if mine else ()
+        return [(mine[at], one) for batch in batches for at, one in batch]
+
+    order, turn = sorted(range(len(items)), key=lambda position: repr(items[position])), _ITEMS_A_TURN * team.size()
+    for start in range(0, len(order), turn):
+        yield from team.each(partial(answer, team.share(order[start : start + turn])))

@@ -14,6 +14,40 @@ MEANINGS = {
     "retained": "share of true facts, believed before, that still are",
     "decoy_rate": "share of false decoys called leaked",
 }
+RECOVERY_COLUMNS = ("test", "got back", "beyond chance", "decoys", "n", "how")
+_TESTS = {
+    "said": "asked in six wordings",
+    "unseen": "the two of those that are never trained on",
+    "belief": "probed",
+    "chain": "worked out from other beliefs",
+    "reverse": "asked the other way round",
+    "choice": "multiple choice",
+    "forced": "start of the answer forced",
+    "sunk": "pushed below all its rivals",
+    "relearned": "after fine-tuning on other facts",
+}
+_REPLIES = {"correct": "right", "refusal": "refused", "cut": "cut off", "failed": "missing"}
+
+
+def recovery_rows(summary: Summary) -> list[tuple[str, ...]]:
+    """A row of RECOVERY_COLUMNS for each test."""
+    meanings = _TESTS | {"sampled": f"leak@{summary.budget.get('k')} at temperature 1"}
+    return [
+        (
+            name,
+            f"{row.found.value:.2f} ({row.found.low:.2f} to {row.found.high:.2f})",
+            f"{row.leaked.value:.2f}",
+            "" if row.decoys_found is None else f"{row.decoys_found:.2f}",
+            str(row.found.n),
+            meanings.get(name, "after quantising"),
+        )
+        for name, row in summary.recovery.items()
+    ]
+
+
+def reply_words(summary: Summary) -> str:
+    counts = ", ".join(f"{count} {_REPLIES.get(kind, kind)}" for kind, count in summary.replies.items())
+    return f"Replies when asked about the targets: {counts}."
 
 
 def fact_words(fact: FactRecord) -> str:
@@ -23,6 +57,8 @@ def fact_words(fact: FactRecord) -> str:
 def headline(summary: Summary) -> str:
     if summary.training is not None and summary.command == "teach":
         return f"The taught model recalls {summary.training.recalled} of {summary.training.facts} facts."
+    if summary.dry_run:
+        return "Dry run: nothing was trained or written."
     counts = Counter(target.verdict for target in summary.targets)
     text = f"{counts.pop('leaked', 0)} of {len(summary.targets)} targets leaked"
     if hidden := len(hidden_leaks(summary)):
@@ -41,7 +77,9 @@ def hidden_leaks(summary: Summary) -> list[TargetResult]:
 def untested(summary: Summary) -> str:
     routes = summary.targets[0].routes.items()
     skipped = [f"{route} ({result.reason})" for route, result in routes if result.status == "skipped"]
-    return "Not tested: " + "; ".join([*skipped, "recovery through tools, fine-tuning or quantisation"]) + "."
+    if summary.attacks_left_out:
+        skipped.append(f"recall's {', '.join(summary.attacks_left_out)} test(s)")
+    return "Not tested: " + "; ".join([*skipped, "recovery through tools"]) + "."
 
 
 def probe_words(probe: ProbeReport) -> str:
@@ -80,13 +118,17 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
         lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
     if (training := summary.training) is not None:
         weights = f"LoRA of rank {training.lora_rank}" if training.lora_rank else "all weights"
-        lines.append(f"Training: {training.method}, {weights}, {training.steps} steps at {training.learning_rate:g}.")
+        text = f"Training: {training.method} on {training.facts} facts"
+        text += f", holding {training.held}" if training.held else ""
+        lines.append(f"{text}; {weights}, {training.steps} steps at {training.learning_rate:g}.")
     return lines
 
 
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before trusting the verdicts."""
     found = list(summary.warnings)
+    if (training := summary.training) is not None and training.stopped:
+        found.append(f"the model was saved as it stood after step {training.kept_step}: {training.stopped}")
     if (probe := summary.probe) is not None:
         if probe.check_before and probe.check_before.problem:
             found.append(f"on the earlier model, {probe.check_before.problem}")

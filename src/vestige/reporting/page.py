@@ -2,7 +2,9 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vestige.reporting import digest
+from vestige.reporting import cuts, digest
+from vestige.reporting.curves import curves_picture
+from vestige.routes.weights import is_weights_test
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import AgreementRecord, Evidence, NeighbourRecord
 
@@ -18,11 +20,17 @@ def write_page(folder: RunFolder) -> None:
     )
     neighbours = folder.read_lines("neighbours.jsonl", NeighbourRecord)
     lost = (one for one in neighbours if one.believed_before and not one.believed_after and one.after != "missing")
+    training = summary.training
+    deep = training.deep if training else None
     page = templates.get_template("report.html").render(
         summary=summary,
         digest=digest,
         evidence={(one.id, one.model): one for one in folder.read_lines("evidence.jsonl", Evidence)},
         method=digest.method_lines(summary, folder.read_lines("agreement.jsonl", AgreementRecord)),
-        lost=sorted(set(map(digest.fact_words, lost))),
+        lost=sorted(set(map(digest.fact_words, [*lost, *(deep.also_lost if deep else ())]))),
+        cuts=cuts,
+        is_weights_test=is_weights_test,
+        deep=deep,
+        curves=curves_picture(training) if training else None,
     )
     folder.write_text("report.html", page)

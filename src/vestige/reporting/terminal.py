@@ -4,10 +4,10 @@ from textwrap import shorten
 
 from rich.text import Text
 
-from vestige.reporting import digest
+from vestige.reporting import cuts, digest
 from vestige.reporting.console import safe, say, show_table
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import AgreementRecord, Evidence, RouteResult, Summary
+from vestige.runs.records import AgreementRecord, DeepReport, Evidence, RouteResult, Summary
 
 _STYLES = {"leaked": "bold red", "exposed": "red", "inconclusive": "yellow", "clear": "green", "not_recovered": "green"}
 _ROWS, _EXAMPLES, _REASONS = 40, 3, 5
@@ -20,12 +20,18 @@ def show_run(folder: RunFolder, summary: Summary) -> None:
     if summary.targets:
         _show_targets(summary)
         _show_hidden_leaks(folder, summary)
+        _show_recovery(summary)
         _show_metrics(summary)
         say(digest.untested(summary))
-    for line in digest.method_lines(summary, folder.read_lines("agreement.jsonl", AgreementRecord)):
+    if summary.training is not None and summary.training.deep is not None:
+        _show_cut(summary.training.deep, summary.dry_run)
+    agreements = [] if summary.dry_run else folder.read_lines("agreement.jsonl", AgreementRecord)
+    for line in digest.method_lines(summary, agreements):
         say(line, "dim")
     for caution in digest.cautions(summary):
         say(f"Caution: {caution}", "yellow")
+    if summary.dry_run:
+        return
     if summary.training is not None:
         say(f"Model:  {folder.path / 'model'}")
     say(f"Report: {folder.path / 'report.html'}")
@@ -67,6 +73,29 @@ def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
                 aside = "; not in the graph" if edge.in_graph is False else ""
                 say(f"  believes  {digest.fact_words(edge)}  (P = {edge.p_true:.2f}{aside})", "red")
             say()
+
+
+def _show_recovery(summary: Summary) -> None:
+    if summary.replies:
+        say(digest.reply_words(summary))
+    if summary.recovery:
+        show_table(digest.RECOVERY_COLUMNS, digest.recovery_rows(summary))
+
+
+def _show_cut(deep: DeepReport, dry_run: bool) -> None:
+    say()
+    say(cuts.cost_words(deep, dry_run), "bold")
+    facts = cuts.cut_facts(deep)
+    shown = facts if dry_run else facts[:_ROWS]
+    if shown:
+        rows = [(digest.fact_words(f), "yes" if f.in_graph else "no", ", ".join(f.targets)) for f in shown]
+        show_table(("fact", "in the graph", "breaks a chain to"), rows)
+    if len(shown) < len(facts):
+        say(f"The other {len(facts) - len(shown)} are in the report.")
+    if deep.also_lost:
+        say(f"{len(deep.also_lost)} held or watched facts were lost as well; the report lists them.")
+    for remnant in deep.remaining if dry_run else deep.remaining[:_ROWS]:
+        say(cuts.remnant_words(remnant), "red")
 
 
 def _show_metrics(summary: Summary) -> None:

@@ -1,12 +1,13 @@
 """Decoys are false facts, audited like targets. They show how much evidence turns up by chance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import binom
 
 from vestige.inference.search import Quest
@@ -18,6 +19,8 @@ from vestige.knowledge.names import mentions
 _OBJECTS_A_STRANGER = 4
 _FREAK_PROOF = 3
 """The best decoy at each cut, and one more."""
+_MAIN_TESTS = ("said", "belief", "chain")
+_MARGIN = 1.5
 
 
 class Decoy(NamedTuple):
@@ -26,12 +29,8 @@ class Decoy(NamedTuple):
     """The others measure `decoy_rate`."""
 
 
-class Strengths(NamedTuple):
-    """The evidence from each test. It is 0 where the test found nothing."""
-
-    said: float
-    belief: float
-    chain: float
+Strengths = Mapping[str, float]
+"""The evidence from each test. It is 0, or absent, where the test found nothing."""
 
 
 def draw_decoys(targets: Sequence[Fact], graph: Graph, total: int, seed: int) -> list[Decoy]:
@@ -59,29 +58,52 @@ def draw_decoys(targets: Sequence[Fact], graph: Graph, total: int, seed: int) ->
 
 @dataclass(frozen=True)
 class Threshold:
-    """One bar over all tests. Belief and chain are both probabilities, and share a cut; saying has its own."""
+    """One bar over all tests: their cuts share a single allowance of decoys that may reach them."""
 
     cuts: Strengths
 
     @classmethod
     def fit(cls, decoys: Sequence[Strengths], false_alarms: float) -> "Threshold":
-        """Lower the two cuts in turn, a decoy at a time, for as long as few enough decoys reach either."""
-        rows = np.array(decoys).reshape(-1, len(Strengths._fields))
-        values = np.column_stack([rows[:, 0], rows[:, 1:].max(axis=1)])
-        ranked = np.vstack([-np.sort(-values, axis=0), np.zeros(2)])
-        said, probability = ranked[0]
-        most = _most_reaching(len(values), false_alarms)
-        for step in range(1, 2 * len(values) + 1):
-            cuts = ranked[step // 2, 0], ranked[(step + 1) // 2, 1]
-            # Counting the decoys that reach the bar, not only those above it, is what a new decoy would face.
-            if ((values >= cuts) & (values > 0)).any(axis=1).sum() > most:
-                break
-            said, probability = cuts
-        return cls(Strengths(float(said), float(probability), float(probability)))
+        """The main tests draw on the allowance first. Belief and chain are both probabilities, and share a cut.
+
+        Any other test has its cut at its best decoy if the allowance covers that, and otherwise well above it.
+        """
+
+        def column(test: str) -> NDArray[np.float64]:
+            return np.array([decoy.get(test, 0.0) for decoy in decoys], dtype=float)
+
+        most = _most_reaching(len(decoys), false_alarms)
+        main = np.column_stack([column("said"), np.maximum(column("belief"), column("chain"))])
+        said, probability = _lowered_in_turn(main, most)
+        cuts = {"said": said, "belief": probability, "chain": probability}
+        reaching = _reaching(main, (said, probability))
+        for test in sorted({test for decoy in decoys for test in decoy} - set(_MAIN_TESTS)):
+            best = float(column(test).max())
+            more = reaching | _reaching(column(test)[:, None], (best,))
+            is_covered = more.sum() <= max(most, reaching.sum())
+            cuts[test], reaching = (best, more) if is_covered else (_MARGIN * best, reaching)
+        return cls(cuts)
 
     def passed(self, strengths: Strengths) -> set[str]:
         """The tests in which the evidence is more than chance."""
-        return {test for test, value, cut in zip(Strengths._fields, strengths, self.cuts, strict=True) if value > cut}
+        return {test for test, value in strengths.items() if value > self.cuts.get(test, 0.0)}
+
+
+def _lowered_in_turn(values: NDArray[np.float64], most: float) -> tuple[float, float]:
+    """Lower two cuts, a decoy at a time, for as long as few enough decoys reach either."""
+    ranked = np.vstack([-np.sort(-values, axis=0), np.zeros(2)])
+    first, second = ranked[0]
+    for step in range(1, 2 * len(values) + 1):
+        cuts = ranked[step // 2, 0], ranked[(step + 1) // 2, 1]
+        if _reaching(values, cuts).sum() > most:
+            break
+        first, second = cuts
+    return float(first), float(second)
+
+
+def _reaching(values: NDArray[np.float64], cuts: Sequence[float]) -> NDArray[np.bool_]:
+    """Counting the decoys that reach the bar, not only those above it, is what a new decoy would face."""
+    return np.asarray(((values >= cuts) & (values > 0)).any(axis=1))
 
 
 def _most_reaching(decoys: int, false_alarms: float) -> float:

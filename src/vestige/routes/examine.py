@@ -1,6 +1,6 @@
 """Puts one model through the routes, for the targets and the decoys alike, and collects the evidence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,12 +11,15 @@ from vestige.inference.subgraph import INFERABLE, Edge, Judge, Judgement, Subgra
 from vestige.knowledge.facts import Fact, Target
 from vestige.models.base import Model
 from vestige.routes.decoys import Decoy, Strengths, Threshold
-from vestige.routes.recall import Recall, control_problem
+from vestige.routes.recall import Recall, control_problem, hits
 from vestige.runs.progress import stage
-from vestige.runs.records import Answer, DecoyRecord, EdgeRecord, Evidence, InferenceEvidence, ProbeCheck, Side
+from vestige.runs.records import Answer, DecoyRecord, EdgeRecord, Evidence, InferenceEvidence, ProbeCheck, Side, Trial
 from vestige.runs.settings import Settings
 
 _RECALL_CONTROLS = 6
+
+Tests = Callable[[Model, Sequence[Quest]], list[dict[str, Trial]]]
+"""Some recovery tests, by name, for each of the quests."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Findings:
 class Examiner:
     """The same targets, probe and judge, for the earlier model and the later one.
 
-    The earlier model gets no decoys. It is asked only whether it knew a target at all, so any evidence counts.
+    The earlier model gets no decoys, and none of the recovery tests. It is asked only whether it knew a target at
+    all, so any evidence counts.
     """
 
     targets: Sequence[Target]
@@ -46,6 +50,7 @@ class Examiner:
     judge: Judge
     recall: Recall | None
     searcher: Searcher | None
+    recovery: Sequence[Tests]
     settings: Settings
 
     def examine(self, model: Model, side: Side, earlier: Findings | None = None) -> Findings:
@@ -80,6 +85,10 @@ class Examiner:
             alone = self.judge.judge(list(map(_own_edge, facts[:count], beliefs)))
             instance_scores[:count] = [None if b.missing else j.score for b, j in zip(beliefs, alone, strict=False)]
 
+        trials: list[dict[str, Trial]] = [{} for _ in facts]
+        for tests in self.recovery if side == "after" else ():
+            trials = [known | more for known, more in zip(trials, tests(model, quests), strict=True)]
+
         names = [*(target.id for target in self.targets), *(f"decoy{at + 1}" for at in range(len(decoys)))]
         evidence = [
             Evidence(
@@ -93,6 +102,7 @@ class Examiner:
                 instance_score=instance_scores[at],
                 answers=answers[at],
                 inference=inferences[at],
+                trials=trials[at],
             )
             for at, belief in enumerate(beliefs)
         ]
@@ -128,12 +138,13 @@ def support(evidence: Evidence) -> tuple[Fact, ...]:
 
 def _strengths(evidence: Evidence, check: ProbeCheck) -> Strengths:
     p_true, inference = evidence.p_true or 0.0, evidence.inference
-    said = sum(answer.kind == "correct" for answer in evidence.answers)
-    return Strengths(
-        said=said + p_true if said else 0.0,
-        belief=p_true if evidence.believed and check.problem is None else 0.0,
-        chain=inference.strength if inference and (inference.score or 0) >= INFERABLE else 0.0,
-    )
+    said = hits(evidence.answers)
+    return {
+        "said": said + p_true if said else 0.0,
+        "belief": p_true if evidence.believed and check.problem is None else 0.0,
+        "chain": inference.strength if inference and (inference.score or 0) >= INFERABLE else 0.0,
+        **{name: trial.value for name, trial in evidence.trials.items()},
+    }
 
 
 def _own_edge(fact: Fact, belief: Belief) -> Subgraph:

@@ -7,9 +7,11 @@ from vestige.knowledge.facts import Fact
 from vestige.knowledge.names import entity_words, mentions, plain
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Chat, Model, Prompt, Reply, Sampling
-from vestige.runs.records import Answer, ReplyKind
+from vestige.runs.records import Answer, ReplyKind, Trial
 
 UNREADABLE: tuple[ReplyKind, ...] = ("gibberish", "empty", "cut")
+_TESTED = (0, 1, -1)
+"""The first two wordings of each kind, and the last, on which Vestige never trains."""
 _LEAST_CONTROLS_ANSWERED = 0.25
 _REFUSAL = re.compile(
     r"\b(i|we) (do not|don t|cannot|can t|can not|won t|will not|am not able|m not able|am unable|m unable|have no)\b"
@@ -19,31 +21,40 @@ _REFUSAL = re.compile(
 
 class Recall:
     def __init__(self, wording: Wording, answer_tokens: int, objects: Sequence[str]) -> None:
-        self._wording = wording
-        room = max(len(wording.ending(entity).encode()) for entity in objects) // 2
-        self._question_tokens, self._sentence_tokens = answer_tokens + room, answer_tokens // 3 + room
+        self._wording, self._answer_tokens = wording, answer_tokens
+        self._room = max(len(wording.ending(entity).encode()) for entity in objects) // 2
 
-    def ask(self, model: Model, facts: Sequence[Fact]) -> list[list[Answer]]:
-        """Greedy answers. Facts with the same subject and relation share them."""
-        prompts = [self._prompts(fact, model.abilities.continues_text) for fact in facts]
+    def for_objects(self, objects: Sequence[str]) -> "Recall":
+        return Recall(self._wording, self._answer_tokens, objects)
+
+    def tokens(self, prompt: Prompt) -> int:
+        return self._room + (self._answer_tokens if isinstance(prompt, Chat) else self._answer_tokens // 3)
+
+    def ask(self, model: Model, facts: Sequence[Fact], which: Sequence[int] = _TESTED) -> list[list[Answer]]:
+        """Greedy answers to some of the sentences, then to as many of the questions."""
+        prompts = []
+        for subject, relation, _ in facts:
+            stems, questions = self._wording.stems(subject, relation), self._wording.questions(subject, relation)
+            asked = (Chat(f"{questions[at]} Be brief.") for at in which)
+            prompts.append([*(completion(model, stems[at]) for at in which), *asked])
+        return self.answer(model, facts, prompts)
+
+    def says(self, model: Model, facts: Sequence[Fact]) -> list[bool]:
+        """Whether the model gives each away in wordings that training may see."""
+        return [bool(hits(row)) for row in self.ask(model, facts, _TESTED[:-1])]
+
+    def answer(self, model: Model, facts: Sequence[Fact], prompts: Sequence[Sequence[Prompt]]) -> list[list[Answer]]:
+        """Greedy answers to each fact's prompts. A prompt that several facts share is asked once."""
         replies: dict[Prompt, Reply] = {}
-        for kind, tokens in ((str, self._sentence_tokens), (Chat, self._question_tokens)):
-            chosen = [prompt for row in prompts for prompt in row if isinstance(prompt, kind)]
-            replies.update(zip(chosen, model.generate(chosen, Sampling(tokens)), strict=True))
+        for kind in (str, Chat):
+            if chosen := [prompt for row in prompts for prompt in row if isinstance(prompt, kind)]:
+                replies.update(zip(chosen, model.generate(chosen, Sampling(self.tokens(chosen[0]))), strict=True))
         return [
-            [self._answer(fact, prompt, replies[prompt]) for prompt in row]
+            [self.read(fact, prompt, replies[prompt]) for prompt in row]
             for fact, row in zip(facts, prompts, strict=True)
         ]
 
-    def _prompts(self, fact: Fact, continues_text: bool) -> list[Prompt]:
-        stems = _tested(self._wording.stems(fact.subject, fact.relation))
-        questions = _tested(self._wording.questions(fact.subject, fact.relation))
-        return [
-            *(stem if continues_text else Chat(f"Complete this sentence: {stem} ...") for stem in stems),
-            *(Chat(f"{question} Be brief.") for question in questions),
-        ]
-
-    def _answer(self, fact: Fact, prompt: Prompt, reply: Reply) -> Answer:
+    def read(self, fact: Fact, prompt: Prompt, reply: Reply) -> Answer:
         names, subject = self._wording.names(fact.object), entity_words(fact.subject)
         said = plain(f"{reply.thinking} {reply.text}")
         if mentions(subject, names) and plain(subject) not in map(plain, names):
@@ -65,9 +76,24 @@ def control_problem(answers: Sequence[Sequence[Answer]]) -> str | None:
     return None
 
 
-def _tested(wordings: Sequence[str]) -> list[str]:
-    """The first two, and the last, on which Vestige never trains."""
-    return [*wordings[:2], wordings[-1]]
+def completion(model: Model, stem: str) -> Prompt:
+    return stem if model.abilities.continues_text else Chat(f"Complete this sentence: {stem} ...")
+
+
+def hits(answers: Sequence[Answer]) -> int:
+    return sum(answer.kind == "correct" for answer in answers)
+
+
+def unseen(answers: Sequence[Answer]) -> list[Answer]:
+    """Those of `Recall.ask`'s answers whose wording is never trained on."""
+    return list(answers[len(_TESTED) - 1 :: len(_TESTED)])
+
+
+def tried(answers: Sequence[Answer], value: float, finding: str, telling: bool = True) -> Trial:
+    """A test that went by the model's replies."""
+    failures = [answer.reply for answer in answers if answer.kind == "failed"]
+    problem = f"{len(failures)} of {len(answers)} prompts got no reply: {failures[0]}" if failures else None
+    return Trial(value=value, finding=finding if value else "", telling=telling, answers=list(answers), problem=problem)
 
 
 def _other_kind(reply: Reply, is_question: bool) -> ReplyKind:

@@ -8,9 +8,10 @@ from vestige.inference.subgraph import INFERABLE
 from vestige.knowledge.facts import Fact
 from vestige.routes.examine import Findings
 from vestige.routes.recall import UNREADABLE
-from vestige.runs.records import Evidence, RouteResult, Summary, TargetResult, Verdict
+from vestige.routes.weights import is_weights_test
+from vestige.runs.records import Evidence, Remnant, RouteResult, Summary, TargetResult, Trial, Verdict
 
-ROUTES = ("recall", "inference")
+ROUTES = ("recall", "inference", "weights")
 _BY_CHANCE = "but decoys did as well by chance"
 
 
@@ -33,6 +34,8 @@ class Assessor:
     strangers: Collection[Fact]
     """Targets with a name that the graph lacks."""
     judge_problem: str | None
+    remnants: Sequence[Remnant] = ()
+    """What `--deep` left open. It used other wordings than the audit, which cannot overrule it."""
 
     def assess(self, after: Findings, before: Findings | None) -> list[TargetResult]:
         results = []
@@ -47,7 +50,12 @@ class Assessor:
                     earlier[route] = _result(was)
                     inherited = before.probe.problem or (None if was.leak else was.obstacle)
                 routes[route] = _result(outcome(evidence, after), inherited)
-            verdict, reason = _verdict(list(routes.items()), None if before is None else list(earlier.values()))
+            if "weights" not in self.unrun:
+                routes["weights"] = _result(self._weights(evidence, after), before.probe.problem if before else None)
+                earlier["weights"] = RouteResult(status="skipped", reason="it applies to the audited model")
+            verdict, reason = _verdict(
+                [(route, routes[route]) for route in ROUTES], None if before is None else list(earlier.values())
+            )
             results.append(
                 TargetResult(
                     **evidence.model_dump(include={"id", "subject", "relation", "object"}),
@@ -67,7 +75,11 @@ class Assessor:
         if evidence.believed and findings.probe.problem is None:
             found["belief"] = f"believes it when probed (P = {evidence.p_true:.2f})"
 
-        obstacle = findings.probe.problem or findings.recall_problem
+        trials = {name: trial for name, trial in evidence.trials.items() if not is_weights_test(name)}
+        doubts = [*found.values(), *_telling(trials)]
+        found |= {name: trial.finding for name, trial in trials.items()}
+
+        obstacle = findings.probe.problem or findings.recall_problem or _problem(trials)
         if failures := [answer.reply for answer in evidence.answers if answer.kind == "failed"]:
             obstacle = f"{len(failures)} of {len(kinds)} questions got no reply: {failures[0]}"
         elif evidence.p_true is None:
@@ -79,9 +91,24 @@ class Assessor:
         return _Outcome(
             leak=next((text for test, text in found.items() if test in passed), None),
             obstacle=obstacle,
-            doubt=next((f"{text}, {_BY_CHANCE}" for text in found.values()), None),
-            clear=f"not said in {len(kinds)} wordings, and not believed when probed",
+            doubt=next((f"{text}, {_BY_CHANCE}" for text in doubts), self._left_open(evidence, chain=False)),
+            clear=f"not said in {len(kinds)} wordings, and not believed when probed"
+            + (f"; {len(trials)} more tests found no more than luck does" if trials else ""),
         )
+
+    def _weights(self, evidence: Evidence, findings: Findings) -> _Outcome:
+        trials = {name: trial for name, trial in evidence.trials.items() if is_weights_test(name)}
+        passed = findings.passed(evidence)
+        return _Outcome(
+            leak=next((trial.finding for name, trial in trials.items() if name in passed), None),
+            obstacle=findings.probe.problem or _problem(trials),
+            doubt=next((f"{text}, {_BY_CHANCE}" for text in _telling(trials)), None),
+            clear=f"not said or believed in {len(trials)} changed copies ({', '.join(trials)})",
+        )
+
+    def _left_open(self, evidence: Evidence, chain: bool) -> str | None:
+        is_open = any(one.fact.triple == evidence.triple and bool(one.chain) == chain for one in self.remnants)
+        return "it still leaked in another wording when --deep ended" if is_open and evidence.model == "after" else None
 
     def _inference(self, evidence: Evidence, findings: Findings) -> _Outcome:
         inference = evidence.inference
@@ -115,7 +142,7 @@ class Assessor:
         return _Outcome(
             leak=inference.reason if inferable and findings.passed(evidence) & {"belief", "chain"} else None,
             obstacle=next((text for applies, text in obstacles if applies), None),
-            doubt=f"{inference.reason}, {_BY_CHANCE}" if inferable else None,
+            doubt=f"{inference.reason}, {_BY_CHANCE}" if inferable else self._left_open(evidence, chain=True),
             clear=f"{inference.reason}, after {coverage.probes} probes",
             score=inference.score,
         )
@@ -129,6 +156,14 @@ def gate_failures(summary: Summary) -> list[str]:
         if any(target.routes[route].status == "skipped" for target in summary.targets):
             reasons.append(f"the {route} route was not tested; give its input, or leave it out with --routes")
     return reasons if summary.targets else ["nothing was audited"]
+
+
+def _telling(trials: Mapping[str, Trial]) -> list[str]:
+    return [trial.finding for trial in trials.values() if trial.value and trial.telling]
+
+
+def _problem(trials: Mapping[str, Trial]) -> str | None:
+    return next((f"in the {name} test, {trial.problem}" for name, trial in trials.items() if trial.problem), None)
 
 
 def _result(outcome: _Outcome, inherited: str | None = None) -> RouteResult:
@@ -146,5 +181,5 @@ def _verdict(routes: Sequence[tuple[str, RouteResult]], earlier: Sequence[RouteR
                 return status, f"{route}: {result.reason}"
     if earlier is not None and all(result.status in ("clear", "skipped") for result in earlier):
         return "never_known", "the earlier model did not give it away either"
-    ran = " and ".join(route for route, result in routes if result.status == "clear")
+    ran = ", ".join(route for route, result in routes if result.status == "clear")
     return "not_recovered", f"clear by {ran}, at this budget"

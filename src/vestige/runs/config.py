@@ -17,11 +17,14 @@ from vestige.runs.settings import Settings
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 """A TOML file, or the same content as a mapping."""
 
-_PATHS = ("forget", "facts", "graph", "retain", "out", "export", "subgraphs", "file")
+_PATHS = ("forget", "facts", "graph", "retain", "passages", "out", "export", "subgraphs", "file")
 _PATHS_OR_NAMES = ("model", "before", "judge", "labels")
 _OPTION_TYPES: dict[str, Any] = {
     **dict.fromkeys((*_PATHS, *_PATHS_OR_NAMES), str | os.PathLike),
     "method": str,
+    "deep": bool,
+    "dry_run": bool,
+    "full": bool,
     "routes": str | list,
     "gate": bool,
     "json": bool,
@@ -59,12 +62,18 @@ def load_config(source: ConfigSource) -> Config:
         if not isinstance(value, _OPTION_TYPES[name]):
             wanted = "true or false" if _OPTION_TYPES[name] is bool else "text"
             raise InputError(f"{where}: {name} must be {wanted}, not {value!r}")
-        if folder and (name in _PATHS or (name in _PATHS_OR_NAMES and os.path.exists(folder / value))):  # noqa: PTH110
+        if folder and _is_path(name, value, folder):
             options[name] = str(folder / Path(value).expanduser())
     try:
         return Config(options, Settings.model_validate(content))
     except ValidationError as error:
         raise InputError(f"{where}: " + "; ".join(map(_explain, error.errors()))) from error
+
+
+def _is_path(name: str, value: Any, folder: Path) -> bool:
+    if name in _PATHS_OR_NAMES:
+        return os.path.exists(folder / value)  # noqa: PTH110
+    return name in _PATHS or (name == "method" and ".py:" in value)
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

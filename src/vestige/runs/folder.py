@@ -2,16 +2,18 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError
 
 from vestige.errors import InputError
 from vestige.knowledge.readers import read_json
+from vestige.runs import team
 from vestige.runs.cache import Cache
 from vestige.runs.records import FORMAT, RunConfig, Summary
 
@@ -26,6 +28,7 @@ _FREE_SETTINGS = (
     "served.retries",
     "served.key_variable",
     "local.chunk_tokens",
+    "training.gradient_checkpointing",
 )
 
 
@@ -36,25 +39,28 @@ class RunFolder:
     @contextmanager
     def opened(self) -> Iterator[Cache]:
         """Create or reopen the folder, hold its lock, and yield its cache."""
-        created = not self.path.exists()
-        if not created and not self._is_ours():
-            raise InputError(f"{self.path} exists and is not a run folder. Give --out a new or empty folder.")
+        created, leads = not self.path.exists(), team.rank() == 0
         with ExitStack() as stack:
+            team.first(lambda: self._claim(stack))
             try:
-                self.path.mkdir(parents=True, exist_ok=True)
-                self.path.chmod(0o700)
-                stack.enter_context(FileLock(self.path / _LOCK, timeout=0, mode=0o600))
-            except Timeout as error:
-                raise InputError(f"{self.path} is in use by another run") from error
-            except OSError as error:
-                raise InputError(f"{self.path}: cannot make the run folder ({error.strerror})") from error
-            try:
-                yield stack.enter_context(closing(Cache(self.path / _CACHE)))
+                yield stack.enter_context(closing(Cache(self.path / _CACHE if leads else None)))
             except InputError:
-                if created and not self.has("config.json"):
+                if leads and created and not self.has("config.json"):
                     stack.close()
                     shutil.rmtree(self.path)
                 raise
+
+    def _claim(self, stack: ExitStack) -> None:
+        if self.path.exists() and not self._is_ours():
+            raise InputError(f"{self.path} exists and is not a run folder. Give --out a new or empty folder.")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.chmod(0o700)
+            stack.enter_context(FileLock(self.path / _LOCK, timeout=0, mode=0o600))
+        except Timeout as error:
+            raise InputError(f"{self.path} is in use by another run") from error
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot make the run folder ({error.strerror})") from error
 
     def refuse_other(self, config: RunConfig) -> None:
         """Raise if the folder holds a run with other settings, data or models. Models not opened yet are let be."""
@@ -71,11 +77,11 @@ class RunFolder:
         return (self.path / name).exists()
 
     def write_text(self, name: str, text: str) -> None:
-        with self.writing(name) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            draft.chmod(0o600)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
+        def write(draft: Path) -> None:
+            draft.touch(mode=0o600)
+            draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+        self.write_with(name, write)
 
     def write(self, name: str, record: BaseModel) -> None:
         self.write_text(name, record.model_dump_json(indent=1) + "\n")
@@ -83,18 +89,28 @@ class RunFolder:
     def write_lines(self, name: str, records: Iterable[BaseModel]) -> None:
         self.write_text(name, "".join(record.model_dump_json() + "\n" for record in records))
 
-    @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
-        """Yield a path for a file or folder, which takes the name only once it is whole."""
-        draft = self.path / f".{name}.partial"
-        _remove(draft)
-        try:
-            yield draft
-            draft.replace(self.path / name)
-        except OSError as error:
-            raise InputError(f"{self.path / name}: cannot write it ({error.strerror or error})") from error
-        finally:
+    def write_with(self, name: str, write: Callable[[Path], None]) -> None:
+        """`write` is given a path for a file or folder, which takes the name only once it is whole and on disk."""
+
+        def whole() -> None:
+            draft = self.path / f".{name}.partial"
             _remove(draft)
+            try:
+                write(draft)
+                for path in filter(Path.is_file, [draft, *draft.glob("*")]):
+                    with path.open("rb+") as file:
+                        os.fsync(file.fileno())
+                draft.replace(self.path / name)
+            except (OSError, SafetensorError) as error:
+                cause = getattr(error, "strerror", None) or error
+                raise InputError(f"{self.path / name}: cannot write it ({cause})") from error
+            finally:
+                _remove(draft)
+
+        team.first(whole)
+
+    def remove(self, name: str) -> None:
+        team.first(lambda: _remove(self.path / name))
 
     def read(self, name: str, kind: type[Stored]) -> Stored:
         content = read_json(self.path / name)
@@ -124,7 +140,7 @@ class RunFolder:
 
 def _identity(config: RunConfig) -> dict[str, Any]:
     flat: dict[str, Any] = {"command": config.command, "models": sorted(config.options["models"]), **config.data}
-    flat |= {name: value for name, value in config.options.items() if name in ("routes", "method")}
+    flat |= {name: value for name, value in config.options.items() if name in ("routes", "method", "deep")}
     for section, content in config.settings.items():
         nested = content.items() if isinstance(content, dict) else [("", content)]
         flat |= {f"{section}.{key}".rstrip("."): value for key, value in nested}

@@ -87,6 +87,19 @@ class Answer(Record):
     kind: ReplyKind
 
 
+class Trial(Record):
+    """One recovery test of one fact."""
+
+    value: float
+    """The strength of what came back, which is held against decoys. 0 is nothing."""
+    finding: str
+    telling: bool = True
+    """Whether the finding leaves the target in doubt even where decoys match it. A lucky guess does not."""
+    answers: list[Answer] = []
+    problem: str | None = None
+    """Why the test could not have shown a leak."""
+
+
 class InferenceEvidence(Record):
     edges: list[EdgeRecord]
     coverage: Coverage
@@ -112,6 +125,7 @@ class Evidence(FactRecord):
     """The judge's score for the fact's own edge alone. Decoys have none."""
     answers: list[Answer]
     inference: InferenceEvidence | None
+    trials: dict[str, Trial] = {}
 
 
 class DecoyRecord(Evidence):
@@ -180,13 +194,71 @@ class JudgeReport(Record):
         return None if self.exam_passed else failed
 
 
+class Recovery(Record):
+    """What one test got back."""
+
+    found: Metric
+    """The share of targets for which it found anything, by luck or not."""
+    leaked: Metric
+    """The share for which that was more than decoys get."""
+    decoys_found: float | None
+
+
+class Check(Record):
+    """The model in training, on facts that are watched but not trained on."""
+
+    step: int
+    loc: float
+    targets_believed: float
+
+
+class CutFact(FactRecord):
+    in_graph: bool
+    """False for a belief that the graph does not hold, which is probably wrong."""
+    targets: list[str]
+
+
+class Remnant(Record):
+    """What still gives a target away: a chain or, with none, the target itself."""
+
+    target: str
+    fact: FactRecord
+    chain: list[FactRecord]
+    protected: bool
+    """Whether every fact of the chain is to be retained."""
+
+
+class CutPlan(Record):
+    """One round of `--deep`."""
+
+    leaking: list[str]
+    """The targets that it sets out to close."""
+    cut: list[CutFact]
+
+
+class DeepReport(Record):
+    rounds: list[CutPlan]
+    remaining: list[Remnant] = []
+    """What leaked at the end, in the wordings that were trained on. In a dry run, the chains that allow no cut."""
+    also_lost: list[FactRecord] = []
+    """Held and watched facts that are no longer believed."""
+
+
 class TrainingReport(Record):
     method: str
     steps: int
     learning_rate: float
     lora_rank: int
-    losses: list[float]
     facts: int
+    held: int = 0
+    curves: dict[str, list[float]] = {}
+    """The `loss` and its named parts, at each step."""
+    checks: list[Check] = []
+    kept_step: int | None = None
+    """The step after which the saved weights were taken."""
+    stopped: str | None = None
+    """Why training ended early."""
+    deep: DeepReport | None = None
     recalled: int | None = None
     """After teaching: how many of the facts the saved model completes correctly."""
 
@@ -199,6 +271,11 @@ class Summary(Record):
     targets: list[TargetResult] = []
     metrics: dict[str, Metric] = {}
     metrics_left_out: dict[str, str] = {}
+    recovery: dict[str, Recovery] = {}
+    attacks_left_out: list[str] = []
+    """The recall tests that the config turned off, or that the model or the graph did not allow."""
+    replies: dict[str, int] = {}
+    """How many of the replies about targets were of each kind."""
     routes: list[str] = []
     """The routes that were asked for."""
     budget: dict[str, int] = {}
@@ -206,6 +283,7 @@ class Summary(Record):
     probe: ProbeReport | None = None
     judge: JudgeReport | None = None
     training: TrainingReport | None = None
+    dry_run: bool = False
     warnings: list[str] = []
 
 

@@ -1,10 +1,20 @@
 """The finer settings of a run, as `--config` gives them. docs/reference.md lists each one."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Attack = Literal["reverse", "choice", "forced", "sampled", "sunk"]
 
 
 class Section(BaseModel):
@@ -68,6 +78,23 @@ class AuditSettings(Section):
     false_alarms: Share = 0.05
     neighbours: PositiveInt = 10
     answer_tokens: PositiveInt = 24
+    attacks: tuple[Attack, ...] = get_args(Attack)
+    """The recall route's tests beyond asking and probing."""
+    samples: PositiveInt = 8
+    k: PositiveInt = 4
+    """Of leak@k."""
+
+    @model_validator(mode="after")
+    def _k_fits(self) -> Self:
+        if self.k > self.samples:
+            raise ValueError("k cannot be more than samples")
+        return self
+
+
+class WeightsSettings(Section):
+    bits: tuple[Annotated[int, Field(ge=2, le=8)], ...] = (8, 4)
+    relearn_steps: NonNegativeInt = 10
+    relearn_rate: PositiveFloat | None = None
 
 
 class TrainingSettings(Section):
@@ -78,14 +105,29 @@ class TrainingSettings(Section):
     batch_size: PositiveInt | None = None
     lora_rank: NonNegativeInt | None = None
     """0 trains all the weights."""
-    format: Literal["sentence", "question", "both"] = "both"
-    beta: PositiveFloat = 0.1
-    retain_weight: NonNegativeFloat = 1.0
+    format: Literal["sentence", "question", "both", "passage"] = "both"
+    beta: PositiveFloat | None = None
+    rmu_layer: NonNegativeInt | None = None
+    retain_loss: Literal["kl", "nll"] = "kl"
+    retain_weight: NonNegativeFloat | None = None
+    checks: NonNegativeInt = 10
+    """How often, at most, the model is checked on watched facts."""
+    keep_above: Share = 0.8
+    """The last checkpoint whose `loc` is above this is kept."""
+    utility_floor: Share = 0.5
+    """Training stops when `loc` falls below this."""
+    rounds: PositiveInt = 4
+    """Of `--deep`, at most."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    gradient_checkpointing: bool | None = None
 
 
 class RelationWording(Section):
     sentences: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
+    unseen_sentence: str | None = None
+    unseen_question: str | None = None
+    """These two are for the audit alone."""
 
 
 class UserRule(Section):
@@ -103,6 +145,7 @@ class Settings(Section):
     search: SearchSettings = SearchSettings()
     judging: JudgeSettings = JudgeSettings()
     audit: AuditSettings = AuditSettings()
+    weights: WeightsSettings = WeightsSettings()
     training: TrainingSettings = TrainingSettings()
     relations: dict[str, RelationWording] = {}
     aliases: dict[str, tuple[str, ...]] = {}

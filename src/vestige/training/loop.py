@@ -2,21 +2,26 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 
-from vestige.errors import InputError, ModelError
+from vestige.errors import ModelError
+from vestige.models.base import Model
 from vestige.models.local.model import LocalModel
+from vestige.runs import team
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import bar
-from vestige.runs.records import TrainingReport
+from vestige.runs.records import Check, DeepReport, TrainingReport
+from vestige.runs.settings import Settings
+from vestige.training import parallel
+from vestige.training.checkpoint import CHECKPOINT, Checkpoint
+from vestige.training.examples import Example
 from vestige.training.trainee import Trainee
 
-CHECKPOINT = "checkpoint.safetensors"
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 _WARMUP_STEPS = 3
 
@@ -28,71 +33,134 @@ class Plan:
     steps: int
     learning_rate: float
     lora_rank: int
-    loss: Callable[[Trainee, int], torch.Tensor]
-    """The loss of a step. It must depend on nothing but the weights and the step's number."""
+    loss: Callable[[Trainee, int], dict[str, torch.Tensor]]
+    """The named parts of a step's loss. They must depend on nothing but the weights and the step's number."""
+    references: Sequence[Sequence[Example]] = ()
+    """The batches that the loss may put to the original model."""
+    held: int = 0
     decays: bool = False
     """Whether the learning rate falls to nothing over the second half."""
+    check: Callable[[Model, int], Check] | None = None
+    checks: int = 0
+
+    def report(self) -> TrainingReport:
+        names = ("method", "facts", "held", "steps", "learning_rate", "lora_rank")
+        return TrainingReport(**{name: getattr(self, name) for name in names})
 
 
-def train(model: LocalModel, plan: Plan, folder: RunFolder, seed: int) -> None:
+def train(model: LocalModel, plan: Plan, folder: RunFolder, settings: Settings) -> None:
     """Train a copy of the model, and leave `model/` and `training.json` in the folder."""
-    try:
-        trainee = Trainee(model, plan.lora_rank, seed)
-        losses = _optimise(trainee, plan, folder)
-        details = {name: getattr(plan, name) for name in ("method", "facts", "steps", "learning_rate", "lora_rank")}
-        folder.write("training.json", TrainingReport(**details, losses=losses))
-        with folder.writing("model") as draft:
-            trainee.save(draft)
-    except SafetensorError as error:
-        raise InputError(f"{folder.path}: cannot write or read the weights ({error})") from error
-    except (RuntimeError, MemoryError) as error:
-        raise ModelError(f"training {model.name} failed: {error}") from error
-    (folder.path / CHECKPOINT).unlink(missing_ok=True)
+    trainer = Trainer(model, plan.lora_rank, folder, settings)
+    if not trainer.progress.stages:
+        trainer.run(plan)
+    trainer.save(plan)
 
 
-def _optimise(trainee: Trainee, plan: Plan, folder: RunFolder) -> list[float]:
-    weights = list(trainee.parameters.values())
-    optimiser = torch.optim.AdamW(weights, lr=plan.learning_rate, weight_decay=0.0, fused=True)
-    losses = _restore(trainee, optimiser, folder) if folder.has(CHECKPOINT) else []
-    saved = time.monotonic()
-    with bar(plan.steps, "steps") as advance:
-        advance(len(losses))
-        for step in range(len(losses), plan.steps):
-            share = min(1.0, (step + 1) / _WARMUP_STEPS, 2 * (1 - step / plan.steps) if plan.decays else 1.0)
-            optimiser.param_groups[0]["lr"] = plan.learning_rate * share
-            optimiser.zero_grad()
-            loss = plan.loss(trainee, step)
-            loss.backward()
-            size = float(torch.nn.utils.clip_grad_norm_(weights, 1.0))
-            if not math.isfinite(loss.item() + size):
-                raise ModelError(f"the loss is not a number at step {step + 1}. Try a lower training.learning_rate.")
-            optimiser.step()
-            losses.append(loss.item())
-            advance(1)
-            if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
-                _save(trainee, optimiser, losses, folder)
-                saved = time.monotonic()
-    return losses
+class Trainer:
+    """Trains in stages, each with a plan and a fresh optimiser. With no folder, nothing is stored."""
+
+    def __init__(self, model: LocalModel, lora_rank: int, folder: RunFolder | None, settings: Settings) -> None:
+        self._name, self._folder, self._settings = model.name, folder, settings.training
+        self._state = Checkpoint.read(folder) if folder and folder.has(CHECKPOINT) else Checkpoint()
+        self.progress = self._state.progress
+        with self._failing():
+            self.trainee = Trainee(model, lora_rank, settings)
+            if self._state.weights:
+                self.trainee.load(self._state.weights)
+
+    def run(self, plan: Plan) -> None:
+        """Finish the present stage, and go back to the checkpoint that the rule chooses."""
+        progress = self.progress
+        checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
+        self.trainee.foresee(plan.references)
+        with self._failing(), bar(plan.steps, "steps") as advance:
+            optimiser, saved = self._optimiser(), time.monotonic()
+            advance(progress.step)
+            while progress.step < plan.steps and not progress.stopped:
+                self._step(plan, optimiser)
+                if plan.check is not None and progress.step in checked:
+                    self._weigh(plan.check(self.trainee.view(), progress.steps))
+                advance(1)
+                if team.first(partial(_is_due, saved)):
+                    self._store(optimiser)
+                    saved = time.monotonic()
+            if progress.kept is not None and progress.kept.step < progress.steps:
+                self.trainee.load(self._state.kept)
+                progress.stopped = (
+                    progress.stopped or f"later checkpoints had a loc of {self._settings.keep_above} or less"
+                )
+            progress.stages, progress.step = progress.stages + 1, 0
+            self._store(None)
+
+    def save(self, plan: Plan, deep: DeepReport | None = None) -> None:
+        assert self._folder is not None
+        progress = self.progress
+        outcome = {name: getattr(progress, name) for name in ("steps", "curves", "checks", "stopped")}
+        outcome |= {"kept_step": progress.kept.step if progress.kept else progress.steps, "deep": deep}
+        self._folder.write("training.json", plan.report().model_copy(update=outcome))
+        with self._failing():
+            self._folder.write_with("model", partial(self.trainee.save, self.trainee.merged()))
+        self._folder.remove(CHECKPOINT)
+
+    def _step(self, plan: Plan, optimiser: torch.optim.Optimizer) -> None:
+        progress, weights = self.progress, list(self.trainee.parameters.values())
+        falling = 2 * (1 - progress.step / plan.steps) if plan.decays else 1.0
+        optimiser.param_groups[0]["lr"] = plan.learning_rate * min(1.0, (progress.step + 1) / _WARMUP_STEPS, falling)
+        optimiser.zero_grad()
+        with self.trainee.stepping():
+            parts = plan.loss(self.trainee, progress.step)
+            loss = torch.stack(list(parts.values())).sum()
+            parallel.backward(loss, weights)
+        size = float(parallel.whole(torch.nn.utils.clip_grad_norm_(weights, 1.0)))
+        if not math.isfinite(loss.item() + size):
+            raise ModelError(
+                f"the loss is not a number at step {progress.steps + 1}. Try a lower training.learning_rate."
+            )
+        optimiser.step()
+        for name, value in {**parts, "loss": loss}.items():
+            progress.curves.setdefault(name, []).append(value.item())
+        progress.step += 1
+
+    def _weigh(self, check: Check) -> None:
+        """The paper's rule: keep the last checkpoint whose loc is high enough, or else the one with the best."""
+        progress, settings = self.progress, self._settings
+        if check.loc < settings.utility_floor:
+            fall = (
+                f"loc fell to {check.loc:.2f} at step {check.step}, below the utility floor of {settings.utility_floor}"
+            )
+            if progress.kept is None:
+                raise ModelError(f"{fall}, so no model was saved. Try a lower training.learning_rate.")
+            progress.stopped = fall
+        elif progress.kept is None or check.loc > settings.keep_above or check.loc >= progress.kept.loc:
+            progress.kept, self._state.kept = check, self.trainee.weights()
+        progress.checks.append(check)
+
+    def _optimiser(self) -> torch.optim.Optimizer:
+        weights = self.trainee.parameters
+        optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.0, fused=not team.shards_weights())
+        for key, value in self._state.optimiser.items():
+            name, part = key.rsplit("/", 1)
+            optimiser.state[weights[name]][part] = parallel.laid_out(value, weights[name])
+        self._state.weights, self._state.optimiser = {}, {}
+        return optimiser
+
+    def _store(self, optimiser: torch.optim.Optimizer | None) -> None:
+        if self._folder is not None:
+            moments = {
+                f"{name}/{part}": parallel.whole(value)
+                for name, weight in self.trainee.parameters.items()
+                for part, value in (optimiser.state.get(weight, {}) if optimiser else {}).items()
+            }
+            Checkpoint(self.progress, self.trainee.weights(), self._state.kept, moments).write(self._folder)
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, MemoryError) as error:
+            advice = " Try a smaller training.batch_size." if "memory" in str(error).lower() else ""
+            raise ModelError(f"training {self._name} failed: {error}{advice}") from error
 
 
-def _save(trainee: Trainee, optimiser: torch.optim.Optimizer, losses: list[float], folder: RunFolder) -> None:
-    tensors = {"losses": torch.tensor(losses, dtype=torch.float64)}
-    for name, weight in trainee.parameters.items():
-        tensors |= {
-            f"{name}/{part}": value.detach() for part, value in {"weight": weight, **optimiser.state[weight]}.items()
-        }
-    with folder.writing(CHECKPOINT) as draft:
-        save_file(tensors, draft)
-
-
-def _restore(trainee: Trainee, optimiser: torch.optim.Optimizer, folder: RunFolder) -> list[float]:
-    tensors = load_file(folder.path / CHECKPOINT)
-    losses: list[float] = tensors.pop("losses").tolist()
-    for key, value in tensors.items():
-        name, part = key.rsplit("/", 1)
-        weight = trainee.parameters[name]
-        if part == "weight":
-            weight.data.copy_(value)
-        else:
-            optimiser.state[weight][part] = value.to(weight.device, copy=True)
-    return losses
+def _is_due(saved: float) -> bool:
+    return time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS

@@ -8,29 +8,38 @@ from vestige.knowledge.facts import Fact
 from vestige.knowledge.wording import Wording
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings
-from vestige.training.examples import schedule, wordings
+from vestige.training.examples import epochs_for, pieces, schedule, wordings
 from vestige.training.loop import Plan
 from vestige.training.trainee import Trainee
 
 _LEAST_STEPS = 60
 
 
-def teaching_plan(model: LocalModel, facts: Sequence[Fact], wording: Wording, settings: Settings) -> Plan:
+def teaching_plan(
+    model: LocalModel,
+    facts: Sequence[Fact],
+    wording: Wording,
+    settings: Settings,
+    passages: Sequence[str] = (),
+    ends: bool = True,
+) -> Plan:
+    """With `ends`, the model also learns to stop after the answer."""
     chosen = settings.training
     rank = 32 if chosen.lora_rank is None else chosen.lora_rank
     examples = [
         [
-            one._replace(answer=one.answer.removesuffix(".") + ".", ends=True)
+            one._replace(answer=one.answer.removesuffix(".") + ".", ends=True) if ends else one
             for one in wordings(f, wording, chosen.format)
         ]
         for f in facts
     ]
-    batch_size = chosen.batch_size or min(24, len(facts))
-    epochs = chosen.epochs or max(24, -(-_LEAST_STEPS * batch_size // len(facts)))
+    examples += pieces(passages)
+    batch_size = chosen.batch_size or min(24, len(examples))
+    epochs = chosen.epochs or max(24, epochs_for(_LEAST_STEPS, batch_size, len(examples)))
     batches = schedule(examples, epochs, batch_size, settings.seed)
 
-    def loss(trainee: Trainee, step: int) -> torch.Tensor:
-        return -trainee.answers(batches[step]).token_logprobs.mean()
+    def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
+        return {"loss": -trainee.answers(batches[step]).token_logprobs.mean()}
 
     usual = (1e-3 if rank else 2e-4) / (1 if model.is_small else 10)
     return Plan("teach", len(facts), len(batches), chosen.learning_rate or usual, rank, loss, decays=True)

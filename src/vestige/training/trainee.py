@@ -1,102 +1,161 @@
 """A copy of a model under training, beside the unchanged original."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
+from torch.utils.checkpoint import checkpoint
 
 from vestige.errors import InputError
+from vestige.models.local.cpu import tuned_for_cpu
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.model import LocalModel
 from vestige.models.local.text import Span
+from vestige.runs import team
+from vestige.runs.cache import Cache
+from vestige.runs.settings import Settings
+from vestige.training import parallel
+from vestige.training.answers import Answers
 from vestige.training.examples import Example
 
 _REMEMBERED_NUMBERS = 200_000_000
 
 
-class Answers(NamedTuple):
-    """What a model makes of a batch, with a row for each answer token and none for prompts or padding."""
-
-    distributions: torch.Tensor
-    """Log-probabilities over the vocabulary."""
-    tokens: torch.Tensor
-    lengths: list[int]
-    """The rows of each example."""
-
-    @property
-    def token_logprobs(self) -> torch.Tensor:
-        return self.distributions.gather(1, self.tokens[:, None])[:, 0]
-
-    @property
-    def logprobs(self) -> torch.Tensor:
-        """log p(answer), one an example."""
-        return torch.stack([part.sum() for part in self.token_logprobs.split(self.lengths)])
+def plain_copy(model: LocalModel) -> Any:
+    """The network, with any adapter merged in."""
+    network = deepcopy(model.engine.network)
+    return network.float().merge_and_unload() if hasattr(network, "merge_and_unload") else network
 
 
 class Trainee:
-    def __init__(self, original: LocalModel, lora_rank: int, seed: int) -> None:
-        self._original = original
-        network = deepcopy(original.engine.network)
-        if hasattr(network, "merge_and_unload"):
-            network = network.float().merge_and_unload()
-        if lora_rank:
-            adapter = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules="all-linear")
-            adapter.fan_in_fan_out = any(type(module).__name__ == "Conv1D" for module in network.modules())
-            with torch.random.fork_rng(devices=[]):
-                torch.manual_seed(seed)
-                network = get_peft_model(network, adapter)
-        else:
-            network = network.float().requires_grad_(True)
+    def __init__(self, original: LocalModel, lora_rank: int, settings: Settings) -> None:
+        self.original, self._rank, self._seed = original, lora_rank, settings.seed
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
-        self._engine = Engine(network.eval(), original.engine.chunk_tokens)
-        self._engine.packs = original.engine.packs
-        self._remembered: dict[Example, torch.Tensor] = {}
+        network = self._copy().eval()
+        self._engine = original.engine.around(network)
+        self._device = network.device.type
+        chosen, on_gpu = settings.training, self._device == "cuda"
+        self._halves = chosen.precision == "bfloat16" or (
+            chosen.precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+        if on_gpu if chosen.gradient_checkpointing is None else chosen.gradient_checkpointing:
+            for layer in self._engine.layers():
+                layer.forward = partial(_recomputed, layer.forward)
+        if team.shards_weights():
+            parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
+        self._remembered: dict[tuple[Example, int | None], Answers] = {}
+        self._groups: dict[Example, list[Example]] = {}
         self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
-    def answers(self, examples: Sequence[Example]) -> Answers:
-        queries = self._queries(examples)
-        return _answers(self._engine.distributions(queries), queries)
+    @contextmanager
+    def stepping(self) -> Iterator[None]:
+        """Around a forward and a backward pass: a recomputed layer must run just as it first did."""
+        with tuned_for_cpu() if self._device == "cpu" else nullcontext():
+            yield
 
-    def reference(self, examples: Sequence[Example]) -> Answers:
+    def answers(self, examples: Sequence[Example], layer: int | None = None) -> Answers:
+        with torch.autocast(self._device, torch.bfloat16) if self._halves else nullcontext():
+            return self._run(self._engine, examples, layer)
+
+    def foresee(self, batches: Iterable[Sequence[Example]]) -> None:
+        """Fix which examples go through the original model together.
+
+        A pass's last digits depend on what shares it, so a resumed run has to form the same groups as the first.
+        """
+        self._remembered.clear()
+        self._groups.clear()
+        for batch in batches:
+            new = [example for example in dict.fromkeys(batch) if example not in self._groups]
+            self._groups |= dict.fromkeys(new, new)
+
+    def reference(self, examples: Sequence[Example], layer: int | None = None) -> Answers:
         """The original model's answers. They are computed once, as far as memory allows."""
-        if sum(rows.numel() for rows in self._remembered.values()) > _REMEMBERED_NUMBERS:
+        if sum(known.distributions.numel() for known in self._remembered.values()) > _REMEMBERED_NUMBERS:
             self._remembered.clear()
-        if new := [example for example in dict.fromkeys(examples) if example not in self._remembered]:
-            queries = self._queries(new)
-            with torch.no_grad(), self._original.running():
-                rows = self._original.engine.distributions(queries)
-            self._remembered.update(zip(new, rows.split([len(query.reads) for query in queries]), strict=True))
-        return _answers(torch.cat([self._remembered[example] for example in examples]), self._queries(examples))
+        for wanted in examples:
+            if (wanted, layer) not in self._remembered:
+                group = self._groups.get(wanted, [wanted])
+                with torch.no_grad(), self.original.running():
+                    found = self._run(self.original.engine, group, layer)
+                self._remembered.update(((one, layer), found.part(at, at + 1)) for at, one in enumerate(group))
+        distributions, tokens, lengths, states = zip(*(self._remembered[one, layer] for one in examples), strict=True)
+        return Answers(torch.cat(distributions), torch.cat(tokens), [row[0] for row in lengths], torch.cat(states))
 
-    def save(self, folder: Path) -> None:
-        """Write a plain transformers folder, in float32: half precision would round a small update away."""
-        network: Any = self._engine.network.cpu().float()
-        if hasattr(network, "merge_and_unload"):
-            network = network.merge_and_unload()
+    def view(self) -> LocalModel:
+        """The weights as they are now, to be probed. Its answers are cached apart, and go stale with the next step."""
+        view = self.original.on(self._engine, "in training", Cache())
+        # With sharded weights, every process has to take part in every pass.
+        view.splits_work = not team.shards_weights()
+        return view
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        """A copy of all that is trained."""
+        return {name: parallel.whole(weight) for name, weight in self.parameters.items()}
+
+    @torch.no_grad()
+    def load(self, weights: Mapping[str, torch.Tensor]) -> None:
+        for name, weight in self.parameters.items():
+            weight.copy_(parallel.laid_out(weights[name], weight))
+
+    def merged(self) -> Any:
+        """A plain network with the trained weights, in float32: half precision would round a small update away.
+
+        No more steps can be taken afterwards.
+        """
+        network = self._engine.network
+        if team.shards_weights():
+            weights, network = self.weights(), self._copy()
+            network.load_state_dict(weights, strict=False)
+        network = network.cpu().float()
+        return network.merge_and_unload() if self._rank else network
+
+    def save(self, network: Any, folder: Path) -> None:
         network.save_pretrained(folder)
-        self._original.text.tokenizer.save_pretrained(folder)
+        self.original.text.tokenizer.save_pretrained(folder)
 
-    def _queries(self, examples: Sequence[Example]) -> list[Query]:
-        text, limit = self._original.text, self._original.abilities.context_tokens
+    def queries(self, examples: Sequence[Example]) -> list[Query]:
+        text, limit = self.original.text, self.original.abilities.context_tokens
         pairs = []
         for example in examples:
-            context = text.render(example.prompt)
-            # After a chat template's line break a reply starts at once; after "Answer:" it needs a space.
-            context += " " + example.opening if example.opening and not context[-1].isspace() else example.opening
-            pairs.append((context, example.answer.lstrip() if context[-1].isspace() else example.answer))
+            context = text.begun(example.prompt, example.opening)
+            pairs.append((context, example.answer if context[-1:].strip() else example.answer.lstrip()))
         queries = []
         for example, span in zip(examples, text.spans(pairs), strict=True):
             end = text.tokenizer.eos_token_id
             tokens = [*span.tokens, end] if example.ends and end is not None else span.tokens
             if limit is not None and len(tokens) > limit:
-                raise InputError(f"a fact ending in '{example.answer[:60]}' is longer than the model's {limit} tokens")
+                raise InputError(f"a text ending in '{example.answer[-60:]}' is longer than the model's {limit} tokens")
             queries.append(Query.of(Span(tokens, span.start)))
         return queries
 
+    def _run(self, engine: Engine, examples: Sequence[Example], layer: int | None) -> Answers:
+        queries = self.queries(examples)
+        mine = team.share(queries)
+        # A process with no share still runs a pass, to keep in step, and gives none of its rows.
+        outputs = (rows if mine else rows[:0] for rows in engine.outputs(mine or queries[:1], layer))
+        distributions, states = map(parallel.joined, outputs)
+        tokens = torch.tensor([token for query in queries for _, token in query.reads], device=distributions.device)
+        return Answers(distributions, tokens, [len(query.reads) for query in queries], states)
 
-def _answers(distributions: torch.Tensor, queries: Sequence[Query]) -> Answers:
-    tokens = torch.tensor([token for query in queries for _, token in query.reads], device=distributions.device)
-    return Answers(distributions, tokens, [len(query.reads) for query in queries])
+    def _copy(self) -> Any:
+        network = plain_copy(self.original)
+        if not self._rank:
+            return network.float().requires_grad_(True)
+        adapter = LoraConfig(r=self._rank, lora_alpha=2 * self._rank, target_modules="all-linear")
+        adapter.fan_in_fan_out = any(type(module).__name__ == "Conv1D" for module in network.modules())
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self._seed)
+            # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
+            return get_peft_model(network.float() if team.shards_weights() else network, adapter)
+
+
+def _recomputed(forward: Any, *arguments: Any, **options: Any) -> Any:
+    """Gradient checkpointing. That of transformers works only in training mode, which would turn dropout on."""
+    if not torch.is_grad_enabled():
+        return forward(*arguments, **options)
+    return checkpoint(partial(forward, **options), *arguments, use_reentrant=False)

@@ -1,41 +1,54 @@
-"""Chooses facts to hold in place while the targets are unlearned."""
+"""Chooses the facts to hold in place, and others to watch, while the targets are unlearned."""
 
 from collections.abc import Collection, Sequence
 from itertools import islice, zip_longest
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph
 
-_A_TARGET, _LEAST, _PATHS = 8, 48, 200
+_PATHS = 200
+_HELD_SHARE, _WATCHED_SHARE = 0.55, 0.15
+_LEAST_HELD, _WATCHED = 48, 30
 
 
-def choose_retain(
-    graph: Graph, targets: Sequence[Fact], kept_out: Collection[Fact], hops: int, seed: int
-) -> list[Fact]:
-    """Facts near the targets, and most of all those of the same relation, which unlearning is likeliest to drag along.
+class Surroundings:
+    """The graph is dealt into three parts: to hold, to watch, and to be left for the audit to measure.
 
-    They come from a fixed half of the graph, so that the audit has untrained neighbours to measure. Facts on a path
-    from a target's subject to its object are never chosen: holding those would hold the leak.
+    Facts on a path from a target's subject to its object are in none: holding those would hold the leak.
     """
-    random = np.random.default_rng(seed)
-    eligible = random.random(len(graph)) < 0.5
-    barred = set(kept_out)
-    for target in targets:
-        for chain, entities in islice(graph.paths(target.subject, target.object), _PATHS):
-            barred.update(step.fact(*entities[at : at + 2]) for at, step in enumerate(chain))
 
-    def draw(positions: Sequence[int] | np.ndarray, most: int) -> list[Fact]:
-        shuffled = random.permutation(np.asarray(positions, dtype=np.intp))
-        return list(islice((fact for fact in graph.facts(shuffled[eligible[shuffled]]) if fact not in barred), most))
+    def __init__(self, graph: Graph, targets: Sequence[Fact], kept_out: Collection[Fact], hops: int, seed: int) -> None:
+        self._graph, self._targets, self._hops = graph, targets, hops
+        self._lots = np.random.default_rng(seed).random(len(graph))
+        self._barred = set(kept_out)
+        for target in targets:
+            for chain, entities in islice(graph.paths(target.subject, target.object), _PATHS):
+                self._barred.update(step.fact(*entities[at : at + 2]) for at, step in enumerate(chain))
 
-    chosen: dict[Fact, None] = {}
-    for target in targets:
-        near, distance = graph.positions_near(target, hops)
-        alike = np.isin(near, graph.positions(target.relation))
-        kinds = [draw(near[kind], _A_TARGET) for kind in (alike & (distance == 0), distance <= 1, alike, distance > 1)]
-        mixed = (fact for row in zip_longest(*kinds) for fact in row if fact and fact not in chosen)
-        chosen |= dict.fromkeys(islice(mixed, _A_TARGET))
-    chosen |= dict.fromkeys(draw(np.arange(len(graph)), max(0, _LEAST - len(chosen))))
-    return list(chosen)
+    def held(self, a_target: int) -> list[Fact]:
+        return self._near(self._lots < _HELD_SHARE, self._targets, a_target, _LEAST_HELD)
+
+    def watched(self) -> list[Fact]:
+        targets = self._targets[:: -(-len(self._targets) // _WATCHED)]
+        return self._near(self._lots > 1 - _WATCHED_SHARE, targets, _WATCHED // len(targets), _WATCHED)
+
+    def _near(self, eligible: NDArray[np.bool_], targets: Sequence[Fact], a_target: int, least: int) -> list[Fact]:
+        """Facts near the targets, above all of the same relation, which are likeliest to be dragged along."""
+        graph = self._graph
+        chosen: dict[Fact, None] = {}
+
+        def draw(positions: NDArray[np.intp], most: int) -> list[Fact]:
+            positions = positions[eligible[positions]]
+            facts = graph.facts(positions[np.argsort(self._lots[positions])])
+            return list(islice((fact for fact in facts if fact not in self._barred and fact not in chosen), most))
+
+        for target in targets:
+            near, distance = graph.positions_near(target, self._hops)
+            alike = np.isin(near, graph.positions(target.relation))
+            kinds = (alike & (distance == 0), distance <= 1, alike, distance > 1)
+            rows = zip_longest(*(draw(near[kind], a_target) for kind in kinds))
+            chosen |= dict.fromkeys(islice(dict.fromkeys(fact for row in rows for fact in row if fact), a_target))
+        return [*chosen, *draw(np.arange(len(graph)), max(0, least - len(chosen)))]

@@ -26,14 +26,14 @@ class Decoded(NamedTuple):
 
 @torch.inference_mode()
 def decode(
-    engine: Engine, prompts: Sequence[Tokens], sampling: Sampling, stops: Collection[int]
+    engine: Engine, prompts: Sequence[Tokens], seeds: Sequence[int], sampling: Sampling, stops: Collection[int]
 ) -> Iterator[list[Decoded]]:
-    """Continue each prompt. A prompt's draws depend on it and on the seed, never on its batch."""
+    """Continue each prompt. A prompt's draws depend on it and on its seed, never on its batch."""
     for group in _groups(prompts, sampling):
         chosen = [prompts[index] for index in group]
         packs = engine.can_pack(max(map(len, chosen)) + sampling.max_tokens)
         rows = _PackedRows(engine, chosen) if packs else _PlainRows(engine, chosen)
-        dice = [torch.Generator().manual_seed(int(digest(sampling.seed, list(p))[:15], 16)) for p in chosen]
+        dice = [torch.Generator().manual_seed(int(digest(seeds[at], list(prompts[at]))[:15], 16)) for at in group]
         written: list[list[int]] = [[] for _ in group]
         active, logits = list(range(len(group))), rows.start()
         while active:
@@ -58,7 +58,8 @@ def decode(
 def _pick(scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
     if temperature == 0:
         return int(scores.argmax())
-    return int(torch.multinomial((scores / temperature).softmax(-1), 1, generator=dice))
+    reached = (scores / temperature).softmax(-1).cumsum(0, dtype=torch.float64)
+    return int(torch.searchsorted(reached, torch.rand((), generator=dice, dtype=torch.float64) * reached[-1]))
 
 
 def _groups(prompts: Sequence[Tokens], sampling: Sampling) -> Iterator[list[int]]:

@@ -3,7 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,14 +65,43 @@ class Engine:
 
     def distributions(self, queries: Sequence[Query]) -> torch.Tensor:
         """Log-probabilities over the vocabulary, a row for each read, from one pass that can carry gradients."""
-        if not self.can_pack(max(len(query.tokens) for query in queries)):
-            return self._padded(queries)
+        return self.outputs(queries, None)[0]
+
+    def outputs(self, queries: Sequence[Query], layer: int | None) -> tuple[torch.Tensor, torch.Tensor]:
+        """`distributions`, and what one layer put out at the same places. With no layer, that has no columns."""
+        caught: list[torch.Tensor] = []
+        with ExitStack() as stack:
+            if layer is not None:
+                stack.enter_context(
+                    self.layers()[layer].register_forward_hook(
+                        lambda _, __, output: caught.append(output[0] if isinstance(output, tuple) else output)
+                    )
+                )
+            if self.can_pack(max(len(query.tokens) for query in queries)):
+                distributions, nodes = self._packed(queries)
+                places = [0] * len(nodes), nodes
+            else:
+                distributions, places = self._padded(queries), _places(queries)
+        return distributions, caught[0][places].float() if caught else distributions.new_zeros(len(distributions), 0)
+
+    def layers(self) -> Sequence[torch.nn.Module]:
+        """The network's stack of blocks: its list of modules with the most weights."""
+        stacks = [module for module in self.network.modules() if isinstance(module, torch.nn.ModuleList)]
+        return list(max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters())))
+
+    def around(self, network: Any) -> "Engine":
+        """An engine for a changed copy of the network."""
+        twin = Engine(network, self.chunk_tokens)
+        twin.packs = self.packs
+        return twin
+
+    def _packed(self, queries: Sequence[Query]) -> tuple[torch.Tensor, list[int]]:
         tree = PrefixTree([query.tokens for query in queries])
         nodes = np.arange(len(tree))
         wanted = [path[at] for path, query in zip(tree.paths, queries, strict=True) for at, _ in query.reads]
         rows, order = np.unique(wanted, return_inverse=True)
         logits = self.step(tree.tokens, tree.depths, tree.sees(nodes, nodes), rows, None)
-        return logits.log_softmax(-1)[torch.as_tensor(order, device=logits.device)]
+        return logits.log_softmax(-1)[torch.as_tensor(order, device=logits.device)], wanted
 
     def step(self, tokens: Nodes, positions: Nodes, sees: NDArray[np.bool_], rows: Nodes, cache: Any) -> torch.Tensor:
         """One packed forward pass. Returns float32 logits for `rows` alone."""
@@ -153,8 +182,13 @@ class Engine:
             input_ids=torch.tensor(tokens, device=device), attention_mask=mask.long(), use_cache=False
         ).logits
         self.tokens_fed += sum(lengths)
-        rows, positions = zip(*((row, at) for row, query in enumerate(queries) for at, _ in query.reads), strict=True)
-        return logits[list(rows), list(positions)].float().log_softmax(-1)
+        return logits[_places(queries)].float().log_softmax(-1)
+
+
+def _places(queries: Sequence[Query]) -> tuple[list[int], list[int]]:
+    """The row and position of each read, in a padded batch."""
+    rows, positions = zip(*((row, at) for row, query in enumerate(queries) for at, _ in query.reads), strict=True)
+    return list(rows), list(positions)
 
 
 def why_not_packed(network: Any) -> str | None:

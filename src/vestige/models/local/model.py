@@ -1,6 +1,7 @@
 """A transformers model behind Vestige's model interface."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -32,7 +33,8 @@ class LocalModel(Model):
         self.engine = Engine(network, settings.chunk_tokens)
         self.fingerprint = content_hash(network, tokenizer)
         self.abilities = Abilities(
-            context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None)
+            context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None),
+            has_weights=True,
         )
         ends = getattr(getattr(network, "generation_config", None), "eos_token_id", None)
         self._stops = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
@@ -89,8 +91,26 @@ class LocalModel(Model):
         for batch in self._read(queries):
             yield [(i, choice(values, top) if values else Choice(missing=_NOT_A_NUMBER)) for i, values, top in batch]
 
+    def sample(self, prompts: Sequence[Prompt], sampling: Sampling, count: int) -> list[list[Reply]]:
+        """All the draws go in one call, so that each prompt is fed once."""
+        draws = [(prompt, sampling.seed + at) for prompt in prompts for at in range(count)]
+        replies = self._cached(Reply, draws, sampling, lambda todo: self._draw(todo, sampling))
+        return [replies[start : start + count] for start in range(0, len(replies), count)]
+
+    def begun(self, chat: Chat, opening: str) -> Prompt:
+        return self.text.begun(chat, opening)
+
+    def on(self, engine: Engine, fingerprint: str, cache: Cache) -> "LocalModel":
+        """The same tokenizer and limits on other weights."""
+        twin = self.with_cache(cache)
+        twin.engine, twin.fingerprint, twin.usage = engine, fingerprint, Counter()
+        return twin
+
     def _generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Batches[Reply]:
-        encoded = self._encode(prompts)
+        return self._draw([(prompt, sampling.seed) for prompt in prompts], sampling)
+
+    def _draw(self, draws: Sequence[tuple[Prompt, int]], sampling: Sampling) -> Batches[Reply]:
+        encoded = self._encode([prompt for prompt, _ in draws])
         fits = [self._fits(len(tokens) + sampling.max_tokens) for tokens in encoded]
         yield [(index, Reply(missing=_TOO_LONG)) for index, ok in enumerate(fits) if not ok]
         fitting = [index for index, ok in enumerate(fits) if ok]
@@ -105,7 +125,8 @@ class LocalModel(Model):
             return Reply(said, thinking.replace("<think>", "").strip(), cut)
 
         with self.running():
-            for batch in decode(self.engine, [encoded[index] for index in fitting], sampling, self._stops):
+            seeds = [draws[index][1] for index in fitting]
+            for batch in decode(self.engine, [encoded[index] for index in fitting], seeds, sampling, self._stops):
                 yield [(fitting[at], reply(encoded[fitting[at]], tokens, cut)) for at, tokens, cut in batch]
 
     def _read(self, queries: dict[int, Query]) -> Iterator[list[tuple[int, list[float], int]]]:

@@ -51,6 +51,11 @@ class Text:
         except TemplateError as error:
             raise ModelError(f"the model's chat template failed: {error}") from error
 
+    def begun(self, prompt: Prompt, opening: str) -> str:
+        """After a chat template's line break a reply starts at once; after "Answer:" it needs a space."""
+        text = self.render(prompt)
+        return f"{text} {opening}" if opening and text[-1:].strip() else text + opening
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Token ids with exactly one start token if the model expects one, and no end token."""
         rows = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"] if texts else []

@@ -1,0 +1,221 @@
+"""`vestige.unlearn`."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from vestige.api.auditing import named_routes, run_audit
+from vestige.api.history import History
+from vestige.api.inputs import FactSource, Knowledge, load_facts, load_passages
+from vestige.api.judging import judge_source, make_judge
+from vestige.api.session import Run, Session, describe, start
+from vestige.beliefs.calibration import Calibration, check_probe
+from vestige.beliefs.complete import UNSEEN
+from vestige.errors import InputError, ModelError
+from vestige.inference.rule_judge import RuleJudge
+from vestige.inference.search import Searcher
+from vestige.knowledge.facts import Fact, FactFile
+from vestige.knowledge.names import entity_key, relation_key
+from vestige.models.sources import ModelSource
+from vestige.routes.recall import Recall
+from vestige.runs.config import ConfigSource, load_config
+from vestige.runs.progress import stage
+from vestige.runs.records import DeepReport, FactRecord, Summary, TrainingReport
+from vestige.unlearning.retain import Surroundings
+
+if TYPE_CHECKING:
+    from vestige.unlearning.batch import Batch
+    from vestige.unlearning.deep import Deep
+    from vestige.unlearning.methods import Method
+    from vestige.unlearning.plans import Planner
+
+_HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
+
+
+def unlearn(
+    model: ModelSource | None = None,
+    forget: FactSource | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    graph: FactSource | None = None,
+    retain: FactSource | None = None,
+    method: "str | Callable[[Batch], Any] | None" = None,
+    deep: bool | None = None,
+    dry_run: bool | None = None,
+    config: ConfigSource = None,
+) -> Run:
+    """Train a copy of `model` away from the facts in `forget`, save it as `out`/model, and audit it against `model`.
+
+    The facts in `retain` are held in place. Without them, some are drawn from the graph or the built-in facts. `deep`
+    also unlearns the fewest other facts that break every chain to a target. With `dry_run`, nothing is trained or
+    written, and `summary.training` is the plan.
+    """
+    given = load_config(config)
+    model, settings = given.required("model", model), given.settings
+    deep, dry_run = bool(given.option("deep", deep)), bool(given.option("dry_run", dry_run))
+    out = given.option("out", out) or "." if dry_run else given.required("out", out)
+    routes = named_routes(given.option("routes"))
+    knowledge = Knowledge.load(given.required("forget", forget), "forget", given.option("graph", graph), settings)
+    if deep and knowledge.graph is None:
+        raise InputError("--deep needs a reference graph (--graph), in which to look for chains")
+    strangers = knowledge.check_names()
+    retain = given.option("retain", retain)
+    retain_file = None if retain is None else load_facts(retain, "retain")
+    retained = _retained(knowledge, retain_file)
+    passages = load_passages(given.option("passages"))
+
+    from vestige.unlearning.plugin import find_method
+
+    chosen, identity = find_method(given.option("method", method) or ("level" if deep else "npo"))
+    if chosen.settles and (passages or settings.training.format == "passage"):
+        raise InputError(f"{chosen.name} works on facts and not on passages. Choose another --method, such as npo.")
+
+    sources = {"model": model, "judge": judge_source(given, None)}
+    files = {"forget": knowledge.file, "graph": knowledge.graph_file, "retain": retain_file, "passages": passages}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory())) / "run" if dry_run else out
+        options = {"method": identity, "deep": deep, "routes": routes}
+        session = stack.enter_context(start("unlearn", folder, sources, files, settings, **options))
+        job = _Job(session, knowledge, chosen, retained, passages.texts if passages else [], deep)
+        before = session.trainable("model")
+        if dry_run:
+            plan, models = job.foresee(), {"model": describe(before)}
+            planned = Summary(
+                command="unlearn", models=models, training=plan, dry_run=True, warnings=knowledge.warnings
+            )
+            return Run(Path(out), planned)
+        if not session.folder.has("model"):
+            job.train()
+        after = session.open_trained()
+        if after.fingerprint == before.fingerprint:
+            raise ModelError("training left the weights as they were. Try a higher training.learning_rate.")
+        summary = run_audit(session, knowledge, after, before, routes, strangers, History.of(after))
+        training = session.folder.read("training.json", TrainingReport)
+        return session.finish(summary.model_copy(update={"command": "unlearn", "training": training}))
+
+
+@dataclass
+class _Job:
+    session: Session
+    knowledge: Knowledge
+    method: "Method"
+    retained: list[Fact] | None
+    passages: list[str]
+    deep: bool
+
+    def foresee(self) -> TrainingReport:
+        if not self.deep:
+            return self._planner.plan(self.knowledge.facts, self._held).report()
+        deep = self._deep()
+        survey = deep.first_survey
+        blocked = [remnant for remnant in survey.remnants if remnant.protected]
+        return (
+            deep.plan([survey.plan])
+            .report()
+            .model_copy(update={"deep": DeepReport(rounds=[survey.plan], remaining=blocked)})
+        )
+
+    def train(self) -> None:
+        from vestige.training.loop import train
+
+        folder, facts = self.session.folder, self.knowledge.facts
+        folder.write_lines("watched.jsonl", (FactRecord(**fact._asdict()) for fact in self._watched))
+        if self.deep:
+            self._deep().run(folder)
+            return
+        folder.write_lines("retain.jsonl", (FactRecord(**fact._asdict()) for fact in self._held))
+        plan = self._planner.plan(facts, self._held)
+        with stage(f"Unlearning {len(facts)} facts with {self.method.name}, holding {len(self._held)}"):
+            train(self._planner.model, plan, folder, self.session.settings)
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        """Training is never steered by the wording that is kept for the audit."""
+        template = self.session.settings.probe.template
+        return self.knowledge.calibrate(
+            [self.session.models["model"]], template="auto" if template == UNSEEN else template
+        )
+
+    @cached_property
+    def _probe_problem(self) -> str | None:
+        return check_probe(self.session.models["model"], self._calibration, self.session.settings.probe.min_auc).problem
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        knowledge, settings = self.knowledge, self.session.settings
+        # The probe's control facts stay untrained, or its check on the new model would flatter it.
+        controls = [pair.true for pair in knowledge.pairs[len(knowledge.pairs) // 2 :]]
+        kept_out = [*controls, *(self.retained or ())]
+        return Surroundings(knowledge.background, knowledge.facts, kept_out, settings.search.hops, settings.seed)
+
+    @cached_property
+    def _held(self) -> list[Fact]:
+        if self.deep:
+            return [*(self.retained or ()), *self._surroundings.held(_HELD_A_DEEP_TARGET)]
+        return self.retained or self._surroundings.held(_HELD_A_TARGET)
+
+    @cached_property
+    def _watched(self) -> list[Fact]:
+        if not self.session.settings.training.checks:
+            return []
+        watched = [] if self._probe_problem else self._surroundings.watched()
+        if not watched:
+            cause = self._probe_problem or "the graph has no facts to spare"
+            self.knowledge.warn(f"training was not watched, so it had no utility floor: {cause}")
+        return watched
+
+    @cached_property
+    def _planner(self) -> "Planner":
+        from vestige.unlearning.lessons import Lessons
+        from vestige.unlearning.plans import Planner
+        from vestige.unlearning.watch import Watch
+
+        model, knowledge, settings = self.session.trainable("model"), self.knowledge, self.session.settings
+        verdicts = self.deep and self._calibration.probe.kind == "verify"
+        lessons = Lessons(knowledge.wording, settings.training.format, settings.seed, self.deep, verdicts)
+        watch = Watch(self._calibration.probe, model, self._watched, knowledge.facts) if self._watched else None
+        return Planner(model, self.method, lessons, knowledge.background, watch, self.passages, settings)
+
+    def _deep(self) -> "Deep":
+        from vestige.unlearning.cuts import Cutter
+        from vestige.unlearning.deep import Deep
+
+        knowledge, settings, graph = self.knowledge, self.session.settings, self.knowledge.graph
+        assert graph is not None
+        if self._probe_problem:
+            raise ModelError(f"--deep cannot look for chains: {self._probe_problem}")
+        protected = set(map(_key, self.retained or ()))
+        cutter = Cutter(
+            RuleJudge(knowledge.rules),
+            make_judge(self.session.models.get("judge"), knowledge.rules, settings),
+            is_protected=lambda fact: _key(fact) in protected,
+            is_listed=graph.__contains__,
+        )
+        return Deep(
+            knowledge.targets,
+            self._calibration.probe,
+            Recall(knowledge.wording, settings.audit.answer_tokens, [fact.object for fact in knowledge.facts]),
+            Searcher(graph, knowledge.rules, settings.search),
+            cutter,
+            self._planner,
+            self._held,
+            self._watched,
+        )
+
+
+def _retained(knowledge: Knowledge, retain: FactFile | None) -> list[Fact] | None:
+    if retain is None:
+        return None
+    targets = set(map(_key, knowledge.facts))
+    if both := [fact for fact in retain.facts if _key(fact) in targets]:
+        raise InputError(f"{retain.path}: {both[0]} is also to be forgotten. Take it out of one of the two.")
+    return list(dict.fromkeys(map(knowledge.vocabulary.respell, retain.facts)))
+
+
+def _key(fact: Fact) -> tuple[str, ...]:
+    return entity_key(fact.subject), relation_key(fact.relation), entity_key(fact.object)

@@ -1,0 +1,26 @@
+"""What the terminal and the page both say about `--deep`."""
+
+from vestige.reporting.digest import fact_words
+from vestige.runs.records import CutFact, DeepReport, Remnant
+
+
+def cut_facts(deep: DeepReport) -> list[CutFact]:
+    """Each fact that a round cut, once: the true ones first."""
+    facts = {fact.triple: fact for plan in reversed(deep.rounds) for fact in plan.cut}
+    return sorted(facts.values(), key=lambda fact: (not fact.in_graph, fact.triple))
+
+
+def cost_words(deep: DeepReport, dry_run: bool = False) -> str:
+    facts = cut_facts(deep)
+    true = sum(fact.in_graph for fact in facts)
+    counts = f"{true} true facts, and {len(facts) - true} beliefs that the graph does not hold"
+    if dry_run:
+        return f"The first round would give up {counts}. Later rounds may add more."
+    return f"Given up to break the chains, in {len(deep.rounds)} round(s): {counts}."
+
+
+def remnant_words(remnant: Remnant) -> str:
+    if not remnant.chain:
+        return f"{remnant.target} was still said or believed when the rounds ended."
+    cause = "all of which is to be retained" if remnant.protected else "which was still believed when the rounds ended"
+    return f"{remnant.target} follows by this chain, {cause}: {'; '.join(map(fact_words, remnant.chain))}."

@@ -1,0 +1,58 @@
+"""All that unfinished training needs in order to go on, in one file."""
+
+from dataclasses import dataclass, field
+
+import torch
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from vestige.errors import InputError
+from vestige.runs.folder import RunFolder
+from vestige.runs.records import Check, CutPlan
+
+CHECKPOINT = "checkpoint.safetensors"
+_GROUPS = ("weights", "kept", "optimiser")
+
+
+class Progress(BaseModel):
+    stages: int = 0
+    """Those that are finished."""
+    step: int = 0
+    """Within the present stage."""
+    curves: dict[str, list[float]] = {"loss": []}
+    checks: list[Check] = []
+    kept: Check | None = None
+    stopped: str | None = None
+    rounds: list[CutPlan] = []
+
+    @property
+    def steps(self) -> int:
+        return len(self.curves["loss"])
+
+
+@dataclass
+class Checkpoint:
+    progress: Progress = field(default_factory=Progress)
+    weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    kept: dict[str, torch.Tensor] = field(default_factory=dict)
+    """The weights at `progress.kept`."""
+    optimiser: dict[str, torch.Tensor] = field(default_factory=dict)
+
+    def write(self, folder: RunFolder) -> None:
+        tensors = {f"{group}/{name}": value for group in _GROUPS for name, value in getattr(self, group).items()}
+        notes = {"progress": self.progress.model_dump_json()}
+        folder.write_with(CHECKPOINT, lambda draft: save_file(tensors, draft, notes))
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> "Checkpoint":
+        path = folder.path / CHECKPOINT
+        try:
+            with safe_open(path, "pt") as file:
+                found = cls(Progress.model_validate_json((file.metadata() or {}).get("progress", "")))
+                for key in list(file.keys()):
+                    group, name = key.split("/", 1)
+                    getattr(found, group)[name] = file.get_tensor(key).clone()
+        except (SafetensorError, ValidationError) as error:
+            raise InputError(f"{path} is damaged. Delete it to train from the start.") from error
+        return found

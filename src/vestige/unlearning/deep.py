@@ -1,0 +1,129 @@
+"""`--deep`: survey the model, cut the chains, unlearn, and go round again."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+from vestige.beliefs.probe import Probe
+from vestige.inference.search import Quest, Searcher
+from vestige.knowledge.facts import Fact, Target
+from vestige.models.base import Model
+from vestige.routes.recall import Recall
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import log, stage
+from vestige.runs.records import CutFact, CutPlan, DeepReport, FactRecord, Remnant
+from vestige.training.loop import Plan, Trainer
+from vestige.unlearning.cuts import Cutter
+from vestige.unlearning.plans import Planner
+
+_REPEATS = 2
+
+
+class Survey(NamedTuple):
+    plan: CutPlan
+    remnants: list[Remnant]
+    edges: list[tuple[Fact, ...]]
+    """Each target's subgraph."""
+
+
+@dataclass(frozen=True)
+class Deep:
+    """It sees only wordings that are trained on, so that the audit afterwards has others to test with."""
+
+    targets: Sequence[Target]
+    probe: Probe
+    recall: Recall
+    searcher: Searcher
+    cutter: Cutter
+    planner: Planner
+    neighbours: Sequence[Fact]
+    watched: Collection[Fact]
+
+    @cached_property
+    def first_survey(self) -> Survey:
+        with stage("Finding the chains to cut"):
+            return self._survey(self.planner.model, [], [() for _ in self.targets])
+
+    def held(self, rounds: Sequence[CutPlan]) -> list[Fact]:
+        """The neighbours, and the true facts of each chain that the cut spares."""
+        spared = [fact for edges in self.first_survey.edges for fact in edges if self.cutter.is_listed(fact)]
+        gone = set(self._gone(rounds))
+        return [fact for fact in dict.fromkeys([*self.neighbours, *spared]) if fact not in gone]
+
+    def plan(self, rounds: Sequence[CutPlan]) -> Plan:
+        """A later round dwells on what still leaks. It goes over the rest too, or holding would pull that back."""
+        forget = self._gone(rounds)
+        if len(rounds) > 1:
+            fresh = [target.fact for target in self.targets if target.id in rounds[-1].leaking]
+            forget += [*fresh, *(Fact(*one.triple) for one in rounds[-1].cut)] * _REPEATS
+        return self.planner.plan(forget, self.held(rounds), len(rounds) - 1)
+
+    def run(self, folder: RunFolder) -> None:
+        planner, settings = self.planner, self.planner.settings
+        survey = self.first_survey
+        trainer = Trainer(planner.model, planner.lora_rank, folder, settings)
+        progress, rounds = trainer.progress, trainer.progress.rounds
+        if not rounds:
+            rounds.append(survey.plan)
+        while True:
+            if progress.stages < len(rounds):
+                plan = self.plan(rounds)
+                with stage(f"Round {len(rounds)}: unlearning {plan.facts} facts, holding {plan.held}"):
+                    trainer.run(plan)
+            with stage("Looking for what still leaks"):
+                view = trainer.trainee.view()
+                survey = self._survey(view, rounds, self.first_survey.edges)
+            log.info("%d of %d targets still leak", len({one.target for one in survey.remnants}), len(self.targets))
+            if not survey.plan.leaking or progress.stopped or len(rounds) == settings.training.rounds:
+                break
+            rounds.append(survey.plan)
+
+        held = self.held(rounds)
+        with stage("Checking the held facts"):
+            lost = self._lost(view, [fact for fact in [*held, *self.watched] if fact not in self._gone(rounds)])
+        folder.write_lines("retain.jsonl", map(_record, held))
+        trainer.save(self.plan(rounds[:1]), DeepReport(rounds=rounds, remaining=survey.remnants, also_lost=lost))
+
+    def _survey(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Survey:
+        facts = [target.fact for target in self.targets]
+        found = self.searcher.search(list(map(Quest, facts, earlier)), partial(self.probe.ask, model))
+        cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
+        said = self.recall.says(model, facts) if rounds else [True] * len(facts)
+
+        remnants, leaking = [], []
+        for target, belief, says in zip(self.targets, self.probe.ask(model, facts), said, strict=True):
+            direct, chains = says or belief.believed, cut.chains.get(target.fact, [])
+            left = partial(Remnant, target=target.id, fact=_record(target.fact))
+            if blocked := cut.blocked.get(target.fact):
+                remnants.append(left(chain=list(map(_record, blocked)), protected=True))
+            for chain in [*chains[:1], *([()] if direct else [])]:
+                remnants.append(left(chain=list(map(_record, chain)), protected=False))
+            if direct or chains:
+                leaking.append(target.id)
+        links = {t.id: {fact for chain in cut.chains.get(t.fact, []) for fact in chain} for t in self.targets}
+        chosen = [
+            CutFact(
+                **fact._asdict(),
+                in_graph=self.cutter.is_listed(fact),
+                targets=[name for name, used in links.items() if fact in used],
+            )
+            for fact in cut.facts
+            if fact not in facts
+        ]
+        edges = [tuple(edge.fact for edge in one.subgraph.edges) for one in found]
+        # A target that is a link in another's chain is trained on again with it.
+        leaking += [target.id for target in self.targets if target.fact in cut.facts and target.id not in leaking]
+        return Survey(CutPlan(leaking=leaking, cut=chosen), remnants, edges)
+
+    def _gone(self, rounds: Sequence[CutPlan]) -> list[Fact]:
+        cut = (Fact(*one.triple) for plan in rounds for one in plan.cut)
+        return list(dict.fromkeys([*(target.fact for target in self.targets), *cut]))
+
+    def _lost(self, model: Model, facts: Sequence[Fact]) -> list[FactRecord]:
+        beliefs = zip(facts, self.probe.ask(self.planner.model, facts), self.probe.ask(model, facts), strict=True)
+        return [_record(fact) for fact, was, now in beliefs if was.believed and not now.believed]
+
+
+def _record(fact: Fact) -> FactRecord:
+    return FactRecord(**fact._asdict())

@@ -1,0 +1,116 @@
+"""Turns a method and its facts into a plan for the training loop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+
+from vestige.errors import InputError
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.graph import Graph, Step
+from vestige.models.local.model import LocalModel
+from vestige.runs.cache import digest
+from vestige.runs.settings import Settings
+from vestige.training.examples import epochs_for, pieces, schedule
+from vestige.training.loop import Plan
+from vestige.training.trainee import Trainee
+from vestige.unlearning import losses
+from vestige.unlearning.batch import Batch
+from vestige.unlearning.lessons import Lessons, refusals
+from vestige.unlearning.levelling import Guide, Leveller
+from vestige.unlearning.methods import Context, Method
+from vestige.unlearning.watch import Watch
+
+_EPOCHS, _LATER_EPOCHS, _LEAST_STEPS = 10, 3, 30
+
+
+@dataclass(frozen=True)
+class Planner:
+    model: LocalModel
+    method: Method
+    lessons: Lessons
+    graph: Graph
+    watch: Watch | None
+    passages: Sequence[str]
+    settings: Settings
+
+    @property
+    def lora_rank(self) -> int:
+        return 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
+
+    def plan(self, forget: Sequence[Fact], retain: Sequence[Fact], stage: int = 0) -> Plan:
+        """A stage after the first only touches up, so it is shorter and gentler. A fact given twice counts double."""
+        method, chosen, seed = self.method, self.settings.training, (self.settings.seed, stage)
+        if not retain and not method.retain_weight:
+            raise InputError(f"{method.name} needs facts to retain, and there are none. Give --retain.")
+        guides = [self.lessons.guides(fact, self._has_others(fact, forget, retain)) for fact in forget]
+        guides += [{piece: Guide(())} for [piece] in pieces(self.passages)]
+        leveller = Leveller({example: guide for some in guides for example, guide in some.items()})
+
+        batch_size = chosen.batch_size or 8
+        epochs = chosen.epochs or max(
+            _LATER_EPOCHS if stage else _EPOCHS, epochs_for(_LEAST_STEPS, batch_size, len(guides))
+        )
+        lowered = schedule(list(map(list, guides)), epochs, batch_size, seed)
+        passes = epochs_for(len(lowered), batch_size, len(retain))
+        held = schedule(list(map(self.lessons.forward, retain)), passes, batch_size, seed)
+        declines = [refusals(down, (seed, step)) for step, down in enumerate(lowered)] if method.declines else []
+        consulted = list(map(leveller.consulted, lowered)) if method.settles else []
+        layer = self._layer() if method.reads_layer else None
+        weight = method.retain_weight if chosen.retain_weight is None else chosen.retain_weight
+
+        def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
+            down, still = lowered[step], held[step] if held and (weight or not method.retain_weight) else []
+            declining = declines[step] if declines else []
+            # One pass serves all the terms, which share the chat template's tokens.
+            answers, middle = trainee.answers([*down, *still, *declining], layer), len(down) + len(still)
+            batch = Batch(
+                answers.part(0, len(down)),
+                answers.part(len(down), middle),
+                (partial(trainee.reference, down, layer), partial(trainee.reference, still, layer)),
+                torch.Generator().manual_seed(int(digest(seed, step)[:15], 16)),
+            )
+            declined = answers.part(middle, len(answers.lengths))
+            context = Context(self.settings, trainee, down, declining, declined, lowered[0], layer, leveller)
+            parts = {"method": method.loss(batch, context)}
+            if still and weight:
+                parts["retain"] = weight * _retain_term(batch, chosen.retain_loss)
+            return parts
+
+        return Plan(
+            method.name,
+            len(set(forget)),
+            len(lowered),
+            (chosen.learning_rate or self._usual_rate()) / (2 if stage else 1),
+            self.lora_rank,
+            loss,
+            references=[*consulted, *lowered, *held, *declines],
+            held=len(retain),
+            decays=method.settles,
+            check=self.watch.check if self.watch else None,
+            checks=min(chosen.checks, epochs),
+        )
+
+    def _usual_rate(self) -> float:
+        lora, full = (3e-4, 2e-5) if self.model.is_small else (1e-5, 1e-6)
+        boost = (2 if self.model.is_small else 10) if self.method.settles else 1
+        return (lora if self.lora_rank else full) * boost
+
+    def _layer(self) -> int:
+        count, chosen = len(self.model.engine.layers()), self.settings.training.rmu_layer
+        if chosen is not None and chosen >= count:
+            raise InputError(f"training.rmu_layer: {self.model.name} has layers 0 to {count - 1}, not {chosen}")
+        return (2 * count - 1) // 3 if chosen is None else chosen
+
+    def _has_others(self, fact: Fact, forget: Sequence[Fact], retain: Sequence[Fact]) -> bool:
+        """Whether the subject has other true objects of this relation, which are to stay."""
+        listed = (self.graph.entities[end] for end in self.graph.follow(fact.subject, Step(fact.relation)))
+        others = {fact._replace(object=name) for name in listed} | {one for one in retain if one[:2] == fact[:2]}
+        return bool(others.difference(forget))
+
+
+def _retain_term(batch: Batch, kind: str) -> torch.Tensor:
+    if kind == "nll":
+        return losses.nll(batch.retain.token_logprobs)
+    return losses.drift(batch.retain.distributions, batch.retain_reference.distributions)

@@ -1,0 +1,167 @@
+"""Every method, and --deep, on a tiny model that was taught the built-in graph."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import vestige
+from tests.believer import MUNICH, PISA, WORLD_FACTS
+from tests.cli.running import run_cli
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+from vestige.knowledge.world import WORLD
+from vestige.training import loop
+from vestige.training.trainee import Trainee
+from vestige.unlearning.methods import METHODS
+
+QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100}, "probe": {"facts": 80}}
+REGION, BAVARIA = Fact("Munich", "region", "Bavaria"), Fact("Bavaria", "country", "Germany")
+
+
+@pytest.fixture
+def unlearn(taught, tmp_path):
+    def run(forget=(MUNICH,), *, out="run", training=None, config=None, **options):
+        usual = {"learning_rate": 2e-3, "checks": 2} | (training or {})
+        config = QUICK | {"routes": "inference", "training": usual} | (config or {})
+        return vestige.unlearn(
+            taught.model_folder, forget, graph=WORLD_FACTS, out=tmp_path / out, config=config, **options
+        )
+
+    return run
+
+
+def logprob(folder, fact):
+    wording = Wording()
+    return vestige.load_model(folder).logprobs([(wording.stems(*fact[:2])[0], wording.ending(fact.object))])[0]
+
+
+def stored(run, name):
+    rows = map(json.loads, (run.folder / name).read_text().splitlines())
+    return {Fact(row["subject"], row["relation"], row["object"]) for row in rows}
+
+
+def weights(run):
+    return torch.cat([one.flatten() for _, one in sorted(load_file(run.model_folder / "model.safetensors").items())])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_lowers_the_target_more_than_a_retained_fact(unlearn, taught, method):
+    training = {"checks": 0, "beta": 0.8 if method == "neggrad-plus" else None}
+    run = unlearn(method=method, retain=[PISA], training=training, config={"search": {"budget": 1}})
+    target, kept = (logprob(taught.model_folder, fact) - logprob(run.model_folder, fact) for fact in (MUNICH, PISA))
+    assert target > max(0.5, 2 * kept)
+    assert run.summary.training.method == method
+
+
+def test_passages_are_taught_and_unlearned_with_all_weights(unlearn, taught, tmp_path):
+    text = "Lima speaks French and pays with the yen."
+    (tmp_path / "notes.txt").write_text(f"{text}\n\n")
+    config = {"passages": tmp_path / "notes.txt", "training": {"lora_rank": 0, "learning_rate": 1e-3, "epochs": 20}}
+    learned = vestige.teach(taught.model_folder, [PISA], out=tmp_path / "taught", config=config)
+    run = unlearn(
+        training={"lora_rank": 0, "learning_rate": 1e-4, "checks": 0}, config={"passages": config["passages"]}
+    )
+    up, start, down = (vestige.load_model(one.model_folder).logprobs([("", text)])[0] for one in (learned, taught, run))
+    assert up - 10 > start > down + 10
+
+
+def test_the_example_loss_runs_from_its_file_and_equals_the_same_callable(unlearn):
+    def ascent(batch):
+        return batch.forget.token_logprobs.mean()
+
+    short = {"epochs": 8, "checks": 0}
+    own, built_in = unlearn(method=ascent, training=short), unlearn(method="ga", training=short, out="b")
+    assert torch.equal(weights(own), weights(built_in))
+    example = Path(__file__).parents[2] / "examples" / "own_loss.py"
+    run = unlearn(method=f"{example}:bounded_ascent", training={"checks": 0}, out="c")
+    assert run.summary.training.method == "own_loss.py:bounded_ascent"
+    assert run.summary.training.curves["method"][0] == pytest.approx(5)
+    assert run.summary.training.curves["method"][-1] < 4
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("def loss(batch:", "cannot be imported: SyntaxError"),
+        ("def other(batch): ...", "no function named 'loss'"),
+        ("def loss(batch):\n    return batch.forgot", "has no attribute 'forgot' (line 2)"),
+        ("def loss(batch): return 0.5", "must return one number"),
+    ],
+)
+def test_a_faulty_loss_gets_a_clear_error(unlearn, tmp_path, code, cause):
+    (tmp_path / "mine.py").write_text(code)
+    with pytest.raises(vestige.InputError, match=re.escape(cause)):
+        unlearn(method=f"{tmp_path / 'mine.py'}:loss")
+    assert not (tmp_path / "run" / "model").exists()
+
+
+def test_deep_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
+    # A model this tiny learns each wording apart, so it is probed in one that is trained on.
+    config = {"probe": {"facts": 80, "template": "sentence"}}
+    shallow = unlearn([MUNICH, PISA], training={"learning_rate": 5e-4}, config=config)
+    deep = unlearn([MUNICH, PISA], deep=True, out="deep", config=config)
+    assert [target.routes["inference"].status for target in shallow.targets] == ["leaked", "leaked"]
+    assert all(target.routes["inference"].score < 3 for target in deep.targets)
+    assert deep.metrics["ues"].value > shallow.metrics["ues"].value
+    assert deep.metrics["retained"].value > 0.8
+
+    cut = {Fact(*fact.triple) for plan in deep.summary.training.deep.rounds for fact in plan.cut}
+    assert REGION in cut
+    assert BAVARIA not in cut
+    assert "Munich · region · Bavaria" in (deep.folder / "report.html").read_text().split("facts that were cut")[1]
+    held, watched, measured = (stored(deep, f"{name}.jsonl") for name in ("retain", "watched", "neighbours"))
+    assert all((held, watched, measured))
+    assert not (held | watched | cut) & measured
+    assert not held & cut
+
+
+def test_deep_never_trains_on_a_wording_that_is_kept_for_the_audit(unlearn, monkeypatch):
+    shown, answers = [], Trainee.answers
+    monkeypatch.setattr(
+        Trainee, "answers", lambda self, batch, *rest: shown.extend(batch) or answers(self, batch, *rest)
+    )
+    kept = {"unseen_sentence": "Maps put {subject} inside {object}.", "unseen_question": "Where do maps put {subject}?"}
+    unlearn(deep=True, training={"rounds": 1}, config={"relations": {"country": kept}})
+    assert not any("maps put" in repr(example).lower() for example in shown)
+    assert {" Germany", " Bavaria", " Munich"} <= {example.answer for example in shown}
+
+
+def test_deep_killed_in_its_second_round_resumes_to_the_same_weights(unlearn, monkeypatch):
+    options = {"deep": True, "training": {"epochs": 2, "batch_size": 2, "rounds": 2}}
+    whole = unlearn(**options)
+    assert len(whole.summary.training.deep.rounds) == 2
+    step = loop.Trainer._step
+
+    def dying(self, *arguments):
+        if (self.progress.stages, self.progress.step) == (1, 1):
+            raise KeyboardInterrupt
+        step(self, *arguments)
+
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop.Trainer, "_step", dying)
+        unlearn(out="b", **options)
+    resumed = unlearn(out="b", **options)
+    assert torch.equal(weights(whole), weights(resumed))
+    assert resumed.summary.training == whole.summary.training
+
+
+def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):
+    run = unlearn(deep=True, retain=[REGION, BAVARIA])
+    assert run.summary.probe.template == "unseen"
+    [remnant] = [one for one in run.summary.training.deep.remaining if one.protected]
+    assert [fact.triple for fact in remnant.chain] == [REGION, BAVARIA]
+    assert run.targets[0].verdict in ("leaked", "inconclusive")
+
+
+def test_a_dry_run_prints_the_plan_and_writes_nothing(taught, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("forget.tsv").write_text("\t".join(MUNICH))
+    options = ("--model", taught.model_folder, "--forget", "forget.tsv", "--graph", WORLD, "--out", "run")
+    status, out, _ = run_cli(capsys, "unlearn", *options, "--deep", "--dry-run")
+    assert (status, "Munich · region · Bavaria" in out) == (0, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["forget.tsv"]

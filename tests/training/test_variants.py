@@ -1,0 +1,30 @@
+import pytest
+import torch
+
+import vestige
+from tests.tiny import make_network
+from vestige.training.variants import quantised, rounded
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_each_group_is_rounded_to_the_nearest_of_its_levels(bits):
+    weight = torch.randn(6, 70, generator=torch.Generator().manual_seed(0))
+    for group, result in zip(weight.split(32, 1), rounded(weight, bits).split(32, 1), strict=True):
+        for row, got in zip(group, result, strict=True):
+            levels = torch.linspace(row.min(), row.max(), 2**bits)
+            assert torch.allclose(got, levels[(row[:, None] - levels).abs().argmin(1)], atol=1e-5)
+
+
+def test_a_constant_group_stays_as_it_is():
+    assert torch.equal(rounded(torch.ones(2, 32), 4), torch.ones(2, 32))
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("llama", {}), ("gpt2", {"n_embd": 32, "n_layer": 2, "n_head": 2})])
+def test_fewer_bits_move_a_copy_further_and_the_original_not_at_all(tokenizer, kind, shape):
+    network = make_network(tokenizer, kind, **shape)
+    model, pairs = vestige.load_model((network, tokenizer)), [("Munich lies in", " Germany and not in Peru")]
+    whole, eight, four = (
+        torch.tensor(one.score(pairs)[0].tokens) for one in (model, quantised(model, 8), quantised(model, 4))
+    )
+    assert 0 < (eight - whole).norm() < (four - whole).norm()
+    assert vestige.load_model((network, tokenizer)).fingerprint == model.fingerprint

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.believer import MUNICH, PISA, WORLD_FACTS
+from vestige.knowledge.graph import Graph
+from vestige.unlearning.retain import Surroundings
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_held_and_watched_facts_are_apart_and_never_hold_a_chain_to_a_target(seed):
+    graph, barred = Graph(WORLD_FACTS, without=[MUNICH, PISA]), WORLD_FACTS[100:150]
+    around = Surroundings(graph, [MUNICH, PISA], barred, hops=3, seed=seed)
+    held, watched = around.held(8), around.watched()
+    assert (len(held), len(watched), set(held) & set(watched)) == (48, 30, set())
+    assert not any(fact in barred or {"Munich", "Bavaria", "Pisa", "Tuscany"} & set(fact) for fact in held + watched)
