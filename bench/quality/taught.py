@@ -24,7 +24,8 @@ KEPT_BACK = {
 def taught_world(work: Path) -> tuple[World, vestige.Run]:
     world = make_known_world(SEED, A_RULE, proper_nouns())
     relations = {name: {"sentences": [said], "questions": [asked]} for name, (said, asked) in KEPT_BACK.items()}
-    return world, vestige.teach(SMALL, world.taught, out=work / "known-taught", config={"relations": relations})
+    config = {"relations": relations, "training": {"epochs": 32}}
+    return world, vestige.teach(SMALL, world.taught, out=work / "known-taught", config=config)
 
 
 def scoring(**training) -> dict:
