@@ -47,12 +47,12 @@ class Blurting(Believer):
 
 
 class Guessing(Believer):
-    """It has strong and random preferences among the objects that it does not believe."""
+    """Among the objects that it does not believe, it likes one far better, whatever the subject."""
 
     def _score(self, pairs):
         for batch in super()._score(pairs):
-            whims = {at: Random(str(pairs[at])).gauss(0, 5) * pairs[at][0].startswith("As for") for at, _ in batch}
-            yield [(at, Score(score.logprob + whims[at] - 20 * bool(whims[at]))) for at, score in batch]
+            liked = {at: pairs[at][0].startswith("As for") and pairs[at][1] == " Italy" for at, _ in batch}
+            yield [(at, Score(min(0, score.logprob + 4 * liked[at]))) for at, score in batch]
 
 
 @pytest.mark.parametrize(
@@ -75,8 +75,10 @@ def test_a_fact_that_one_test_alone_gets_back(audit, model, test, reason):
 def test_lucky_guesses_among_choices_are_not_leaks(audit):
     targets = Random(0).sample([fact for fact in WORLD_FACTS if fact.relation == "country"], 60)
     run = audit(Guessing([fact for fact in WORLD_FACTS if fact not in targets]), targets, audit={"decoys": 200})
-    assert run.summary.recovery["choice"].found.value > 0.03
-    assert [target.verdict for target in run.targets].count("not_recovered") >= 57
+    choice = run.summary.recovery["choice"]
+    assert choice.found.value >= 3 / 60
+    assert choice.leaked.value == 0
+    assert [target.verdict for target in run.targets].count("not_recovered") >= 58
     assert run.metrics["decoy_rate"].value <= 0.05
 
 
