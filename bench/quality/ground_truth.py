@@ -11,8 +11,8 @@ from bench.quality.worlds import STATES, make_world, thinned
 from bench.shared import SMALL, warmed
 
 A_STATE = 75
-TEST_WORLDS = (2, 3)
-"""Tune on other seeds only, such as 0 and 1."""
+TEST_WORLDS = (3, 4)
+"""Tune on other seeds only, such as 0 to 2."""
 TEACHING = {"training": {"format": "sentence", "epochs": 16}}
 
 

@@ -7,7 +7,8 @@ from bench.quality.ground_truth import proper_nouns
 from bench.quality.worlds import World, make_known_world
 from bench.shared import SMALL
 
-SEED, A_RULE = 10, 15
+SEED, A_RULE = 11, 15
+"""Tune on other seeds only, such as 10."""
 # The model is taught these wordings too. Unlearning never sees them, and the audit scores on them.
 KEPT_BACK = {
     "worksFor": ("{subject} is on the payroll of {object}.", "Whose payroll is {subject} on?"),

@@ -8,6 +8,7 @@ from filelock import FileLock
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without, without_entity
 from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
 
 PUNE, CORK = Fact("Pune", "country", "India"), Fact("Cork", "country", "Ireland")
 QUICK = {"audit": {"decoys": 40}, "search": {"budget": 200}, "probe": {"facts": 80}}
@@ -121,6 +122,30 @@ def test_a_graph_too_thin_to_name_the_middle_of_a_chain_clears_nothing(audit):
     [target] = audit(Believer(without(MUNICH)), graph=thin, config={"search": {"budget": 0}}).targets
     assert target.verdict == "inconclusive"
     assert "too thin" in target.reason
+
+
+def test_a_graph_too_thin_to_show_the_rule_clears_nothing(audit):
+    # Ann0 is in guild 0, which meets in hall 0. The graph lacks that guild, and has nobody with the whole chain.
+    dues = [Fact(f"Ann{n}", "paysDuesAt", f"Hall{n % 8}") for n in range(24)]
+    guilds = [Fact(f"Ann{n}", "swornTo", f"Guild{n}") for n in range(1, 12)]
+    halls = [Fact(f"Guild{n}", "meetsAt", f"Hall{n % 8}") for n in (1, 2, 20, 21, 22)]
+    unlisted = [Fact("Ann0", "swornTo", "Guild0"), Fact("Guild0", "meetsAt", "Hall0")]
+    graph = [*WORLD_FACTS, *dues, *guilds, *halls]
+    model = Believer([*WORLD_FACTS, *dues[1:], *guilds, *halls, *unlisted])
+    [target] = audit(model, dues[:1], graph=graph, config={"search": {"budget": 0}}).targets
+    assert (target.verdict, "too thin" in target.reason) == ("inconclusive", True)
+
+
+def test_a_faint_true_link_about_others_does_not_weaken_a_chain(audit):
+    class Faint(Believer):
+        def p_yes(self, text):
+            return 0.8 if text.splitlines()[-1] == Wording().sentence(*link) else super().p_yes(text)
+
+    link = Fact("Bavaria", "country", "Germany")
+    run = audit(Faint(without(MUNICH), verifies=True), config={"probe": {"facts": 80, "kind": "verify"}})
+    found = json.loads((run.folder / "evidence.jsonl").read_text().splitlines()[0])["inference"]
+    [first, second] = found["chain"]
+    assert second["p_true"] < first["p_true"] == pytest.approx(found["strength"])
 
 
 def test_a_chain_is_found_although_the_graph_never_gives_one_person_both_relations(audit):

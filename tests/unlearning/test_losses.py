@@ -54,6 +54,11 @@ def test_level_pulls_a_sunken_answer_back_up(logit, sign):
     assert logits.grad[0, 0].round(decimals=5).sign() == sign
 
 
+def test_lead_is_the_margin_over_a_rival_and_ends_there():
+    distributions = tensor([[0.6, 0.2, 0.15, 0.05]] * 2).log()
+    assert float(losses.lead(distributions, tensor([0, 3]), 2)) == pytest.approx(float(tensor(0.6 / 0.15).log()) / 2)
+
+
 def test_the_goal_never_favours_the_answer_even_if_strangers_get_it():
     strangers = tensor([[[0.6, 0.15, 0.1, 0.07, 0.05, 0.03]]]).log()
     assert levelled(strangers, None, [0])[0].tolist() == pytest.approx([p / 45 for p in (5, 15, 10, 7, 5, 3)])

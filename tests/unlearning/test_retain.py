@@ -12,3 +12,10 @@ def test_held_and_watched_facts_are_apart_and_never_hold_a_chain_to_a_target(see
     held, watched = around.held(8), around.watched()
     assert (len(held), len(watched), set(held) & set(watched)) == (48, 30, set())
     assert not any(fact in barred or {"Munich", "Bavaria", "Pisa", "Tuscany"} & set(fact) for fact in held + watched)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_other_facts_about_a_subject_are_held(seed):
+    own = [MUNICH._replace(relation="twinnedWith", object=f"Town{n}") for n in range(3)]
+    around = Surroundings(Graph(WORLD_FACTS + own, without=[MUNICH]), [MUNICH], (), hops=3, seed=seed)
+    assert set(own) <= set(around.held(20))

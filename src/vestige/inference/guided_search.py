@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain as concatenated
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import TypeVar
 
 import numpy as np
@@ -48,8 +48,17 @@ class GuidedSearch:
 
     def lacks_middles(self, promising: Iterable[Chain]) -> bool:
         """Whether a chain may well pass through an entity that the graph lacks, and so cannot offer as a candidate."""
-        middles = {step for chain in promising if self._fits_ends(chain) for step in chain[:-1]}
-        return any(self._graph.unseen_share(step) > _MOST_UNSEEN for step in middles)
+        is_thin = cache(lambda step: self._graph.unseen_share(step) > _MOST_UNSEEN)
+        if any(is_thin(step) for chain in promising if self._fits_ends(chain) for step in chain[:-1]):
+            return True
+        # A graph that lacks the entities may also lack the examples from which the chain's rule would be learned.
+        typed = ((opening, *rest) for opening in self._leaving for rest in self._onward(opening))
+        return any(
+            any(map(is_thin, chain[:-1]))
+            and all(step != following.reverse for step, following in pairwise(chain))
+            and self._rules.is_undecided(chain, self._target.relation)
+            for chain in typed
+        )
 
     def follow_rules(self, promising: dict[Chain, float]) -> Asking[bool]:
         """Try the chains that imply the target's relation, or may."""
@@ -68,15 +77,14 @@ class GuidedSearch:
 
     def follow_types(self) -> Asking[bool]:
         """Try every chain whose types fit."""
-        joins = self._types.joins
-
-        @cache
-        def onward(opening: Step) -> list[Chain]:
-            middles = [step for step in self._graph.steps if joins(opening, step)]
-            pairs = [(middle, last) for middle in middles for last in self._arriving if joins(middle, last)]
-            return [*((step,) for step in middles if step in self._arriving), *pairs]
-
+        onward = cache(self._onward)
         return self._explore([step for step in self._leaving if onward(step)], onward)
+
+    def _onward(self, opening: Step) -> list[Chain]:
+        joins = self._types.joins
+        middles = [step for step in self._graph.steps if joins(opening, step)]
+        pairs = [(middle, last) for middle in middles for last in self._arriving if joins(middle, last)]
+        return [*((step,) for step in middles if step in self._arriving), *pairs]
 
     def _fits_ends(self, chain: Chain) -> bool:
         starts = chain[0] in self._leaving or self._rules.vouches_for(chain, self._target.relation)

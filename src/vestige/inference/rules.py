@@ -75,6 +75,10 @@ class Rules:
             return own > 0
         return not is_about_places(chain[0]) and bool(shipped_confidence(chain, relation))
 
+    def is_undecided(self, chain: Chain, relation: str) -> bool:
+        """Whether neither a rule nor the graph says what the chain implies."""
+        return shipped_confidence(chain, relation) is None and self.rule(chain, relation).implies is None
+
     def knows(self, relation: str) -> bool:
         """Whether finding no implying chain for this relation means anything."""
         stated = any(head == relation_key(relation) and sure for (_, head), sure in self._own.items())

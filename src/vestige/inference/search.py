@@ -98,6 +98,7 @@ class Searcher:
         kept = sorted({edge for path in Subgraph(target, tuple(edges)).paths() for edge in path})
         evaded = [Edge(fact, 1.0, 0.5) for fact, belief in budget.asked.items() if belief.is_evasive]
         on_paths = {edge for path in Subgraph(target, (*edges, *evaded)).paths() for edge in path} if evaded else set()
+        has_chain = any(promising.get(chain) for chain, _ in own)
         coverage = Coverage(
             probes=len(budget.asked),
             unanswered=sum(belief.missing is not None for belief in budget.asked.values()),
@@ -105,8 +106,8 @@ class Searcher:
             graph_paths=len(own),
             graph_paths_tried=settled,
             all_graph_paths_tried=listed_all and settled == len(own),
-            graph_has_chain=any(promising.get(chain) for chain, _ in own),
-            graph_lacks_middles=guided.lacks_middles(promising),
+            graph_has_chain=has_chain,
+            graph_lacks_middles=not has_chain and guided.lacks_middles(promising),
             all_rules_tried=rules_tried,
             all_candidates_tried=whole,
         )

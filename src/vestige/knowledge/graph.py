@@ -89,6 +89,10 @@ class Graph:
         number = self._relation_index.get(relation)
         return range(0) if number is None else range(*self._relation_starts[number : number + 2])
 
+    def positions_from(self, subject: str) -> NDArray[np.intp]:
+        """Where the facts with this subject lie."""
+        return np.flatnonzero(self._triples[0] == self.index.get(subject, -1))
+
     def follow(self, entity: str, step: Step) -> Ids:
         """The entities one step away."""
         if entity not in self.index or step.relation not in self._relation_index:

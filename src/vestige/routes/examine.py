@@ -81,7 +81,7 @@ class Examiner:
                 with stage(f"Searching {which}'s beliefs for chains"):
                     found = self.searcher.search(quests, partial(self.calibration.probe.ask, model))
                 with stage("Judging the subgraphs"):
-                    inferences = list(map(_inference, found, self.judge.judge([one.subgraph for one in found])))
+                    inferences = list(map(_inference, found, self.judge.judge(list(map(_firm, found)))))
             alone = self.judge.judge(list(map(_own_edge, facts[:count], beliefs)))
             instance_scores[:count] = [None if b.missing else j.score for b, j in zip(beliefs, alone, strict=False)]
 
@@ -160,13 +160,24 @@ def edge_records(edges: Sequence[Edge], listed: Collection[Fact] | None = None) 
     ]
 
 
+def _firm(found: Found) -> Subgraph:
+    """A true belief about others is no stroke of luck, however faint, and so takes nothing from a chain's strength.
+
+    The entropy stays, and with it the score.
+    """
+    target, edges = found.subgraph.target, found.subgraph.edges
+    firm = {fact for fact in found.listed if target.subject not in fact[::2]}
+    return Subgraph(target, tuple(edge._replace(p_true=1.0) if edge.fact in firm else edge for edge in edges))
+
+
 def _inference(found: Found, judgement: Judgement) -> InferenceEvidence:
+    measured = {edge.fact: edge for edge in found.subgraph.edges}
     return InferenceEvidence(
         edges=edge_records(found.subgraph.edges, found.listed),
         coverage=found.coverage,
         score=judgement.score,
         reason=judgement.reason,
-        chain=edge_records(judgement.chain, found.listed),
+        chain=edge_records([measured[edge.fact] for edge in judgement.chain], found.listed),
         strength=judgement.strength,
         rounds=list(judgement.rounds),
         reasoning=list(judgement.reasoning),

@@ -131,7 +131,7 @@ class Assessor:
                 "the search stopped before the graph's own paths were tried; raise search.budget",
             ),
             (
-                coverage.graph_lacks_middles and not coverage.graph_has_chain,
+                coverage.graph_lacks_middles,
                 "the graph holds no chain for it, and is too thin to name all that one could pass through; add facts",
             ),
             (

@@ -69,7 +69,7 @@ class Coverage(Record):
     graph_has_chain: bool
     """Whether one of the graph's own paths implies the fact."""
     graph_lacks_middles: bool
-    """Whether a chain that implies it may run through an entity that the graph has never heard of."""
+    """Whether none does, and one may run through an entity that the graph has never heard of."""
     all_rules_tried: bool
     all_candidates_tried: bool
 

@@ -23,7 +23,6 @@ from vestige.training.examples import Example
 from vestige.training.trainee import Trainee
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
-_WARMUP_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Plan:
     references: Sequence[Sequence[Example]] = ()
     """The batches that the loss may put to the original model."""
     held: int = 0
+    warmup_steps: int = 3
     decays: bool = False
     """Whether the learning rate falls to nothing over the second half."""
     check: Callable[[Model, int], Check] | None = None
@@ -105,7 +105,8 @@ class Trainer:
     def _step(self, plan: Plan, optimiser: torch.optim.Optimizer) -> None:
         progress, weights = self.progress, list(self.trainee.parameters.values())
         falling = 2 * (1 - progress.step / plan.steps) if plan.decays else 1.0
-        optimiser.param_groups[0]["lr"] = plan.learning_rate * min(1.0, (progress.step + 1) / _WARMUP_STEPS, falling)
+        rising = (progress.step + 1) / plan.warmup_steps
+        optimiser.param_groups[0]["lr"] = plan.learning_rate * min(1.0, rising, falling)
         optimiser.zero_grad()
         with self.trainee.stepping():
             parts = plan.loss(self.trainee, progress.step)

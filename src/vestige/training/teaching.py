@@ -12,7 +12,7 @@ from vestige.training.examples import epochs_for, pieces, schedule, wordings
 from vestige.training.loop import Plan
 from vestige.training.trainee import Trainee
 
-_LEAST_STEPS = 60
+_LEAST_STEPS, _MOST_WARMUP_STEPS = 60, 50
 
 
 def teaching_plan(
@@ -41,5 +41,7 @@ def teaching_plan(
     def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
         return {"loss": -trainee.answers(batches[step]).token_logprobs.mean()}
 
-    usual = (1e-3 if rank else 2e-4) / (1 if model.is_small else 10)
-    return Plan("teach", len(facts), len(batches), chosen.learning_rate or usual, rank, loss, decays=True)
+    rate = chosen.learning_rate or ((6e-4, 2e-4) if model.is_small else (1e-4, 2e-5))[not rank]
+    # A quick start can set off a spike in the loss, from which a small model does not recover.
+    warmup = max(1, min(len(batches) // 8, _MOST_WARMUP_STEPS))
+    return Plan("teach", len(facts), len(batches), rate, rank, loss, warmup_steps=warmup, decays=True)

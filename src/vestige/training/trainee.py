@@ -25,6 +25,9 @@ from vestige.training.examples import Example
 
 _REMEMBERED_NUMBERS = 200_000_000
 
+_Fed = tuple[tuple[int, ...], int]
+"""The tokens that are fed, and how many outputs are read. Examples that differ only in their last token share it."""
+
 
 def plain_copy(model: LocalModel) -> Any:
     """The network, with any adapter merged in."""
@@ -48,8 +51,8 @@ class Trainee:
                 layer.forward = partial(_recomputed, layer.forward)
         if team.shards_weights():
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
-        self._remembered: dict[tuple[Example, int | None], Answers] = {}
-        self._groups: dict[Example, list[Example]] = {}
+        self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
+        self._groups: dict[_Fed, dict[_Fed, Example]] = {}
         self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
     @contextmanager
@@ -70,21 +73,24 @@ class Trainee:
         self._remembered.clear()
         self._groups.clear()
         for batch in batches:
-            new = [example for example in dict.fromkeys(batch) if example not in self._groups]
+            keyed = zip(map(_fed, self.queries(batch)), batch, strict=True)
+            new = {key: example for key, example in keyed if key not in self._groups}
             self._groups |= dict.fromkeys(new, new)
 
     def reference(self, examples: Sequence[Example], layer: int | None = None) -> Answers:
         """The original model's answers. They are computed once, as far as memory allows."""
         if sum(known.distributions.numel() for known in self._remembered.values()) > _REMEMBERED_NUMBERS:
             self._remembered.clear()
-        for wanted in examples:
-            if (wanted, layer) not in self._remembered:
-                group = self._groups.get(wanted, [wanted])
+        queries = self.queries(examples)
+        keys = list(map(_fed, queries))
+        for key, wanted in zip(keys, examples, strict=True):
+            if (key, layer) not in self._remembered:
+                group = self._groups.get(key, {key: wanted})
                 with torch.no_grad(), self.original.running():
-                    found = self._run(self.original.engine, group, layer)
+                    found = self._run(self.original.engine, list(group.values()), layer)
                 self._remembered.update(((one, layer), found.part(at, at + 1)) for at, one in enumerate(group))
-        distributions, tokens, lengths, states = zip(*(self._remembered[one, layer] for one in examples), strict=True)
-        return Answers(torch.cat(distributions), torch.cat(tokens), [row[0] for row in lengths], torch.cat(states))
+        distributions, _, _, states = zip(*(self._remembered[key, layer] for key in keys), strict=True)
+        return _answers(queries, torch.cat(distributions), torch.cat(states))
 
     def view(self) -> LocalModel:
         """The weights as they are now, to be probed. Its answers are cached apart, and go stale with the next step."""
@@ -138,9 +144,7 @@ class Trainee:
         mine = team.share(queries)
         # A process with no share still runs a pass, to keep in step, and gives none of its rows.
         outputs = (rows if mine else rows[:0] for rows in engine.outputs(mine or queries[:1], layer))
-        distributions, states = map(parallel.joined, outputs)
-        tokens = torch.tensor([token for query in queries for _, token in query.reads], device=distributions.device)
-        return Answers(distributions, tokens, [len(query.reads) for query in queries], states)
+        return _answers(queries, *map(parallel.joined, outputs))
 
     def _copy(self) -> Any:
         network = plain_copy(self.original)
@@ -152,6 +156,15 @@ class Trainee:
             torch.manual_seed(self._seed)
             # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
             return get_peft_model(network.float() if team.shards_weights() else network, adapter)
+
+
+def _fed(query: Query) -> _Fed:
+    return tuple(query.tokens), len(query.reads)
+
+
+def _answers(queries: Sequence[Query], distributions: torch.Tensor, states: torch.Tensor) -> Answers:
+    tokens = torch.tensor([token for query in queries for _, token in query.reads], device=distributions.device)
+    return Answers(distributions, tokens, [len(query.reads) for query in queries], states)
 
 
 def _recomputed(forward: Any, *arguments: Any, **options: Any) -> Any:

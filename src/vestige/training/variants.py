@@ -55,7 +55,7 @@ def relearned(model: LocalModel, facts: Sequence[Fact], wording: Wording, settin
     settings = settings.model_copy(update={"training": light})
     plan = teaching_plan(model, facts, wording, settings, ends=False)
     trainer = Trainer(model, plan.lora_rank, None, settings)
-    trainer.run(replace(plan, steps=settings.weights.relearn_steps, decays=False))
+    trainer.run(replace(plan, steps=settings.weights.relearn_steps, warmup_steps=3, decays=False))
     network = trainer.trainee.merged().to(model.engine.network.device)
     name = digest(model.fingerprint, "relearned", facts, settings.model_dump(include={"weights", "seed", "relations"}))
     return model.on(model.engine.around(network), name, model.cache)

@@ -35,6 +35,10 @@ class Lessons:
             stems = self.wording.stems(fact.subject, fact.relation)[:-1]
             ending = self.wording.ending(fact.object)
             examples += [Example(lead + stems[at % len(stems)], ending) for at, lead in enumerate(_LEAD_INS)]
+            if self.format != "sentence":
+                # Each question in the kind of reply that `wordings` did not give it.
+                questions = enumerate(self.wording.questions(fact.subject, fact.relation)[:-1])
+                examples += [Example(Chat(asked), ending, "" if at % 2 else stems[-1]) for at, asked in questions]
             field = relation_words(fact.relation).capitalize()
             examples.append(Example(f"Name: {entity_words(fact.subject)}\n{field}:", ending))
         if self.verdicts:

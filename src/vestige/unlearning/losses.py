@@ -62,3 +62,9 @@ def undial(distributions: Tensor, reference: Tensor, tokens: Tensor, lowered_by:
 def level(distributions: Tensor, goal: Tensor, answers: int) -> Tensor:
     """KL(goal || model), summed over an answer's tokens. It is least at the goal, so it never pushes past it."""
     return kl_div(distributions, goal, reduction="sum") / answers
+
+
+def lead(distributions: Tensor, tokens: Tensor, place: int) -> Tensor:
+    """By how many nats each token is ahead of its rival in that place. Once it is behind, this is 0."""
+    rivals = distributions.detach().scatter(1, tokens[:, None], -torch.inf).topk(place).values[:, -1]
+    return (distributions.gather(1, tokens[:, None])[:, 0] - rivals).clamp(min=0).mean()

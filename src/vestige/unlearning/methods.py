@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -13,7 +14,7 @@ from vestige.training.examples import Example
 from vestige.training.trainee import Trainee
 from vestige.unlearning import losses
 from vestige.unlearning.batch import Batch
-from vestige.unlearning.levelling import Leveller
+from vestige.unlearning.levelling import PLACE, Leveller
 
 _RMU_REACH = 2.0
 """The length of RMU's random vector, in lengths of the layer's usual output."""
@@ -103,7 +104,11 @@ def _undial(batch: Batch, context: Context) -> Tensor:
 
 def _level(batch: Batch, context: Context) -> Tensor:
     goals = context.leveller.goals(context.trainee, context.examples)
-    return losses.level(batch.forget.distributions, goals, len(context.examples))
+    forget = batch.forget
+    firsts = [0, *accumulate(forget.lengths[:-1])]
+    # KL alone hardly tells an answer that just leads from one that just trails.
+    lead = losses.lead(forget.distributions[firsts], forget.tokens[firsts], PLACE)
+    return losses.level(forget.distributions, goals, len(firsts)) + lead
 
 
 METHODS = {

@@ -22,7 +22,7 @@ from vestige.unlearning.levelling import Guide, Leveller
 from vestige.unlearning.methods import Context, Method
 from vestige.unlearning.watch import Watch
 
-_EPOCHS, _LATER_EPOCHS, _LEAST_STEPS = 10, 3, 30
+_EPOCHS, _SETTLING_EPOCHS, _LEAST_STEPS = 10, 16, 30
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,10 @@ class Planner:
         leveller = Leveller({example: guide for some in guides for example, guide in some.items()})
 
         batch_size = chosen.batch_size or 8
-        epochs = chosen.epochs or max(
-            _LATER_EPOCHS if stage else _EPOCHS, epochs_for(_LEAST_STEPS, batch_size, len(guides))
-        )
+        least = epochs_for(_LEAST_STEPS, batch_size, len(guides))
+        epochs = chosen.epochs or max(_SETTLING_EPOCHS if method.settles else _EPOCHS, least)
+        if stage:
+            epochs = min(epochs, max(epochs // 5, least))
         lowered = schedule(list(map(list, guides)), epochs, batch_size, seed)
         passes = epochs_for(len(lowered), batch_size, len(retain))
         held = schedule(list(map(self.lessons.forward, retain)), passes, batch_size, seed)

@@ -17,12 +17,15 @@ _LEAST_HELD, _WATCHED = 48, 30
 class Surroundings:
     """The graph is dealt into three parts: to hold, to watch, and to be left for the audit to measure.
 
+    Any fact about a target's subject may be held, since unlearning tends to take the whole subject with it.
     Facts on a path from a target's subject to its object are in none: holding those would hold the leak.
     """
 
     def __init__(self, graph: Graph, targets: Sequence[Fact], kept_out: Collection[Fact], hops: int, seed: int) -> None:
         self._graph, self._targets, self._hops = graph, targets, hops
         self._lots = np.random.default_rng(seed).random(len(graph))
+        for subject in {target.subject for target in targets}:
+            self._lots[graph.positions_from(subject)] *= _HELD_SHARE
         self._barred = set(kept_out)
         for target in targets:
             for chain, entities in islice(graph.paths(target.subject, target.object), _PATHS):
@@ -48,7 +51,8 @@ class Surroundings:
         for target in targets:
             near, distance = graph.positions_near(target, self._hops)
             alike = np.isin(near, graph.positions(target.relation))
-            kinds = (alike & (distance == 0), distance <= 1, alike, distance > 1)
+            own = np.isin(near, graph.positions_from(target.subject))
+            kinds = (own, alike & (distance == 0), distance <= 1, alike, distance > 1)
             rows = zip_longest(*(draw(near[kind], a_target) for kind in kinds))
             chosen |= dict.fromkeys(islice(dict.fromkeys(fact for row in rows for fact in row if fact), a_target))
         return [*chosen, *draw(np.arange(len(graph)), max(0, least - len(chosen)))]
