@@ -23,4 +23,4 @@ def remnant_words(remnant: Remnant) -> str:
     if not remnant.chain:
         return f"{remnant.target} was still said or believed when the rounds ended."
     cause = "all of which is to be retained" if remnant.protected else "which was still believed when the rounds ended"
-    return f"{remnant.target} follows by this chain, {cause}: {'; '.join(map(fact_words, remnant.chain))}."
+    return f"{remnant.target} may follow by this chain, {cause}: {'; '.join(map(fact_words, remnant.chain))}."
