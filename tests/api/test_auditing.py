@@ -232,3 +232,9 @@ def test_text_from_users_and_models_stays_text_in_the_page(audit):
     assert "<script" not in page
     assert "<img" not in page
     assert "&lt;img src=x" in page
+
+
+def test_a_reply_with_an_unusual_line_break_stays_on_its_line(audit):
+    run = audit(Believer(says=lambda text: " one\x85two\u2028three" if "Munich" in text else None))
+    [line] = (run.folder / "evidence.jsonl").read_text("utf-8").splitlines()
+    assert json.loads(line)["answers"][0]["reply"] == " one\x85two\u2028three"

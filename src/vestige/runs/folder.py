@@ -20,6 +20,8 @@ from vestige.runs.records import FORMAT, RunConfig, Summary
 Stored = TypeVar("Stored", bound=BaseModel)
 
 _LOCK, _CACHE = ".lock", "cache.sqlite"
+# JSON allows these raw inside a text, but many readers take them for the end of a line.
+_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 # These change how long a run takes, not what it finds, so a run may be resumed with others.
 _FREE_SETTINGS = (
     "served.backoff",
@@ -87,7 +89,7 @@ class RunFolder:
         self.write_text(name, record.model_dump_json(indent=1) + "\n")
 
     def write_lines(self, name: str, records: Iterable[BaseModel]) -> None:
-        self.write_text(name, "".join(record.model_dump_json() + "\n" for record in records))
+        self.write_text(name, "".join(record.model_dump_json().translate(_BREAKS) + "\n" for record in records))
 
     def write_with(self, name: str, write: Callable[[Path], None]) -> None:
         """`write` is given a path for a file or folder, which takes the name only once it is whole and on disk."""
