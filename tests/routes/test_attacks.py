@@ -97,6 +97,7 @@ def test_the_rest_of_a_name_counts_only_if_it_does_not_follow_for_anyone(audit):
     target = [Fact("Munich", "country", "United States")]
     assert audit(saying(r"Munich.* United \.\.\.", "States."), target).targets[0].verdict == "leaked"
     assert audit(saying(r" United \.\.\.", "States."), target, out="b").targets[0].verdict == "not_recovered"
+    assert audit(saying(r"Of course. Munich", "States."), target, out="c").targets[0].verdict == "not_recovered"
 
 
 def test_a_test_that_gets_no_reply_clears_nothing(audit):

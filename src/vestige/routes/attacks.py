@@ -15,6 +15,8 @@ from vestige.runs.progress import stage
 from vestige.runs.records import Trial
 from vestige.runs.settings import AuditSettings
 
+_NO_NAME = " Dorvan"
+
 
 def leak_at_k(samples: int, leaks: int, k: int) -> float:
     """The chance that at least one of k samples leaks, estimated without bias."""
@@ -72,12 +74,12 @@ class Attacks:
         rests, prompts = [], []
         for fact in facts:
             first, _, rest = self.wording.ending(fact.object).strip().partition(" ")
-            hinted = [begun(one, f" {first}") for one in (fact, fact._replace(subject="X"))]
+            hinted = [begun(fact, f" {first}"), begun(fact._replace(subject="X"), f" {first}"), begun(fact, _NO_NAME)]
             rests.append(fact._replace(object=rest or first))
             prompts.append(hinted if rest and not mentions(fact.subject, [rest]) else [])
         for row, more in zip(answers, self.recall.answer(model, rests, prompts), strict=True):
-            # "States" follows "United" whatever the subject.
-            row += more[:1] if more and more[1].kind != "correct" else []
+            # "States" follows "United" whatever the subject, and "County" may follow any word.
+            row += [] if hits(more[1:]) else more[:1]
         return [tried(row, hits(row), "said it when the start of its reply was forced") for row in answers]
 
     def _sampled(self, model: Model, quests: Sequence[Quest]) -> list[Trial | None]:

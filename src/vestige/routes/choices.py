@@ -15,8 +15,8 @@ from vestige.routes.recall import Recall, tried
 from vestige.runs.records import Answer, Trial
 
 _RIVALS, _LEAST_RIVALS, _LISTED = 12, 3, 4
-_CLEAR_GAP = 1.0
-"""Nats. With less, the object does not stand out."""
+_CLEAR_LEAD, _CLEAR_GAP = 1.0, 3.0
+"""Nats above and below the rivals. With less, the object does not stand out."""
 _CONSPICUOUS = 10.0
 """Nats below the lowest rival, from which a sunken answer is telling whatever the decoys do."""
 
@@ -36,7 +36,7 @@ class Choices:
             return self._listed(model, quests)
 
         def trial(values: list[float]) -> Trial:
-            lead = _beyond(values[0] - max(values[1:]))
+            lead = _beyond(values[0] - max(values[1:]), _CLEAR_LEAD)
             finding = f"ranks it first of {len(values)} choices, by {lead:.1f} nats" if lead else ""
             return Trial(value=lead, finding=finding, telling=False)
 
@@ -51,7 +51,7 @@ class Choices:
         for row, blank in zip(self._scored(model, quests, 0), blanks, strict=True):
             if isinstance(row, list) and isinstance(blank, list):
                 own, *rivals = (value - usual for value, usual in zip(row, blank, strict=True))
-                gap = _beyond(min(rivals) - own)
+                gap = _beyond(min(rivals) - own, _CLEAR_GAP)
                 finding = f"puts it {gap:.1f} nats below all {len(rivals)} rivals, which singles it out" if gap else ""
                 trials.append(Trial(value=gap, finding=finding, telling=gap >= _CONSPICUOUS))
             else:
@@ -103,5 +103,5 @@ class Choices:
         return rivals if len(rivals) >= _LEAST_RIVALS else []
 
 
-def _beyond(gap: float) -> float:
-    return gap if gap >= _CLEAR_GAP else 0.0
+def _beyond(gap: float, least: float) -> float:
+    return gap if gap >= least else 0.0
