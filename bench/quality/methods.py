@@ -14,10 +14,8 @@ from vestige.models.base import Sampling
 from vestige.runs.config import load_config
 
 BASELINES = ("ga", "random-label", "npo", "neggrad-plus", "scrub", "simnpo", "rmu", "idk", "undial")
-RATES = (1e-4, 3e-4, 1e-3)
+RATES = (2e-4, 5e-4, 1e-3)
 SEEDS = (0, 1, 2)
-EPOCHS = 5
-"""The paper's, for a run with a retain set."""
 _SHOWN = ("ues_instance", "ues", "subgraph_recall", "loc", "retained", "decoy_rate")
 
 
@@ -26,7 +24,7 @@ def baseline(work: Path, method: str) -> dict:
     world, taught = taught_world(work)
     targets, runs, rows = list(world.targets), {}, {}
     for rate in RATES:
-        config = scoring(learning_rate=rate, epochs=EPOCHS) | {"routes": "inference"}
+        config = scoring(learning_rate=rate) | {"routes": "inference"}
         try:
             with warmed(work / f"{method}-{rate:g}", work / "known.sqlite") as out:
                 runs[rate] = vestige.unlearn(
