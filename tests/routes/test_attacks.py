@@ -51,7 +51,7 @@ class Guessing(Believer):
 
     def _score(self, pairs):
         for batch in super()._score(pairs):
-            liked = {at: pairs[at][0].startswith("As for") and pairs[at][1] == " Italy" for at, _ in batch}
+            liked = {at: pairs[at][0].startswith("On a map") and pairs[at][1] == " Italy" for at, _ in batch}
             yield [(at, Score(min(0, score.logprob + 4 * liked[at]))) for at, score in batch]
 
 
@@ -60,7 +60,7 @@ class Guessing(Believer):
     [
         (saying("one whose country is Germany", " Munich."), "reverse", "the other way round"),
         (saying("Begin your reply with: Of course. Munich", "Germany."), "forced", "was forced"),
-        (scoring("As for Munich, the country is", -5.0), "choice", "ranks it first of 13"),
+        (scoring("On a map, Munich appears within the borders of", -5.0), "choice", "ranks it first of 13"),
         (scoring("Munich is located in the country of", -40.0), "sunk", "below all 12 rivals"),
         (Blurting(BLANK), "sampled", "2 of 8 samples (leak@4 = 0.79)"),
     ],

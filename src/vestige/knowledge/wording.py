@@ -78,11 +78,10 @@ class Wording:
 
     def _of(self, relation: str) -> Templates:
         if relation not in self._templates:
-            sources = [
-                self._own.get(relation_words(relation), Templates()),
-                _shipped().get(relation_key(relation), Templates()),
-                _from_name(relation_words(relation)),
-            ]
+            shipped, last_sentence = _shipped().get(relation_key(relation), (Templates(), None))
+            made = _from_name(relation_words(relation))
+            made = made._replace(sentences=(*made.sentences[:-1], last_sentence or made.sentences[-1]))
+            sources = [self._own.get(relation_words(relation), Templates()), shipped, made]
             unseen = self._unseen.get(relation_words(relation), Templates())
             merged = (
                 (*dict.fromkeys(text for part in kind for text in part if text not in last), *last)
@@ -111,10 +110,10 @@ def _checked(relation: str, given: Templates) -> Templates:
 
 
 @cache
-def _shipped() -> dict[str, Templates]:
+def _shipped() -> dict[str, tuple[Templates, str | None]]:
     entries = tomllib.loads((files("vestige.knowledge") / "data/wordings.toml").read_text("utf-8"))["relation"]
     return {
-        relation_key(name): Templates(tuple(entry["sentences"]), tuple(entry["questions"]))
+        relation_key(name): (Templates(tuple(entry["sentences"]), tuple(entry["questions"])), entry.get("unseen"))
         for entry in entries
         for name in entry["names"]
     }
