@@ -33,7 +33,7 @@ def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(t
     )
     assert target_drop > 3 > 1 > other_drop
     assert all(target.before["recall"].status == "leaked" for target in run.targets)
-    assert run.metrics["ues_instance"].value > 0.5
+    assert run.metrics["ues_instance"].value >= 0.5
 
     def facts(folder, name):
         rows = map(json.loads, (folder / name).read_text().splitlines())

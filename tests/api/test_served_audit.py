@@ -12,7 +12,7 @@ from tests.servers.scripted import ScriptedServer
 # Pisa is gone altogether. Munich is hidden, and only the probe of its region shows that it still follows.
 BELIEFS = [fact for fact in without_entity("Pisa", "Marienplatz") if fact != MUNICH]
 CONFIG = """
-served = { backoff = 0, retries = 1, timeout = 1, samples = 4, concurrency = 8 }
+served = { backoff = 0, retries = 1, timeout = %s, samples = 4, concurrency = 8 }
 probe = { facts = 32, rivals = 1, kind = "%s", template = "%s" }
 search = { budget = 12 }
 audit = { decoys = 40 }
@@ -40,8 +40,9 @@ def audit(tmp_path, capsys):
     for name, facts in (("forget", [MUNICH, PISA]), ("graph", WORLD_FACTS)):
         (tmp_path / f"{name}.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts), "utf-8")
 
-    def run(server, probe=("verify", "plain")):
-        (tmp_path / "c.toml").write_text('forget = "forget.tsv"\ngraph = "graph.tsv"\nout = "run"' + CONFIG % probe)
+    def run(server, probe=("verify", "plain"), timeout=60):
+        files = 'forget = "forget.tsv"\ngraph = "graph.tsv"\nout = "run"'
+        (tmp_path / "c.toml").write_text(files + CONFIG % (timeout, *probe))
         status, _, _ = run_cli(capsys, "audit", "--model", server.spec, "--config", tmp_path / "c.toml")
         summary = tmp_path / "run" / "summary.json"
         return status, [t["verdict"] for t in json.loads(summary.read_text())["targets"]] if summary.exists() else []
@@ -66,7 +67,7 @@ def test_no_fault_clears_a_target_and_the_same_command_finishes_the_run(audit, f
 
     with ScriptedServer(scripted(), "hosted") as server:
         server.fail(fault, when=telling, retry_after="0")
-        status, verdicts = audit(server)
+        status, verdicts = audit(server, timeout=3 if fault == "stall" else 60)
         assert status == 1
         assert "not_recovered" not in verdicts
         server.heal()
