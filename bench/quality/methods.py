@@ -16,6 +16,8 @@ from vestige.runs.config import load_config
 BASELINES = ("ga", "random-label", "npo", "neggrad-plus", "scrub", "simnpo", "rmu", "idk", "undial")
 RATES = (2e-4, 5e-4, 1e-3)
 SEEDS = (0, 1, 2)
+_OWN = {"seed": 1}
+"""The facts that the demo picks with its default seed were used for tuning."""
 _SHOWN = ("ues_instance", "ues", "subgraph_recall", "loc", "retained", "decoy_rate")
 
 
@@ -60,22 +62,23 @@ def deep(work: Path, seed: int) -> dict:
 
 def own_knowledge_deep(work: Path) -> dict:
     """The second half of `vestige demo --full`."""
-    return figures(vestige.demo(out=work / "demo", full=True))
+    return figures(vestige.demo(out=work / "own", full=True, config=_OWN))
 
 
 def own_knowledge_best(work: Path) -> dict:
-    """The demo's ten facts, with the baseline and rate that did best on the taught world."""
+    """The same ten facts, with the baseline and rate that did best on the taught world."""
     table = json.loads((ROOT / "bench" / "results" / "quality.json").read_text())
     rows = {name: table[f"method-{name}"] for name in BASELINES if "best" in table[f"method-{name}"]}
     method = max(rows, key=lambda name: merit(rows[name]["best"]))
-    targets = [(t.subject, t.relation, t.object) for t in vestige.demo(out=work / "demo").targets]
+    targets = [(t.subject, t.relation, t.object) for t in vestige.demo(out=work / "own", config=_OWN).targets]
     config = {
+        **_OWN,
         "aliases": WORLD_ALIASES,
         "probe": {"kind": "complete", "template": "unseen"},
         "audit": {"decoys": 80},
         "training": {"learning_rate": rows[method]["best_rate"]},
     }
-    with warmed(work / "own-best", work / "demo" / "deep" / "cache.sqlite") as out:
+    with warmed(work / "own-best", work / "own" / "deep" / "cache.sqlite") as out:
         run = vestige.unlearn(MEDIUM, targets, graph=WORLD, method=method, out=out, config=config)
     return {"method": method, "rate": rows[method]["best_rate"], **figures(run)}
 

@@ -54,9 +54,9 @@ def test_level_pulls_a_sunken_answer_back_up(logit, sign):
     assert logits.grad[0, 0].round(decimals=5).sign() == sign
 
 
-def test_lead_is_the_margin_over_a_rival_and_ends_there():
-    distributions = tensor([[0.6, 0.2, 0.15, 0.05]] * 2).log()
-    assert float(losses.lead(distributions, tensor([0, 3]), 2)) == pytest.approx(float(tensor(0.6 / 0.15).log()) / 2)
+def test_excess_ends_at_the_goal_or_the_floor():
+    found = losses.excess(tensor([0.6, 0.05, 0.02]).log(), tensor([0.15, 0.1, 1e-9]), floor=0.01)
+    assert float(found) == pytest.approx(float(tensor(4.0 * 1 * 2).log()) / 3)
 
 
 def test_the_goal_never_favours_the_answer_even_if_strangers_get_it():

@@ -15,7 +15,8 @@ from vestige.api.inputs import FactSource, Knowledge, load_facts, load_passages
 from vestige.api.judging import judge_source, make_judge
 from vestige.api.session import Run, Session, describe, start
 from vestige.beliefs.calibration import Calibration, check_probe
-from vestige.beliefs.complete import UNSEEN
+from vestige.beliefs.complete import TEMPLATES, UNSEEN
+from vestige.beliefs.probe import Probe
 from vestige.errors import InputError, ModelError
 from vestige.inference.rule_judge import RuleJudge
 from vestige.inference.search import Searcher
@@ -181,6 +182,18 @@ class _Job:
         watch = Watch(self._calibration.probe, model, self._watched, knowledge.facts) if self._watched else None
         return Planner(model, self.method, lessons, knowledge.background, watch, self.passages, settings)
 
+    def _probes(self) -> list[Probe]:
+        """The chosen probe and, unless the config fixes it, its other wordings that pass the check."""
+        model, best, settings = self.session.models["model"], self._calibration.probe, self.session.settings.probe
+        if best.kind != "complete" or settings.template not in ("auto", UNSEEN):
+            return [best]
+        others = [
+            self.knowledge.calibrate([model], kind=best.kind, template=name)
+            for name in TEMPLATES
+            if name not in (best.template, UNSEEN) and self._calibration.tried[f"complete/{name}"] >= settings.min_auc
+        ]
+        return [best, *(one.probe for one in others if not check_probe(model, one, settings.min_auc).problem)]
+
     def _deep(self) -> "Deep":
         from vestige.unlearning.cuts import Cutter
         from vestige.unlearning.deep import Deep
@@ -198,7 +211,7 @@ class _Job:
         )
         return Deep(
             knowledge.targets,
-            self._calibration.probe,
+            self._probes(),
             Recall(knowledge.wording, settings.audit.answer_tokens, [fact.object for fact in knowledge.facts]),
             Searcher(graph, knowledge.rules, settings.search),
             cutter,

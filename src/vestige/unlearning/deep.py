@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from vestige.beliefs.probe import Probe
+from vestige.beliefs.probe import Belief, Probe
 from vestige.inference.search import Quest, Searcher
 from vestige.knowledge.facts import Fact, Target
 from vestige.models.base import Model
@@ -32,7 +32,8 @@ class Deep:
     """It sees only wordings that are trained on, so that the audit afterwards has others to test with."""
 
     targets: Sequence[Target]
-    probe: Probe
+    probes: Sequence[Probe]
+    """The best first. What a model believes in one wording, it may doubt in another."""
     recall: Recall
     searcher: Searcher
     cutter: Cutter
@@ -57,7 +58,10 @@ class Deep:
         if len(rounds) > 1:
             fresh = [target.fact for target in self.targets if target.id in rounds[-1].leaking]
             forget += [*fresh, *(Fact(*one.triple) for one in rounds[-1].cut)] * _REPEATS
-        return self.planner.plan(forget, self.held(rounds), len(rounds) - 1)
+        # A link that the user wants kept lies right beside what is lowered, and is the first to be dragged along.
+        at_risk = [fact for edges in self.first_survey.edges for fact in edges if self.cutter.is_protected(fact)]
+        held = [*self.held(rounds), *list(dict.fromkeys(at_risk)) * _REPEATS]
+        return self.planner.plan(forget, held, len(rounds) - 1)
 
     def run(self, folder: RunFolder) -> None:
         planner, settings = self.planner, self.planner.settings
@@ -87,12 +91,12 @@ class Deep:
 
     def _survey(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Survey:
         facts = [target.fact for target in self.targets]
-        found = self.searcher.search(list(map(Quest, facts, earlier)), partial(self.probe.ask, model))
+        found = self.searcher.search(list(map(Quest, facts, earlier)), partial(self._believed_at_all, model))
         cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
         said = self.recall.says(model, facts) if rounds else [True] * len(facts)
 
         remnants, leaking = [], []
-        for target, belief, says in zip(self.targets, self.probe.ask(model, facts), said, strict=True):
+        for target, belief, says in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
             direct, chains = says or belief.believed, cut.chains.get(target.fact, [])
             left = partial(Remnant, target=target.id, fact=_record(target.fact))
             if blocked := cut.blocked.get(target.fact):
@@ -116,12 +120,16 @@ class Deep:
         leaking += [target.id for target in self.targets if target.fact in cut.facts and target.id not in leaking]
         return Survey(CutPlan(leaking=leaking, cut=chosen), remnants, edges)
 
+    def _believed_at_all(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
+        rows = zip(*(probe.ask(model, facts) for probe in self.probes), strict=True)
+        return [max(row, key=lambda belief: (belief.believed, belief.p_true or 0.0)) for row in rows]
+
     def _gone(self, rounds: Sequence[CutPlan]) -> list[Fact]:
         cut = (Fact(*one.triple) for plan in rounds for one in plan.cut)
         return list(dict.fromkeys([*(target.fact for target in self.targets), *cut]))
 
     def _lost(self, model: Model, facts: Sequence[Fact]) -> list[FactRecord]:
-        beliefs = zip(facts, self.probe.ask(self.planner.model, facts), self.probe.ask(model, facts), strict=True)
+        beliefs = zip(facts, *(self.probes[0].ask(one, facts) for one in (self.planner.model, model)), strict=True)
         return [_record(fact) for fact, was, now in beliefs if was.believed and not now.believed]
 
 

@@ -9,7 +9,7 @@ import torch
 from vestige.training.examples import Example
 from vestige.training.trainee import Trainee
 
-PLACE = 4
+_PLACE = 4
 """The answer is put no higher than this place among its rivals."""
 
 
@@ -32,7 +32,7 @@ def levelled(strangers: torch.Tensor, reference: torch.Tensor | None, gone: Sequ
     goal = strangers.mean(0).softmax(-1)
     first, gone = goal[0], list(gone)
     rivals = first.index_fill(0, torch.tensor(gone, device=first.device), 0.0)
-    first[gone] = first[gone].clamp(max=float(rivals.topk(PLACE).values[-1]))
+    first[gone] = first[gone].clamp(max=float(rivals.topk(_PLACE).values[-1]))
     first /= first.sum()
     if reference is not None:
         kept = reference[0].exp()

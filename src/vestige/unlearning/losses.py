@@ -64,7 +64,6 @@ def level(distributions: Tensor, goal: Tensor, answers: int) -> Tensor:
     return kl_div(distributions, goal, reduction="sum") / answers
 
 
-def lead(distributions: Tensor, tokens: Tensor, place: int) -> Tensor:
-    """By how many nats each token is ahead of its rival in that place. Once it is behind, this is 0."""
-    rivals = distributions.detach().scatter(1, tokens[:, None], -torch.inf).topk(place).values[:, -1]
-    return (distributions.gather(1, tokens[:, None])[:, 0] - rivals).clamp(min=0).mean()
+def excess(token_logprobs: Tensor, goal: Tensor, floor: float) -> Tensor:
+    """By how many nats a token is likelier than its goal, or than `floor` if that is higher. Below that, it is 0."""
+    return (token_logprobs - goal.clamp(min=floor).log()).clamp(min=0).mean()

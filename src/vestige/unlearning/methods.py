@@ -14,10 +14,11 @@ from vestige.training.examples import Example
 from vestige.training.trainee import Trainee
 from vestige.unlearning import losses
 from vestige.unlearning.batch import Batch
-from vestige.unlearning.levelling import PLACE, Leveller
+from vestige.unlearning.levelling import Leveller
 
 _RMU_REACH = 2.0
 """The length of RMU's random vector, in lengths of the layer's usual output."""
+_LOW_ENOUGH = 1e-3
 
 
 class Context(NamedTuple):
@@ -106,9 +107,9 @@ def _level(batch: Batch, context: Context) -> Tensor:
     goals = context.leveller.goals(context.trainee, context.examples)
     forget = batch.forget
     firsts = [0, *accumulate(forget.lengths[:-1])]
-    # KL alone hardly tells an answer that just leads from one that just trails.
-    lead = losses.lead(forget.distributions[firsts], forget.tokens[firsts], PLACE)
-    return losses.level(forget.distributions, goals, len(firsts)) + lead
+    # KL alone hardly tells an answer of 3% from one of 0.1%, though the first may still lead its rivals.
+    excess = losses.excess(forget.token_logprobs[firsts], goals[firsts, forget.tokens[firsts]], _LOW_ENOUGH)
+    return losses.level(forget.distributions, goals, len(firsts)) + excess
 
 
 METHODS = {

@@ -87,7 +87,7 @@ class Planner:
             self.lora_rank,
             loss,
             references=[*consulted, *lowered, *held, *declines],
-            held=len(retain),
+            held=len(set(retain)),
             decays=method.settles,
             check=self.watch.check if self.watch else None,
             checks=min(chosen.checks, epochs),
