@@ -29,7 +29,7 @@ def test_a_letter_may_straddle_the_chunks_in_which_text_is_checked(write):
         (b"\xef\xbb\xbf \n", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0", "binary"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", ".xls"),
-        (gzip.compress(LINE.encode())[:-6], "gzip data is damaged"),
+        (gzip.compress(LINE.encode(), mtime=0)[:-6], "gzip data is damaged"),
         (LINE.encode("utf-16")[:-1], "damaged UTF-16"),
         (LINE.encode() + b"a\0,b,c", "line 2: a NUL byte"),
         ("Zürich,in,CH\n".encode() + "Genève,in,CH\n".encode("cp1252"), "line 2: a byte that is not UTF-8"),
