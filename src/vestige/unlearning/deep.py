@@ -83,9 +83,9 @@ class Deep:
                 break
             rounds.append(survey.plan)
 
-        held = self.held(rounds)
+        held, gone = self.held(rounds), set(self._gone(rounds))
         with stage("Checking the held facts"):
-            lost = self._lost(view, [fact for fact in [*held, *self.watched] if fact not in self._gone(rounds)])
+            lost = self._lost(view, [fact for fact in [*held, *self.watched] if fact not in gone])
         folder.write_lines("retain.jsonl", map(_record, held))
         trainer.save(self.plan(rounds[:1]), DeepReport(rounds=rounds, remaining=survey.remnants, also_lost=lost))
 
