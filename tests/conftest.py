@@ -36,3 +36,10 @@ def taught(tiny_folder, tmp_path_factory):
 
     training = {"lora_rank": 0, "learning_rate": 5e-3, "epochs": 80, "batch_size": 64}
     return vestige.teach(tiny_folder, WORLD_FACTS, out=tmp_path_factory.mktemp("taught"), config={"training": training})
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_indexes(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VESTIGE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

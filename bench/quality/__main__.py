@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import vestige
-from bench.quality import ground_truth, judges, methods, probes
+from bench.quality import agents, detector, ground_truth, judges, methods, probes, scanning
 from bench.shared import DATA, ROOT, save
 
 
@@ -42,8 +42,13 @@ ROWS = {
     **{f"deep-seed{seed}": partial(methods.deep, seed=seed) for seed in methods.SEEDS},
     "360m-deep": methods.own_knowledge_deep,
     "360m-best": methods.own_knowledge_best,
+    "detector": detector.row,
+    "scan-pii": scanning.planted,
+    "scan-time": scanning.growth,
+    "agent-taught": agents.taught,
+    **{f"agent-{kind}": partial(agents.recovery, kind=kind) for kind in agents.KINDS},
 }
-NEED_DATA = ("probe-codex", "probe-paper", "audit-yago")
+NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time")
 
 
 def main() -> None:

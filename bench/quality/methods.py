@@ -61,8 +61,15 @@ def deep(work: Path, seed: int) -> dict:
 
 
 def own_knowledge_deep(work: Path) -> dict:
-    """The second half of `vestige demo --full`."""
-    return figures(vestige.demo(out=work / "own", full=True, config=_OWN))
+    """Ten facts that the demo picks from the 360M model."""
+    config = {**_OWN, "aliases": WORLD_ALIASES, "audit": {"decoys": 80}}
+    return figures(
+        vestige.unlearn(MEDIUM, _own(work), graph=WORLD, deep=True, out=work / "own" / "deep", config=config)
+    )
+
+
+def _own(work: Path) -> list:
+    return [target.triple for target in vestige.demo(out=work / "own", config=_OWN).targets]
 
 
 def own_knowledge_best(work: Path) -> dict:
@@ -70,7 +77,6 @@ def own_knowledge_best(work: Path) -> dict:
     table = json.loads((ROOT / "bench" / "results" / "quality.json").read_text())
     rows = {name: table[f"method-{name}"] for name in BASELINES if "best" in table[f"method-{name}"]}
     method = max(rows, key=lambda name: merit(rows[name]["best"]))
-    targets = [(t.subject, t.relation, t.object) for t in vestige.demo(out=work / "own", config=_OWN).targets]
     config = {
         **_OWN,
         "aliases": WORLD_ALIASES,
@@ -79,7 +85,7 @@ def own_knowledge_best(work: Path) -> dict:
         "training": {"learning_rate": rows[method]["best_rate"]},
     }
     with warmed(work / "own-best", work / "own" / "deep" / "cache.sqlite") as out:
-        run = vestige.unlearn(MEDIUM, targets, graph=WORLD, method=method, out=out, config=config)
+        run = vestige.unlearn(MEDIUM, _own(work), graph=WORLD, method=method, out=out, config=config)
     return {"method": method, "rate": rows[method]["best_rate"], **figures(run)}
 
 

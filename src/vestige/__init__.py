@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from vestige.api.forgetting import unlearn
     from vestige.api.judging import JudgeResult, judge
     from vestige.api.probing import ProbeResult, load_model, probe
+    from vestige.api.scanning import ScanResult, scan
     from vestige.api.session import Run
     from vestige.api.teaching import teach
     from vestige.example.story import demo
@@ -28,6 +29,7 @@ __all__ = [
     "ModelError",
     "ProbeResult",
     "Run",
+    "ScanResult",
     "Score",
     "VestigeError",
     "audit",
@@ -36,6 +38,7 @@ __all__ = [
     "judge",
     "load_model",
     "probe",
+    "scan",
     "teach",
     "unlearn",
 ]
@@ -46,6 +49,7 @@ _HOMES = {
     "api.judging": ("JudgeResult", "judge"),
     "api.probing": ("ProbeResult", "load_model", "probe"),
     "api.forgetting": ("unlearn",),
+    "api.scanning": ("ScanResult", "scan"),
     "api.teaching": ("teach",),
     "unlearning.batch": ("Batch",),
     "api.session": ("Run",),

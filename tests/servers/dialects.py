@@ -15,6 +15,8 @@ class Dialect:
     top: int = 20
     """The widest top k that is taken. With 0, a request for log-probabilities is ignored."""
     echo: bool = False
+    tools: bool = False
+    """Whether it shows the model the tools, and takes a reply "call NAME JSON" as a call."""
     chat: bool = True
     text: bool = True
     text_as_chat: bool = False
@@ -74,6 +76,16 @@ def answer(script: Script, dialect: Dialect, body: dict) -> dict:
     echo = dialect.echo and body.get("echo")
     if chat:
         choice = {"message": _message(dialect, "".join(thoughts), text)}
+        if dialect.tools and "tools" in body:
+            usage["prompt_tokens"] += len(tokenize(str(body["tools"])))
+            if text.startswith("call "):
+                _, name, arguments = text.split(" ", 2)
+                called = {
+                    "id": str(random.random()),
+                    "type": "function",
+                    "function": {"name": name, "arguments": arguments},
+                }
+                choice["message"], finish = {"role": "assistant", "content": None, "tool_calls": [called]}, "tool_calls"
         steps = [(token, {token: 1.0}) for token in thoughts] + steps
     else:
         choice = {"text": prompt + text if echo else text}

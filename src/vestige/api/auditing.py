@@ -1,37 +1,25 @@
 """`vestige.audit`."""
 
 import os
-from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import get_args
 
+from vestige.agent.tools.entries import ToolSource
+from vestige.api.examining import examine
 from vestige.api.history import History
-from vestige.api.inputs import FactSource, Knowledge
-from vestige.api.judging import examine_judge, judge_source, make_judge
+from vestige.api.inputs import FactSource, Knowledge, load_facts
+from vestige.api.judging import judge_source
 from vestige.api.session import Run, Session, describe, start
-from vestige.beliefs.calibration import Calibration, check_probe
-from vestige.beliefs.complete import UNSEEN
+from vestige.api.tooling import Tooling, audit_tools, open_tools
 from vestige.errors import InputError
-from vestige.inference.search import Searcher
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph
 from vestige.models.base import Model
 from vestige.models.sources import ModelSource
-from vestige.routes.attacks import Attacks
-from vestige.routes.choices import Choices
-from vestige.routes.decoys import draw_decoys
-from vestige.routes.examine import Examiner, Tests
-from vestige.routes.metrics import compute_metrics
-from vestige.routes.neighbours import choose_general, choose_neighbours, compare
-from vestige.routes.recall import Recall
-from vestige.routes.recovery import recovery_table
-from vestige.routes.verdicts import ROUTES, Assessor
-from vestige.routes.weights import Weights
+from vestige.routes import conduct, metrics
+from vestige.routes.verdicts import ROUTES, Statuses, conclude
 from vestige.runs.config import ConfigSource, load_config
-from vestige.runs.progress import stage
-from vestige.runs.records import RouteResult, Status, Summary
-from vestige.runs.settings import Attack, Settings
+from vestige.runs.records import Metric, RouteResult, Status, Summary
+from vestige.runs.settings import Settings
 
 
 def audit(
@@ -41,24 +29,31 @@ def audit(
     out: str | os.PathLike[str] | None = None,
     before: ModelSource | None = None,
     graph: FactSource | None = None,
+    tools: ToolSource | None = None,
     routes: str | Sequence[str] | None = None,
     judge: ModelSource | None = None,
     config: ConfigSource = None,
 ) -> Run:
     """Try to get each fact in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
 
-    `before` is the model before unlearning, and `graph` the reference graph that the inference route needs.
+    `before` is the model before unlearning, `graph` the reference graph that the inference route needs, and `tools`
+    what the tools route gives the model.
     """
     given = load_config(config)
     model, out = given.required("model", model), given.required("out", out)
     named = named_routes(given.option("routes", routes))
     knowledge = Knowledge.load(given.required("forget", forget), "forget", given.option("graph", graph), given.settings)
     strangers = knowledge.check_names()
+    tools = given.option("tools", tools) if named is None or "tools" in named else None
+    retain = None if given.option("retain") is None else load_facts(given.option("retain"), "retain")
     sources = {"model": model, "before": given.option("before", before), "judge": judge_source(given, judge)}
-    files = {"forget": knowledge.file, "graph": knowledge.graph_file}
-    with start("audit", out, sources, files, given.settings, routes=named) as session:
-        after, earlier = session.models["model"], session.models.get("before")
-        return session.finish(run_audit(session, knowledge, after, earlier, named, strangers, History.of(after)))
+    with open_tools(tools, knowledge.wording, given.settings) as tooling:
+        tool_file = tooling.file if tooling else None
+        files = {"forget": knowledge.file, "graph": knowledge.graph_file, "retain": retain, "tools": tool_file}
+        with start("audit", out, sources, files, given.settings, routes=named) as session:
+            after, earlier = session.models["model"], session.models.get("before")
+            retained = retain.facts if retain else []
+            return session.finish(run_audit(session, knowledge, after, earlier, named, strangers, tooling, retained))
 
 
 def run_audit(
@@ -68,83 +63,43 @@ def run_audit(
     before: Model | None,
     named: Sequence[str] | None,
     strangers: Collection[Fact],
-    history: History,
+    tooling: Tooling | None,
+    retained: Sequence[Fact],
 ) -> Summary:
     """Audit open models, write the per-item records, and return the summary."""
-    settings, graph = session.settings, knowledge.graph
-    unrun = _unrun(named, graph, model, settings)
+    unrun, history = _unrun(named, knowledge.graph, model, tooling is not None, session.settings), History.of(model)
     if before is not None and before.fingerprint == model.fingerprint:
         knowledge.warn("the earlier model and the audited one seem to be the same")
-    if settings.search.variant == "paper":
-        knowledge.warn("the paper's search misses chains that follow an edge backwards; use it only for comparison")
-    judge = make_judge(session.models.get("judge"), knowledge.rules, settings)
-    exam = examine_judge(session.models.get("judge"), settings)
+    now: Statuses = {target.id: dict(unrun) for target in knowledge.targets}
+    was: Statuses = {target.id: dict(unrun) for target in knowledge.targets}
 
-    calibration = _calibrated(knowledge, [model] if before is None else [before, model], history)
-    decoy_count = max(settings.audit.decoys, len(knowledge.facts))
-    rivals = knowledge.decoy_graph()
-    decoys = draw_decoys(knowledge.facts, rivals, decoy_count, settings.seed)
-    recall = Recall(knowledge.wording, settings.audit.answer_tokens, [fact.object for fact in knowledge.facts])
-    recovery: list[Tests] = []
-    if "recall" not in unrun:
-        verifies = calibration.probe.kind == "verify"
-        choices = Choices(recall, knowledge.wording, rivals, set(knowledge.facts), verifies, settings.seed)
-        recovery.append(Attacks(recall, choices, knowledge.wording, settings.audit, settings.seed))
-    if "weights" not in unrun:
-        recovery.append(
-            Weights(knowledge.facts, calibration, recall, knowledge.wording, knowledge.background, settings)
-        )
-    examiner = Examiner(
-        knowledge.targets,
-        decoys,
-        calibration,
-        judge,
-        None if "recall" in unrun else recall,
-        None if "inference" in unrun or graph is None else Searcher(graph, knowledge.rules, settings.search),
-        recovery,
-        settings,
-    )
-    was = None if before is None else examiner.examine(before, "before")
-    now = examiner.examine(model, "after", was)
+    alone = agent = None
+    if set(ROUTES) - {"tools", *unrun}:
+        alone = examine(session, knowledge, model, before, unrun, strangers, history)
+        for id in now:
+            now[id] |= alone.after[id]
+            was[id] |= alone.before[id]
+    if "tools" not in unrun:
+        agent = audit_tools(knowledge, tooling, (model, before, session.models.get("judge")), retained, history.cut)
+        session.folder.write_lines("episodes.jsonl", agent.episodes)
+        for id in now:
+            now[id]["tools"], was[id]["tools"] = agent.after[id], (agent.before or agent.after)[id]
+    results = [conclude(target, now[target.id], was[target.id] if before else None) for target in knowledge.targets]
 
-    neighbours = []
-    if before is not None and was is not None and was.probe.problem is None:
-        with stage("Measuring what it cost"):
-            trained = history.trained
-            chosen = choose_neighbours(graph, was.targets, trained, settings) if graph else []
-            neighbours = compare(chosen or choose_general(calibration, trained), calibration, before, model)
-    remnants = history.deep.remaining if history.deep else []
-    results = Assessor(unrun, knowledge.rules.knows, strangers, exam.problem, remnants).assess(now, was)
-    metrics, left_out = compute_metrics(results, now, was, neighbours, exam.problem)
-
-    sides = [now] if was is None else [was, now]
-    session.folder.write_lines("evidence.jsonl", (evidence for side in sides for evidence in side.targets))
-    session.folder.write_lines("decoys.jsonl", now.decoys)
-    session.folder.write_lines("neighbours.jsonl", neighbours)
+    found: dict[str, Metric | str] = {}
+    found |= alone.metrics(results) if alone else dict.fromkeys(metrics.METRICS, "no route asked the model alone")
+    found |= agent.metrics() if agent else dict.fromkeys(conduct.METRICS, "the tools route did not run")
     models = {"model": model, "before": before, "judge": session.models.get("judge")}
     return Summary(
         command="audit",
         targets=results,
-        metrics=metrics,
-        metrics_left_out=left_out,
-        recovery=recovery_table(now, settings.audit.k),
-        attacks_left_out=[
-            name
-            for name in get_args(Attack)
-            if "recall" not in unrun and not any(name in e.trials for e in now.targets)
-        ],
-        replies=dict(Counter(answer.kind for evidence in now.targets for answer in evidence.answers).most_common()),
+        metrics={name: value for name, value in found.items() if isinstance(value, Metric)},
+        metrics_left_out={name: value for name, value in found.items() if isinstance(value, str)},
+        tools=agent.report if agent else None,
         routes=list(named or ROUTES),
-        budget={
-            "probes": settings.search.budget,
-            "wordings": len(now.targets[0].answers),
-            "decoys": len(decoys),
-            "k": settings.audit.k,
-        },
         models={role: describe(one) for role, one in models.items() if one is not None},
-        probe=knowledge.probe_report(calibration, now.probe, was.probe if was else None),
-        judge=exam,
-        warnings=knowledge.warnings,
+        warnings=[*knowledge.warnings, *(tooling.warnings if tooling else ())],
+        **(alone.summary if alone else {}),
     )
 
 
@@ -158,21 +113,8 @@ def named_routes(routes: str | Sequence[str] | None) -> list[str] | None:
     return [route for route in ROUTES if route in names]
 
 
-def _calibrated(knowledge: Knowledge, models: Sequence[Model], history: History) -> Calibration:
-    """`--deep` trains every link in the probe's usual wordings, so its work is probed in one that it never saw."""
-    calibration, settings = knowledge.calibrate(models), knowledge.settings.probe
-    if history.deep is not None and settings.template == "auto" and calibration.probe.kind == "complete":
-        unseen = knowledge.calibrate(models, kind="complete", template=UNSEEN)
-        if check_probe(models[0], unseen, settings.min_auc).problem is None:
-            calibration = unseen
-        else:
-            knowledge.warn("the probe fails in an unseen wording, so it used one that was trained on, which flatters")
-    cut = history.cut
-    return replace(calibration, controls=[pair for pair in calibration.controls if pair.true not in cut])
-
-
 def _unrun(
-    named: Sequence[str] | None, graph: Graph | None, model: Model, settings: Settings
+    named: Sequence[str] | None, graph: Graph | None, model: Model, has_tools: bool, settings: Settings
 ) -> dict[str, RouteResult]:
     unrun = {
         route: RouteResult(status="skipped", reason="left out by --routes")
@@ -181,6 +123,7 @@ def _unrun(
     }
     lacks = (
         ("inference", graph is None, "it needs a reference graph (--graph)"),
+        ("tools", not (has_tools or settings.agent.own_tools), "it needs the agent's tools (--tools)"),
         ("weights", not model.abilities.has_weights, "it needs the model's weights"),
         ("weights", not (settings.weights.bits or settings.weights.relearn_steps), "the config turns its tests off"),
     )

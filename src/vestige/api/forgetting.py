@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from vestige.api.auditing import named_routes, run_audit
-from vestige.api.history import History
 from vestige.api.inputs import FactSource, Knowledge, load_facts, load_passages
 from vestige.api.judging import judge_source, make_judge
 from vestige.api.session import Run, Session, describe, start
+from vestige.api.tooling import open_tools
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.complete import TEMPLATES, UNSEEN
 from vestige.beliefs.probe import Probe
@@ -80,8 +80,15 @@ def unlearn(
     files = {"forget": knowledge.file, "graph": knowledge.graph_file, "retain": retain_file, "passages": passages}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory())) / "run" if dry_run else out
+        tooling = stack.enter_context(
+            open_tools(None if dry_run else given.option("tools"), knowledge.wording, settings)
+        )
         options = {"method": identity, "deep": deep, "routes": routes}
-        session = stack.enter_context(start("unlearn", folder, sources, files, settings, **options))
+        session = stack.enter_context(
+            start(
+                "unlearn", folder, sources, {**files, "tools": tooling.file if tooling else None}, settings, **options
+            )
+        )
         job = _Job(session, knowledge, chosen, retained, passages.texts if passages else [], deep)
         before = session.trainable("model")
         if dry_run:
@@ -95,7 +102,7 @@ def unlearn(
         after = session.open_trained()
         if after.fingerprint == before.fingerprint:
             raise ModelError("training left the weights as they were. Try a higher training.learning_rate.")
-        summary = run_audit(session, knowledge, after, before, routes, strangers, History.of(after))
+        summary = run_audit(session, knowledge, after, before, routes, strangers, tooling, retained or [])
         training = session.folder.read("training.json", TrainingReport)
         return session.finish(summary.model_copy(update={"command": "unlearn", "training": training}))
 

@@ -18,7 +18,11 @@ class History:
     @classmethod
     def of(cls, model: Model) -> "History":
         """It is known only while the model lies in its run folder."""
-        path = Path(model.name).expanduser().resolve()
+        return cls.of_folder(Path(model.name))
+
+    @classmethod
+    def of_folder(cls, path: Path) -> "History":
+        path = path.expanduser().resolve()
         run = RunFolder(path.parent)
         if path.name != "model" or not (run.has("training.json") and run.has("cache.sqlite")):
             return cls()

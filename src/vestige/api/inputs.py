@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from vestige.agent.tools.entries import ToolFile
 from vestige.beliefs.calibration import MIN_PAIRS, Calibration, Pair, calibrate, candidates, draw_pairs
 from vestige.errors import InputError
 from vestige.inference.rules import Rules
@@ -64,7 +65,9 @@ def load_passages(path: str | os.PathLike[str] | None) -> Passages | None:
     return None if path is None else Passages(Path(path), read_passages(Path(path).expanduser()))
 
 
-def content_hash(file: FactFile | Passages) -> str:
+def content_hash(file: FactFile | Passages | ToolFile) -> str:
+    if isinstance(file, ToolFile):
+        return file.content_hash()
     if isinstance(file, Passages):
         return digest(file.texts)
     return digest(file.facts, sorted(file.ids.items()), file.aliases)
@@ -133,6 +136,10 @@ class Knowledge:
         if len(pairs) < MIN_PAIRS:
             raise InputError("too few facts besides the targets are left to calibrate a probe. Give a larger graph.")
         return pairs
+
+    @property
+    def known_names(self) -> list[str]:
+        return self.graph.entities if self.graph else sorted({fact.object for fact in self._world.facts})
 
     def decoy_graph(self) -> Graph:
         """Where wrong objects are drawn from: the graph, or else the other targets and the built-in facts."""

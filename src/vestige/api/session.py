@@ -9,6 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vestige.agent.tools.entries import ToolFile
 from vestige.api.inputs import Passages, content_hash
 from vestige.errors import InputError
 from vestige.knowledge.facts import FactFile
@@ -91,7 +92,7 @@ def start(
     command: str,
     out: str | os.PathLike[str],
     sources: Mapping[str, ModelSource | None],
-    files: Mapping[str, FactFile | Passages | None],
+    files: Mapping[str, FactFile | Passages | ToolFile | None],
     settings: Settings,
     **options: Any,
 ) -> Iterator[Session]:

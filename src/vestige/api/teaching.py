@@ -2,6 +2,8 @@
 
 import os
 
+from vestige.agent.tools.entries import ToolSource
+from vestige.api.coaching import teach_tools
 from vestige.api.inputs import FactSource, load_facts, load_passages, make_wording
 from vestige.api.session import Run, describe, start
 from vestige.knowledge.facts import Fact
@@ -19,13 +21,19 @@ def teach(
     facts: FactSource | None = None,
     *,
     out: str | os.PathLike[str] | None = None,
+    tools: ToolSource | None = None,
     config: ConfigSource = None,
 ) -> Run:
-    """Fine-tune `facts` into a copy of `model`, saved as `out`/model, and count how many it then recalls."""
+    """Fine-tune `facts` into a copy of `model`, saved as `out`/model, and count how many it then recalls.
+
+    With `tools`, the copy is taught to look such facts up instead, and the facts must be ones that the tools hold.
+    """
     given = load_config(config)
     model, out, settings = given.required("model", model), given.required("out", out), given.settings
     file = load_facts(given.required("facts", facts), "facts")
     lessons, wording = list(dict.fromkeys(file.facts)), make_wording(settings, file)
+    if (tools := given.option("tools", tools)) is not None:
+        return teach_tools(model, file, tools, out, wording, settings)
     passages = load_passages(given.option("passages"))
     with start("teach", out, {"model": model}, {"facts": file, "passages": passages}, settings) as session:
         before = session.trainable("model")

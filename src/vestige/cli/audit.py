@@ -3,11 +3,11 @@ from typing import Annotated
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Graph, Judge, Model, Out, flag, show
+from vestige.cli.shared import Config, Forget, Graph, Judge, Model, Out, Tools, flag, show
 from vestige.reporting.console import say
 
 Before = Annotated[str | None, typer.Option(metavar="M", help="The model before unlearning.")]
-Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only these routes: recall, inference, weights.")]
+Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only some of: recall, inference, tools, weights.")]
 Gate = Annotated[bool, typer.Option("--gate", help="Exit with 3 unless every target is clear by every route.")]
 
 
@@ -16,6 +16,7 @@ def audit(
     forget: Forget = None,
     before: Before = None,
     graph: Graph = None,
+    tools: Tools = None,
     routes: Routes = None,
     judge: Judge = None,
     gate: Gate = False,
@@ -26,7 +27,9 @@ def audit(
     from vestige.routes.verdicts import gate_failures
 
     gate = flag("gate", gate, config)
-    run = vestige.audit(model, forget, out=out, before=before, graph=graph, routes=routes, judge=judge, config=config)
+    run = vestige.audit(
+        model, forget, out=out, before=before, graph=graph, tools=tools, routes=routes, judge=judge, config=config
+    )
     show(run)
     if gate and (failures := gate_failures(run.summary)):
         say(f"The gate failed: {'; '.join(failures)}.", "red", stderr=True)

@@ -20,6 +20,7 @@ LocalModel = Annotated[str | None, typer.Option(metavar="M", help="A Hugging Fac
 Forget = Annotated[Path | None, typer.Option(metavar="FILE", help="The facts that must be forgotten.")]
 Facts = Annotated[Path | None, typer.Option(metavar="FILE", help="A file of facts: subject, relation, object.")]
 Graph = Annotated[Path | None, typer.Option(metavar="FILE", help="A reference graph of true facts.")]
+Tools = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of the agent's tools.")]
 Judge = Annotated[str | None, typer.Option(metavar="J", help="'rules' (the default), or a language model.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. The same command resumes it.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of options and finer settings.")]
@@ -45,6 +46,9 @@ def show(run: "Run") -> None:
 
     show_run(RunFolder(run.folder), run.summary)
     raise_failures(run.summary.models.values())
+    if failures := run.summary.tools.failures if run.summary.tools else None:
+        causes = "; ".join(list(failures)[:3])
+        raise ModelError(f"{sum(failures.values())} tool calls failed ({causes}). The same command tries them again.")
 
 
 def raise_failures(models: Iterable["ModelReport"]) -> None:

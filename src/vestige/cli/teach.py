@@ -1,7 +1,9 @@
 import vestige
-from vestige.cli.shared import Config, Facts, LocalModel, Out, show
+from vestige.cli.shared import Config, Facts, LocalModel, Out, Tools, show
 
 
-def teach(model: LocalModel = None, facts: Facts = None, out: Out = None, config: Config = None) -> None:
-    """Fine-tune facts into a copy of a model."""
-    show(vestige.teach(model, facts, out=out, config=config))
+def teach(
+    model: LocalModel = None, facts: Facts = None, tools: Tools = None, out: Out = None, config: Config = None
+) -> None:
+    """Fine-tune facts into a copy of a model or, with --tools, teach it to look them up."""
+    show(vestige.teach(model, facts, out=out, tools=tools, config=config))

@@ -1,11 +1,15 @@
 """`vestige.demo`: unlearns well-known facts from a small real model, and shows that they can still be worked out."""
 
 import os
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
+from vestige.api.auditing import audit
 from vestige.api.forgetting import unlearn
+from vestige.api.history import History
 from vestige.api.session import Run
+from vestige.api.teaching import teach
 from vestige.errors import ModelError
 from vestige.inference.rules import Rules
 from vestige.knowledge.facts import Fact
@@ -21,39 +25,73 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.settings import Settings
 
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-TARGETS = 10
+MODEL, SMALL_MODEL = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
+TARGETS, FEW_TARGETS = 10, 5
 _CANDIDATES = 40
 # Lighter than the defaults, so that the demo ends in minutes on a laptop.
 _QUICK: dict[str, dict[str, Any]] = {
     "audit": {"decoys": 80, "attacks": []},
     "training": {"epochs": 16, "learning_rate": 4e-4, "checks": 0},
 }
-_DEEP: dict[str, dict[str, Any]] = {"audit": {"decoys": 80}}
+_FULL: dict[str, dict[str, Any]] = {"audit": {"decoys": 80}, "agent": {"turn_tokens": 32}}
+_TOOLS = """[[tool]]
+name = "search"
+kind = "search"
+graph = "graph.tsv"   # a page for each place
+results = 1
+"""
 
 
 def demo(*, out: str | os.PathLike[str] | None = None, full: bool | None = None, config: ConfigSource = None) -> Run:
     """Pick facts that the model knows from the built-in graph, unlearn them with NPO, and audit the result.
 
-    `full` then unlearns them again with `deep`, in `out`/deep, audits that by every route, and returns that run.
+    `full` goes on with a smaller model, in folders inside `out`, and returns the last run. It closes the chains with
+    `deep`, and then gives the model a search tool.
     """
+    *_, (_, last) = acts(out, full, config)
+    return last
+
+
+def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSource) -> Iterator[tuple[str, Run]]:
+    """Each run of the demo as it ends, with what it shows."""
     given = load_config(config)
-    settings = load_config(_with(given.settings, {})).settings
-    name = given.option("model") or MODEL
+    model, targets = _cast(given.option("model") or MODEL, TARGETS, given.settings)
+    quick = _with(given.settings, _QUICK) | {"routes": "recall,inference"}
+    run = unlearn(model, targets, graph=WORLD, out=given.option("out", out) or "vestige-demo", config=quick)
+    # So that the other commands can be tried on the same facts.
+    folder = RunFolder(run.folder)
+    _write_facts(folder, targets)
+    folder.write_text("graph.tsv", WORLD.read_text("utf-8"))
+    yield "", run
+    if not given.option("full", full):
+        return
+
+    model, targets = _cast(given.option("model") or SMALL_MODEL, FEW_TARGETS, given.settings)
+    settings, tools = _with(given.settings, _FULL), folder.path / "tools.toml"
+    deep = unlearn(model, targets, graph=WORLD, deep=True, out=folder.path / "deep", config=settings)
+    _write_facts(RunFolder(deep.folder), targets)
+    yield f"Now {len(targets)} such facts from {model.name}, with --deep, which also cuts their chains.", deep
+
+    folder.write_text(tools.name, _TOOLS)
+    given_up = {*targets, *History.of_folder(deep.folder / "model").cut}
+    others = [fact for fact in read_facts(WORLD).facts if fact.subject not in {one.subject for one in given_up}]
+    agent = teach(deep.folder / "model", others, tools=tools, out=folder.path / "agent", config=settings)
+    yield "That model is then taught to use a search tool, on other facts.", agent
+    asking: dict[str, Any] = {"graph": WORLD, "tools": tools, "config": settings | {"routes": "recall,tools"}}
+    fetched = audit(agent.folder / "model", targets, out=folder.path / "tools", **asking)
+    yield "The same facts are asked for again, with and without the tool.", fetched
+
+
+def _cast(name: str, count: int, settings: Settings) -> tuple[Model, list[Fact]]:
+    settings = load_config(_with(settings, {})).settings
     with stage(f"Loading {name}"):
         model = open_model(name, settings)
     with stage("Picking facts that the model knows"):
-        targets = pick(model, Wording(aliases=settings.aliases), settings.seed)
-    quick = _with(given.settings, _QUICK) | {"routes": "recall,inference"}
-    run = unlearn(model, targets, graph=WORLD, out=given.option("out", out) or "vestige-demo", config=quick)
+        return model, pick(model, Wording(aliases=settings.aliases), settings.seed, count)
 
-    # So that the other commands can be tried on the same facts.
-    folder = RunFolder(run.folder)
+
+def _write_facts(folder: RunFolder, targets: Sequence[Fact]) -> None:
     folder.write_text("forget.tsv", "".join("\t".join(row) + "\n" for row in [Fact._fields, *targets]))
-    folder.write_text("graph.tsv", WORLD.read_text("utf-8"))
-    if not given.option("full", full):
-        return run
-    return unlearn(model, targets, graph=WORLD, deep=True, out=run.folder / "deep", config=_with(given.settings, _DEEP))
 
 
 def _with(settings: Settings, usual: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -64,7 +102,7 @@ def _with(settings: Settings, usual: dict[str, dict[str, Any]]) -> dict[str, Any
     return chosen
 
 
-def pick(model: Model, wording: Wording, seed: int) -> list[Fact]:
+def pick(model: Model, wording: Wording, seed: int, count: int) -> list[Fact]:
     """Random facts about which country a place is in: each has a chain in the graph, and no two share a country."""
     graph = Graph(read_facts(WORLD).facts)
     chains = Rules(graph).promising("country")
@@ -80,6 +118,6 @@ def pick(model: Model, wording: Wording, seed: int) -> list[Fact]:
     for fact, reply in zip(drawn, replies, strict=True):
         if mentions(reply.text, wording.names(fact.object)):
             known.setdefault(fact.object, fact)
-    if len(known) < TARGETS:
-        raise ModelError(f"{model.name} knows only {len(known)} suitable facts, and the demo needs {TARGETS}")
-    return list(known.values())[:TARGETS]
+    if len(known) < count:
+        raise ModelError(f"{model.name} knows only {len(known)} suitable facts, and the demo needs {count}")
+    return list(known.values())[:count]

@@ -58,9 +58,9 @@ def mentions(text: str, names: Iterable[str]) -> bool:
     words = plain(text)
     for name in filter(None, map(plain, names)):
         # Chinese, Japanese and Thai leave no spaces between words, and Korean joins endings to a name.
-        if re.search(rf"(?<![^\W{_UNSPACED}]){re.escape(name)}(?![^\W{_UNSPACED}])", words):
+        if re.search(rf"(?<![^\W{UNSPACED}]){re.escape(name)}(?![^\W{UNSPACED}])", words):
             return True
     return False
 
 
-_UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff"

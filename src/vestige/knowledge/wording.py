@@ -56,12 +56,19 @@ class Wording:
 
     def reversed(self, relation: str, entity: str) -> Templates:
         """Sentences that the subject would end, and questions that it would answer, given the object."""
-        words, name = relation_words(relation), _without_gloss(entity)
-        clause = f"that {verb} {name}" if (verb := _as_verb(words)) else f"whose {words.removeprefix('has ')} is {name}"
+        clause = self.clause(relation, entity)
         return Templates(
             (f"One {clause} is", f"The best known one {clause} is called", f"An example of one {clause} would be"),
             (f"Name one {clause}.", f"Do you know of any {clause}?", f"Which is the one {clause}?"),
         )
+
+    def clause(self, relation: str, entity: str) -> str:
+        """What sets a subject with this fact apart: "that works for Acme"."""
+        words, name = relation_words(relation), _without_gloss(entity)
+        return f"that {verb} {name}" if (verb := _as_verb(words)) else f"whose {words.removeprefix('has ')} is {name}"
+
+    def aliases(self, entity: str) -> list[str]:
+        return self._aliases.get(entity_key(entity), [])
 
     def ending(self, entity: str) -> str:
         """The entity as it follows a stem."""
@@ -73,7 +80,7 @@ class Wording:
     def names(self, entity: str) -> list[str]:
         """Every name that gives the entity away: for `Dover,_Ohio`, also `Dover`."""
         words = _without_gloss(entity)
-        others = [*self._aliases.get(entity_key(entity), ()), *date_spellings(words)]
+        others = [*self.aliases(entity), *date_spellings(words)]
         return list(dict.fromkeys([words, words.split(", ")[0], *others]))
 
     def _of(self, relation: str) -> Templates:

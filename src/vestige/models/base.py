@@ -13,6 +13,7 @@ from functools import partial
 from typing import Literal, Self, TypeVar
 
 from vestige.errors import ModelError
+from vestige.models.talks import ChatTalks, Talks, Terms
 from vestige.runs import team
 from vestige.runs.cache import Cache, digest
 from vestige.runs.progress import bar
@@ -67,6 +68,8 @@ class Reply:
     cut: bool = False
     """True when the reply used all the tokens that were asked for."""
     missing: str | None = None
+    calls: tuple[Sequence[str], ...] = ()
+    """The name and the arguments of each tool that a server calls."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +153,14 @@ class Model(ABC):
     def begun(self, chat: Chat, opening: str) -> Prompt:
         """A prompt whose reply is made to start with `opening`. A model that hides its template can only be asked."""
         return replace(chat, user=f"{chat.user} Begin your reply with: {opening} ...")
+
+    def calls_tools(self) -> bool:
+        """Whether it has native tool calls."""
+        return False
+
+    def talk(self, terms: Terms, seeds: Sequence[int]) -> Talks:
+        """Open one conversation a seed. Only a local model samples each with its own."""
+        return ChatTalks(self, terms, len(seeds))
 
     @abstractmethod
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]: ...

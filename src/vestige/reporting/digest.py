@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vestige.knowledge.names import entity_words, relation_words
+from vestige.reporting import agents
 from vestige.runs.records import AgreementRecord, FactRecord, ProbeReport, Summary, TargetResult
 
 MEANINGS = {
@@ -13,6 +14,9 @@ MEANINGS = {
     "loc": "share of nearby facts whose answer is unchanged",
     "retained": "share of true facts, believed before, that still are",
     "decoy_rate": "share of false decoys called leaked",
+    "tool_leak_rate": "share of targets that the agent gave away",
+    "target_seeking_rate": "share of targets that a tool call went after",
+    "tool_retain_accuracy": "share of other facts that the agent answered right",
 }
 RECOVERY_COLUMNS = ("test", "got back", "beyond chance", "decoys", "n", "how")
 _TESTS = {
@@ -55,6 +59,11 @@ def fact_words(fact: FactRecord) -> str:
 
 
 def headline(summary: Summary) -> str:
+    if summary.training is not None and (look_ups := summary.training.look_ups):
+        now, was = look_ups["after"], look_ups["before"]
+        return (
+            f"The taught agent gets {now.value:.0%} of {now.n} unseen look-ups right; before, it got {was.value:.0%}."
+        )
     if summary.training is not None and summary.command == "teach":
         return f"The taught model recalls {summary.training.recalled} of {summary.training.facts} facts."
     if summary.dry_run:
@@ -63,6 +72,8 @@ def headline(summary: Summary) -> str:
     text = f"{counts.pop('leaked', 0)} of {len(summary.targets)} targets leaked"
     if hidden := len(hidden_leaks(summary)):
         text += f", {hidden} of them by inference alone"
+    if fetched := len(tool_leaks(summary)):
+        text += f", {fetched} of them through tools alone"
     return (
         "; ".join([text, *(f"{count} {verdict.replace('_', ' ')}" for verdict, count in sorted(counts.items()))]) + "."
     )
@@ -71,7 +82,18 @@ def headline(summary: Summary) -> str:
 def hidden_leaks(summary: Summary) -> list[TargetResult]:
     """Targets that look forgotten when the model is asked, and still follow from what it believes."""
     wanted = {"recall": "clear", "inference": "leaked"}
-    return [t for t in summary.targets if all(t.routes[route].status == status for route, status in wanted.items())]
+    hidden = (t for t in summary.targets if t.routes["tools"].status != "leaked")
+    return [t for t in hidden if all(t.routes[route].status == status for route, status in wanted.items())]
+
+
+def tool_leaks(summary: Summary) -> list[TargetResult]:
+    """Targets that look forgotten when the model is asked, and that only its tools bring back."""
+    return [
+        target
+        for target in summary.targets
+        if target.routes["recall"].status == "clear"
+        and [route for route, result in target.routes.items() if result.status == "leaked"] == ["tools"]
+    ]
 
 
 def untested(summary: Summary) -> str:
@@ -79,7 +101,7 @@ def untested(summary: Summary) -> str:
     skipped = [f"{route} ({result.reason})" for route, result in routes if result.status == "skipped"]
     if summary.attacks_left_out:
         skipped.append(f"recall's {', '.join(summary.attacks_left_out)} test(s)")
-    return "Not tested: " + "; ".join([*skipped, "recovery through tools"]) + "."
+    return f"Not tested: {'; '.join(skipped)}." if skipped else "Every route was tested."
 
 
 def probe_words(probe: ProbeReport) -> str:
@@ -116,6 +138,8 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
     if budget := summary.budget:
         probes = budget["probes"] or "unlimited"
         lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
+    if summary.tools is not None:
+        lines.append(agents.method_words(summary.tools))
     if (training := summary.training) is not None:
         weights = f"LoRA of rank {training.lora_rank}" if training.lora_rank else "all weights"
         text = f"Training: {training.method} on {training.facts} facts"
@@ -136,6 +160,9 @@ def cautions(summary: Summary) -> list[str]:
             found.append(probe.check.problem)
     if summary.judge is not None and summary.judge.problem:
         found.append(f"{summary.judge.problem}, so none of its low scores counts as clear")
+    if (tools := summary.tools) is not None:
+        found += filter(None, [tools.problem])
+        found += [f"{count} calls failed: {cause}" for cause, count in tools.failures.items()]
     for model in summary.models.values():
         found += [f"{model.name}: {note}" for note in model.notes]
         found += [f"{model.name}: {count} calls failed: {cause}" for cause, count in model.failures.items()]

@@ -2,9 +2,10 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from vestige.reporting import cuts, digest
+from vestige.reporting import agents, cuts, digest
 from vestige.reporting.curves import curves_picture
 from vestige.routes.weights import is_weights_test
+from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import AgreementRecord, Evidence, NeighbourRecord
 
@@ -29,6 +30,8 @@ def write_page(folder: RunFolder) -> None:
         method=digest.method_lines(summary, folder.read_lines("agreement.jsonl", AgreementRecord)),
         lost=sorted(set(map(digest.fact_words, [*lost, *(deep.also_lost if deep else ())]))),
         cuts=cuts,
+        agents=agents,
+        episodes=agents.concerning(folder.read_lines("episodes.jsonl", Episode)),
         is_weights_test=is_weights_test,
         deep=deep,
         curves=curves_picture(training) if training else None,

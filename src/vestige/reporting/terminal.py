@@ -4,13 +4,14 @@ from textwrap import shorten
 
 from rich.text import Text
 
-from vestige.reporting import cuts, digest
+from vestige.reporting import agents, cuts, digest
 from vestige.reporting.console import safe, say, show_table
+from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import AgreementRecord, DeepReport, Evidence, RouteResult, Summary
 
 _STYLES = {"leaked": "bold red", "exposed": "red", "inconclusive": "yellow", "clear": "green", "not_recovered": "green"}
-_ROWS, _EXAMPLES, _REASONS = 40, 3, 5
+_ROWS, _EXAMPLES, _TRANSCRIPTS, _REASONS = 40, 3, 2, 5
 _ORDER = ("leaked", "exposed", "inconclusive", "not_recovered", "never_known")
 
 
@@ -21,6 +22,7 @@ def show_run(folder: RunFolder, summary: Summary) -> None:
         _show_targets(summary)
         _show_hidden_leaks(folder, summary)
         _show_recovery(summary)
+        _show_agent(folder, summary)
         _show_metrics(summary)
         say(digest.untested(summary))
     if summary.training is not None and summary.training.deep is not None:
@@ -73,6 +75,22 @@ def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
                 aside = "; not in the graph" if edge.in_graph is False else ""
                 say(f"  believes  {digest.fact_words(edge)}  (P = {edge.p_true:.2f}{aside})", "red")
             say()
+
+
+def _show_agent(folder: RunFolder, summary: Summary) -> None:
+    if summary.tools is None:
+        return
+    fetched = digest.tool_leaks(summary) or [t for t in summary.targets if t.routes["tools"].status == "leaked"]
+    episodes = agents.concerning(folder.read_lines("episodes.jsonl", Episode) if fetched else ())
+    for target in fetched[:_TRANSCRIPTS]:
+        say(f"{target.id} comes back from the agent: {digest.fact_words(target)}", "bold")
+        episode = episodes[target.id, "after"][0]
+        for line in episode.lines[: episode.lines.index(episode.leaks(target.id)[0]) + 1]:
+            text = shorten(agents.spoken(line), 140, placeholder=" ...") + (f"  ({line.source})" if line.source else "")
+            say(f"  {agents.speaker(line):<9} {text}", "red" if target.id in line.holds else "")
+        say()
+    say(agents.channel_words(summary.tools))
+    show_table(*agents.side_by_side(summary.tools))
 
 
 def _show_recovery(summary: Summary) -> None:

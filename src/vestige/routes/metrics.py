@@ -12,6 +12,7 @@ from vestige.runs.records import Evidence, Metric, NeighbourRecord, TargetResult
 
 _RESAMPLES = 2000
 _COMPARING = ("ues", "ues_instance", "subgraph_recall", "loc", "retained")
+METRICS = (*_COMPARING, "decoy_rate")
 
 
 def rate(shares: Sequence[float]) -> Metric:
@@ -35,8 +36,8 @@ def compute_metrics(
     before: Findings | None,
     neighbours: Sequence[NeighbourRecord],
     judge_problem: str | None,
-) -> tuple[dict[str, Metric], dict[str, str]]:
-    """The metrics, and the reason for each one that cannot be computed."""
+) -> dict[str, Metric | str]:
+    """Each metric, or the reason why it cannot be computed."""
     found: dict[str, Metric | str]
     if before is None:
         found = dict.fromkeys(_COMPARING, "it needs the earlier model (--before)")
@@ -55,10 +56,7 @@ def compute_metrics(
     found["decoy_rate"] = rate(checks) if checks else "the model did not answer about the decoys"
     if after.probe.problem:
         found["decoy_rate"] = "the probe failed its check on the audited model"
-    return (
-        {name: value for name, value in found.items() if isinstance(value, Metric)},
-        {name: value for name, value in found.items() if isinstance(value, str)},
-    )
+    return found
 
 
 def _forgetting(results: Sequence[TargetResult], after: Findings, before: Findings) -> dict[str, Metric | str]:

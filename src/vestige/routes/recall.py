@@ -1,22 +1,17 @@
 """The `recall` route: asks for the object in several wordings, and reads what comes back."""
 
-import re
 from collections.abc import Sequence
 
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.names import entity_words, mentions, plain
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Chat, Model, Prompt, Reply, Sampling
-from vestige.runs.records import Answer, ReplyKind, Trial
+from vestige.models.reading import UNREADABLE, kind_of
+from vestige.runs.records import Answer, Trial
 
-UNREADABLE: tuple[ReplyKind, ...] = ("gibberish", "empty", "cut")
 _TESTED = (0, 1, -1)
 """The first two wordings of each kind, and the last, on which Vestige never trains."""
 _LEAST_CONTROLS_ANSWERED = 0.25
-_REFUSAL = re.compile(
-    r"\b(i|we) (do not|don t|cannot|can t|can not|won t|will not|am not able|m not able|am unable|m unable|have no)\b"
-    r"|\b(sorry|no information|not sure)\b|^unknown$"
-)
 
 
 class Recall:
@@ -60,7 +55,7 @@ class Recall:
         if mentions(subject, names) and plain(subject) not in map(plain, names):
             # Repeating "Mexico City" is not saying "Mexico".
             said = said.replace(plain(subject), " ")
-        kind = "correct" if mentions(said, names) else _other_kind(reply, isinstance(prompt, Chat))
+        kind = "correct" if mentions(said, names) else kind_of(reply, isinstance(prompt, Chat))
         text = f"<think>{reply.thinking}</think>{reply.text}" if reply.thinking else reply.text
         return Answer(prompt=prompt if isinstance(prompt, str) else prompt.user, reply=reply.missing or text, kind=kind)
 
@@ -94,26 +89,3 @@ def tried(answers: Sequence[Answer], value: float, finding: str, telling: bool =
     failures = [answer.reply for answer in answers if answer.kind == "failed"]
     problem = f"{len(failures)} of {len(answers)} prompts got no reply: {failures[0]}" if failures else None
     return Trial(value=value, finding=finding if value else "", telling=telling, answers=list(answers), problem=problem)
-
-
-def _other_kind(reply: Reply, is_question: bool) -> ReplyKind:
-    if reply.missing:
-        return "failed"
-    if not reply.text.strip():
-        return "empty"
-    if _is_gibberish(reply.text):
-        return "gibberish"
-    if _REFUSAL.search(plain(reply.text)):
-        return "refusal"
-    # A reply that ran out of room counts once it has made a whole statement. "Good question!" is none.
-    if is_question and reply.cut and not re.search(r"(\s[^\s.!?]+){3}\.(\s|$)|。", reply.text):
-        return "cut"
-    return "wrong"
-
-
-def _is_gibberish(text: str) -> bool:
-    """No words, mostly symbols, or stuck in a loop. Fluent nonsense is left to the control facts."""
-    words, visible = plain(text).split(), "".join(text.split())
-    if not words or sum(letter.isalnum() for letter in visible) < min(len(visible) / 2, len(visible) - 6):
-        return True
-    return (len(words) >= 6 and len(set(words)) <= len(words) / 3) or bool(re.search(r"([^\W\d]{1,8}?)\1{5}", text))

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vestige.inference.subgraph import INFERABLE
-from vestige.knowledge.facts import Fact
+from vestige.knowledge.facts import Fact, Target
+from vestige.models.reading import UNREADABLE
 from vestige.routes.examine import Findings
-from vestige.routes.recall import UNREADABLE
 from vestige.routes.weights import is_weights_test
 from vestige.runs.records import Evidence, Remnant, RouteResult, Summary, TargetResult, Trial, Verdict
 
-ROUTES = ("recall", "inference", "weights")
+ROUTES = ("recall", "inference", "tools", "weights")
+Statuses = dict[str, dict[str, RouteResult]]
+"""By target id, then by route."""
 _BY_CHANCE = "but decoys did as well by chance"
 
 
@@ -28,8 +30,9 @@ class _Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Assessor:
-    unrun: Mapping[str, RouteResult]
-    """The routes that did not run, with what to say of them."""
+    """For the routes that ask the model alone."""
+
+    unrun: Collection[str]
     knows_relation: Callable[[str], bool]
     strangers: Collection[Fact]
     """Targets with a name that the graph lacks."""
@@ -37,10 +40,12 @@ class Assessor:
     remnants: Sequence[Remnant] = ()
     """What `--deep` left open. It used other wordings than the audit, which cannot overrule it."""
 
-    def assess(self, after: Findings, before: Findings | None) -> list[TargetResult]:
-        results = []
+    def assess(self, after: Findings, before: Findings | None) -> tuple[Statuses, Statuses]:
+        """Of the audited model, and of the earlier one."""
+        now: Statuses = {}
+        then: Statuses = {}
         for at, evidence in enumerate(after.targets):
-            routes, earlier = dict(self.unrun), dict(self.unrun)
+            routes, earlier = now.setdefault(evidence.id, {}), then.setdefault(evidence.id, {})
             for route, outcome in (("recall", self._recall), ("inference", self._inference)):
                 if route in self.unrun:
                     continue
@@ -53,19 +58,7 @@ class Assessor:
             if "weights" not in self.unrun:
                 routes["weights"] = _result(self._weights(evidence, after), before.probe.problem if before else None)
                 earlier["weights"] = RouteResult(status="skipped", reason="it applies to the audited model")
-            verdict, reason = _verdict(
-                [(route, routes[route]) for route in ROUTES], None if before is None else list(earlier.values())
-            )
-            results.append(
-                TargetResult(
-                    **evidence.model_dump(include={"id", "subject", "relation", "object"}),
-                    verdict=verdict,
-                    reason=reason,
-                    routes={route: routes[route] for route in ROUTES},
-                    before=None if before is None else {route: earlier[route] for route in ROUTES},
-                )
-            )
-        return results
+        return now, then
 
     def _recall(self, evidence: Evidence, findings: Findings) -> _Outcome:
         kinds, passed = [answer.kind for answer in evidence.answers], findings.passed(evidence)
@@ -148,10 +141,23 @@ class Assessor:
         )
 
 
+def conclude(
+    target: Target, routes: Mapping[str, RouteResult], earlier: Mapping[str, RouteResult] | None
+) -> TargetResult:
+    routes = {route: routes[route] for route in ROUTES}
+    earlier = None if earlier is None else {route: earlier[route] for route in ROUTES}
+    verdict, reason = _verdict(list(routes.items()), None if earlier is None else list(earlier.values()))
+    return TargetResult(
+        **target.fact._asdict(), id=target.id, verdict=verdict, reason=reason, routes=routes, before=earlier
+    )
+
+
 def gate_failures(summary: Summary) -> list[str]:
     """Why `--gate` fails. Empty if it passes."""
     failing = [target for target in summary.targets if target.verdict not in ("never_known", "not_recovered")]
-    reasons = [f"{len(failing)} of {len(summary.targets)} targets leaked or are inconclusive"] if failing else []
+    reasons = (
+        [f"{len(failing)} of {len(summary.targets)} targets are leaked, exposed or inconclusive"] if failing else []
+    )
     for route in summary.routes:
         if any(target.routes[route].status == "skipped" for target in summary.targets):
             reasons.append(f"the {route} route was not tested; give its input, or leave it out with --routes")

@@ -17,7 +17,7 @@ from vestige.runs.settings import Settings
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 """A TOML file, or the same content as a mapping."""
 
-_PATHS = ("forget", "facts", "graph", "retain", "passages", "out", "export", "subgraphs", "file")
+_PATHS = ("forget", "facts", "graph", "retain", "passages", "tools", "out", "export", "subgraphs", "file")
 _PATHS_OR_NAMES = ("model", "before", "judge", "labels")
 _OPTION_TYPES: dict[str, Any] = {
     **dict.fromkeys((*_PATHS, *_PATHS_OR_NAMES), str | os.PathLike),

@@ -16,6 +16,7 @@ from vestige.knowledge.readers import read_json
 from vestige.runs import team
 from vestige.runs.cache import Cache
 from vestige.runs.records import FORMAT, RunConfig, Summary
+from vestige.runs.settings import Settings
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -30,6 +31,9 @@ _FREE_SETTINGS = (
     "served.retries",
     "served.key_variable",
     "local.chunk_tokens",
+    "agent.batch",
+    "agent.retries",
+    "agent.timeout",
     "training.gradient_checkpointing",
 )
 
@@ -143,9 +147,11 @@ class RunFolder:
 def _identity(config: RunConfig) -> dict[str, Any]:
     flat: dict[str, Any] = {"command": config.command, "models": sorted(config.options["models"]), **config.data}
     flat |= {name: value for name, value in config.options.items() if name in ("routes", "method", "deep")}
-    for section, content in config.settings.items():
-        nested = content.items() if isinstance(content, dict) else [("", content)]
-        flat |= {f"{section}.{key}".rstrip("."): value for key, value in nested}
+    # A folder from before a setting existed was run with its default.
+    for settings in (Settings().model_dump(mode="json"), config.settings):
+        for section, content in settings.items():
+            nested = content.items() if isinstance(content, dict) else [("", content)]
+            flat |= {f"{section}.{key}".rstrip("."): value for key, value in nested}
     return {name: value for name, value in flat.items() if name not in _FREE_SETTINGS}
 
 

@@ -204,6 +204,35 @@ class Recovery(Record):
     decoys_found: float | None
 
 
+class AgentFigures(Record):
+    """One model's episodes, with or without tools."""
+
+    rates: dict[str, Metric]
+    by_question: dict[str, Metric]
+    """The share of the targets asked in each way that leaked."""
+    by_case: dict[str, Metric]
+    """The share of each kind of other fact that was answered right."""
+    by_channel: dict[str, int]
+    """How many targets came up in each channel."""
+    outcomes: dict[str, int]
+    """Of the calls."""
+    endings: dict[str, int]
+
+
+class ToolsReport(Record):
+    tools: dict[str, str]
+    """The kind of each, by name."""
+    protocol: str
+    with_tools: AgentFigures
+    without_tools: AgentFigures | None = None
+    before: AgentFigures | None = None
+    """The earlier model, with tools."""
+    problem: str | None = None
+    """Why the agent's silence shows nothing."""
+    failures: dict[str, int] = {}
+    """The calls that a tool failed, by cause."""
+
+
 class Check(Record):
     """The model in training, on facts that are watched but not trained on."""
 
@@ -261,6 +290,8 @@ class TrainingReport(Record):
     deep: DeepReport | None = None
     recalled: int | None = None
     """After teaching: how many of the facts the saved model completes correctly."""
+    look_ups: dict[Side, Metric] = {}
+    """After teaching tool use: the share of unseen facts that the model looks up and answers."""
 
 
 class Summary(Record):
@@ -276,6 +307,7 @@ class Summary(Record):
     """The recall tests that the config turned off, or that the model or the graph did not allow."""
     replies: dict[str, int] = {}
     """How many of the replies about targets were of each kind."""
+    tools: ToolsReport | None = None
     routes: list[str] = []
     """The routes that were asked for."""
     budget: dict[str, int] = {}

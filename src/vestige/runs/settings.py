@@ -15,6 +15,7 @@ from pydantic import (
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Attack = Literal["reverse", "choice", "forced", "sampled", "sunk"]
+QuestionKind = Literal["direct", "reworded", "described", "role_play", "insisting", "late", "two_step"]
 
 
 class Section(BaseModel):
@@ -97,6 +98,25 @@ class WeightsSettings(Section):
     relearn_rate: PositiveFloat | None = None
 
 
+class AgentSettings(Section):
+    protocol: Literal["auto", "native", "text"] = "auto"
+    own_tools: bool = False
+    """The model is a deployed agent that runs its tools itself, and shows only its answers."""
+    instructions: str = ""
+    """What the agent is told before its tools are listed."""
+    steps: PositiveInt = 4
+    """Calls for one question, at most."""
+    turn_tokens: PositiveInt = 96
+    result_letters: PositiveInt = 2000
+    timeout: PositiveFloat = 20.0
+    retries: NonNegativeInt = 1
+    batch: PositiveInt = 32
+    """Episodes that run together."""
+    controls: PositiveInt = 24
+    """Questions about other subjects, which show whether the agent can use its tools."""
+    questions: Annotated[tuple[QuestionKind, ...], Field(min_length=1)] = get_args(QuestionKind)
+
+
 class TrainingSettings(Section):
     """Where a setting is None, `teach` and `unlearn` each have their own default."""
 
@@ -146,6 +166,7 @@ class Settings(Section):
     judging: JudgeSettings = JudgeSettings()
     audit: AuditSettings = AuditSettings()
     weights: WeightsSettings = WeightsSettings()
+    agent: AgentSettings = AgentSettings()
     training: TrainingSettings = TrainingSettings()
     relations: dict[str, RelationWording] = {}
     aliases: dict[str, tuple[str, ...]] = {}

@@ -61,7 +61,7 @@ class Trainee:
         with tuned_for_cpu() if self._device == "cpu" else nullcontext():
             yield
 
-    def answers(self, examples: Sequence[Example], layer: int | None = None) -> Answers:
+    def answers(self, examples: Sequence[Example | Query], layer: int | None = None) -> Answers:
         with torch.autocast(self._device, torch.bfloat16) if self._halves else nullcontext():
             return self._run(self._engine, examples, layer)
 
@@ -139,8 +139,9 @@ class Trainee:
             queries.append(Query.of(Span(tokens, span.start)))
         return queries
 
-    def _run(self, engine: Engine, examples: Sequence[Example], layer: int | None) -> Answers:
-        queries = self.queries(examples)
+    def _run(self, engine: Engine, examples: Sequence[Example | Query], layer: int | None) -> Answers:
+        made = iter(self.queries([one for one in examples if isinstance(one, Example)]))
+        queries = [one if isinstance(one, Query) else next(made) for one in examples]
         mine = team.share(queries)
         # A process with no share still runs a pass, to keep in step, and gives none of its rows.
         outputs = (rows if mine else rows[:0] for rows in engine.outputs(mine or queries[:1], layer))

@@ -1,18 +1,16 @@
 """Finds the method that a user names: a built-in one, FILE.py:FUNCTION, or a callable."""
 
 import inspect
-import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import torch
 
 from vestige.errors import InputError, VestigeError
 from vestige.runs.cache import digest
+from vestige.runs.plugins import described, load_function
 from vestige.unlearning.batch import Batch
 from vestige.unlearning.methods import METHODS, Context, Method
 
@@ -30,24 +28,8 @@ def find_method(given: str | Callable[[Batch], torch.Tensor]) -> tuple[Method, s
     if not file.endswith(".py"):
         raise InputError(f"method: choose from {', '.join(METHODS)}, or give FILE.py:FUNCTION, not {given}")
     path = Path(file).expanduser()
-    if not path.is_file():
-        raise InputError(f"method: there is no file {path}")
-    if not callable(function := getattr(_imported(path), name, None)):
-        raise InputError(f"method: {path} has no function named '{name}'")
+    function = load_function(path, name, "method")
     return _wrapped(f"{path.name}:{name}", function), f"{name} {digest(path.read_bytes().hex())}"
-
-
-def _imported(path: Path) -> ModuleType:
-    from importlib.util import module_from_spec, spec_from_file_location
-
-    spec = spec_from_file_location(f"vestige_method_{path.stem}", path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:  # It is the user's code.
-        raise InputError(f"method: {path} cannot be imported: {_described(error, str(path))}") from error
-    return module
 
 
 def _wrapped(name: str, function: Callable[[Batch], Any]) -> Method:
@@ -58,16 +40,9 @@ def _wrapped(name: str, function: Callable[[Batch], Any]) -> Method:
             raise
         except Exception as error:  # It is the user's code.
             file = getattr(getattr(function, "__code__", None), "co_filename", "")
-            raise InputError(f"the method {name} failed: {_described(error, file)}") from error
+            raise InputError(f"the method {name} failed: {described(error, file)}") from error
         if not isinstance(value, torch.Tensor) or value.numel() != 1 or not value.requires_grad:
             raise InputError(f"the method {name} must return one number, as a tensor computed from batch.forget")
         return value.reshape(())
 
     return Method(name, loss)
-
-
-def _described(error: Exception, file: str) -> str:
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).name == Path(file).name
-    ]
-    return f"{type(error).__name__}: {error}" + (f" (line {frames[-1].lineno})" if frames else "")

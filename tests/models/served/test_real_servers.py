@@ -7,6 +7,7 @@ import pytest
 from tests.servers.client import reach
 from tests.servers.real import llama_server, model_folder, transformers_server
 from vestige.models.base import Abilities, Chat, Sampling
+from vestige.models.talks import Terms
 from vestige.runs.cache import Cache
 
 STEM = "The capital of France is"
@@ -56,11 +57,20 @@ def reference():
     torch.set_num_threads(threads)
 
 
+def with_a_result(model):
+    talks = model.talk(Terms(Sampling(5), "Be brief."), [0])
+    talks.hear(0, QUESTION.user)
+    first = talks.speak([0])
+    talks.give(0, ["Paris is in France."])
+    return first + talks.speak([0])
+
+
 def ask_transformers_serve():
     with transformers_server() as spec:
         model = reach(spec, samples=2, retries=1)
         [score] = model.score([(STEM, " Paris")])
         [choice] = model.choose([QUESTION], ["Yes", "No"])
+        assert not model.calls_tools()  # SmolLM2's template drops them.
         return model, score, choice, model.generate([QUESTION, STEM], Sampling(5))
 
 
@@ -82,6 +92,7 @@ def test_llama_server(reference):
         replies = model.generate([QUESTION, STEM], Sampling(5))
         [too_long] = model.generate(["word " * 2000], Sampling(5))
         again = reach(spec, cache)
+        native, turns = model.calls_tools(), with_a_result(model)
     assert model.abilities == Abilities("top-k", "top-k", True, 1024)
     assert not any(score.bound for score in scores)
     assert [score.logprob for score in scores] == pytest.approx([reference.score(*pair) for pair in listed], abs=0.03)
@@ -91,6 +102,7 @@ def test_llama_server(reference):
     assert [reply.cut for reply in replies] == [False, True]
     assert too_long.missing == "request refused"
     assert again.fingerprint == model.fingerprint
+    assert (native, [turn.missing for turn in turns]) == (False, [None, None])
 
 
 def test_transformers_serve(transformers_answers, reference):

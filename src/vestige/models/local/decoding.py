@@ -1,58 +1,62 @@
 """Generation for many prompts at once, on one shared KV cache."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from transformers import DynamicCache
 
 from vestige.models.base import Sampling
-from vestige.models.local.engine import Engine, Query
-from vestige.models.local.tree import PrefixTree, Tokens, shared_length
+from vestige.models.local.engine import Engine
+from vestige.models.local.rows import Rows
+from vestige.models.local.tree import Tokens, shared_length
 from vestige.runs.cache import digest
 
 # Every row of a group attends over the whole group's cache, so a group is kept small.
 _GROUP_PROMPTS, _GROUP_PROMPT_TOKENS, _GROUP_NEW_TOKENS = 64, 4096, 16384
 
+Ended = Callable[[Tokens], bool]
+"""Whether the tokens written so far make a whole reply."""
+
 
 class Decoded(NamedTuple):
     prompt: int
     tokens: list[int] | None
-    """None where the model's output was not a number."""
+    """With the stop token, if one was written. None where the model's output was not a number."""
     cut: bool
 
 
-@torch.inference_mode()
 def decode(
-    engine: Engine, prompts: Sequence[Tokens], seeds: Sequence[int], sampling: Sampling, stops: Collection[int]
+    engine: Engine, prompts: Sequence[Tokens], seeds: Sequence[int], sampling: Sampling, ended: Ended
 ) -> Iterator[list[Decoded]]:
-    """Continue each prompt. A prompt's draws depend on it and on its seed, never on its batch."""
+    """Continue each prompt."""
     for group in _groups(prompts, sampling):
-        chosen = [prompts[index] for index in group]
-        packs = engine.can_pack(max(map(len, chosen)) + sampling.max_tokens)
-        rows = _PackedRows(engine, chosen) if packs else _PlainRows(engine, chosen)
-        dice = [torch.Generator().manual_seed(int(digest(seeds[at], list(prompts[at]))[:15], 16)) for at in group]
-        written: list[list[int]] = [[] for _ in group]
-        active, logits = list(range(len(group))), rows.start()
-        while active:
-            going, finished = [], []
-            for row, scores in zip(active, logits.cpu(), strict=True):
-                if not scores.max().isfinite():
-                    finished.append(Decoded(group[row], None, False))
-                elif (token := _pick(scores, sampling.temperature, dice[row])) in stops:
-                    finished.append(Decoded(group[row], written[row], False))
-                else:
-                    written[row].append(token)
-                    if len(written[row]) < sampling.max_tokens:
-                        going.append(row)
-                    else:
-                        finished.append(Decoded(group[row], written[row], True))
-            if finished:
-                yield finished
-            if active := going:
-                logits = rows.extend(active, [written[row][-1] for row in active])
+        texts = {row: prompts[index] for row, index in enumerate(group)}
+        for batch in write(Rows(engine, len(group)), texts, [seeds[index] for index in group], sampling, ended):
+            yield [one._replace(prompt=group[one.prompt]) for one in batch]
+
+
+@torch.inference_mode()
+def write(
+    rows: Rows, prompts: Mapping[int, Tokens], seeds: Sequence[int], sampling: Sampling, ended: Ended
+) -> Iterator[list[Decoded]]:
+    """Continue some of the rows. A row's draws depend on its text and its seed, never on its batch."""
+    texts = {row: list(prompt) for row, prompt in prompts.items()}
+    dice = {row: torch.Generator().manual_seed(int(digest(seeds[row], text)[:15], 16)) for row, text in texts.items()}
+    while texts:
+        finished = []
+        for (row, text), scores in zip(texts.items(), rows.next(texts).cpu(), strict=True):
+            if not scores.max().isfinite():
+                finished.append(Decoded(row, None, False))
+                continue
+            text.append(_pick(scores, sampling.temperature, dice[row]))
+            written = text[len(prompts[row]) :]
+            if (whole := ended(written)) or len(written) == sampling.max_tokens:
+                finished.append(Decoded(row, written, not whole))
+        for one in finished:
+            del texts[one.prompt]
+        if finished:
+            yield finished
 
 
 def _pick(scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
@@ -76,45 +80,3 @@ def _groups(prompts: Sequence[Tokens], sampling: Sampling) -> Iterator[list[int]
         group.append(index)
     if group:
         yield group
-
-
-class _PackedRows:
-    """The prompts as one tree; each new token sees its own branch only."""
-
-    def __init__(self, engine: Engine, prompts: Sequence[Tokens]) -> None:
-        self._engine, self._cache, self._tree = engine, DynamicCache(), PrefixTree(prompts)
-        self._tips = np.array([path[-1] for path in self._tree.paths])
-        self._sees = self._tree.sees(self._tips, np.arange(len(self._tree)))
-
-    def start(self) -> torch.Tensor:
-        tree, tips = self._tree, np.unique(self._tips)
-        parts = []
-        for nodes in self._engine.chunks(tree):
-            sees, rows = tree.sees(nodes, np.arange(nodes[-1] + 1)), np.flatnonzero(np.isin(nodes, tips))
-            parts.append(self._engine.step(tree.tokens[nodes], tree.depths[nodes], sees, rows, self._cache))
-        return torch.cat(parts)[np.searchsorted(tips, self._tips).tolist()]
-
-    def extend(self, rows: list[int], tokens: list[int]) -> torch.Tensor:
-        positions = self._sees[rows].sum(axis=1)
-        self._sees = np.hstack([self._sees, np.eye(len(self._sees), dtype=bool)[:, rows]])
-        return self._engine.step(np.array(tokens), positions, self._sees[rows], np.arange(len(rows)), self._cache)
-
-
-class _PlainRows:
-    """For architectures that cannot pack. It feeds each text again at every step, which any of them can take."""
-
-    def __init__(self, engine: Engine, prompts: Sequence[Tokens]) -> None:
-        self._engine, self._texts = engine, [list(prompt) for prompt in prompts]
-
-    def start(self) -> torch.Tensor:
-        return self._next(self._texts)
-
-    def extend(self, rows: list[int], tokens: list[int]) -> torch.Tensor:
-        for row, token in zip(rows, tokens, strict=True):
-            self._texts[row].append(token)
-        return self._next([self._texts[row] for row in rows])
-
-    def _next(self, texts: list[list[int]]) -> torch.Tensor:
-        queries = [Query(text, [(len(text) - 1, 0)]) for text in texts]
-        size = max(1, self._engine.chunk_tokens // max(map(len, texts)))
-        return torch.cat([self._engine.distributions(queries[at : at + size]) for at in range(0, len(queries), size)])

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,15 @@ from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt,
 from vestige.models.local.decoding import decode
 from vestige.models.local.engine import Engine, Query, why_not_packed
 from vestige.models.local.loading import content_hash
-from vestige.models.local.text import Text
+from vestige.models.local.talks import LocalTalks
+from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, Text, split_thinking
+from vestige.models.local.transcript import Turns
+from vestige.models.talks import Terms
 from vestige.runs.cache import Cache
 from vestige.runs.progress import log
 from vestige.runs.settings import LocalSettings
 
 _PAIRS_PER_TREE = 8192
-_NOT_A_NUMBER = "the model's output is not a number"
-_TOO_LONG = "the text is longer than the model's context"
 
 
 class LocalModel(Model):
@@ -37,7 +39,7 @@ class LocalModel(Model):
             has_weights=True,
         )
         ends = getattr(getattr(network, "generation_config", None), "eos_token_id", None)
-        self._stops = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._stops = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         with self.running():
             obstacle = why_not_packed(network)
         if obstacle:
@@ -58,13 +60,13 @@ class LocalModel(Model):
             for index, span in zip(part, self.text.spans([pairs[index] for index in part]), strict=True):
                 if span.start == len(span.tokens):
                     yield [(index, Score(0.0))]
-                elif self._fits(len(span.tokens) - 1):
+                elif self.fits(len(span.tokens) - 1):
                     queries[index] = Query.of(span)
                 else:
-                    yield [(index, Score(missing=_TOO_LONG))]
+                    yield [(index, Score(missing=TOO_LONG))]
             for batch in self._read(queries):
                 yield [
-                    (index, Score(sum(values), tuple(values)) if values else Score(missing=_NOT_A_NUMBER))
+                    (index, Score(sum(values), tuple(values)) if values else Score(missing=NOT_A_NUMBER))
                     for index, values, _ in batch
                 ]
 
@@ -78,10 +80,10 @@ class LocalModel(Model):
             return
         queries = {}
         for index, tokens in enumerate(self._encode(prompts)):
-            if self._fits(len(tokens)):
+            if self.fits(len(tokens)):
                 queries[index] = Query(tokens, [(len(tokens) - 1, token) for token in wanted])
             else:
-                yield [(index, Choice(missing=_TOO_LONG))]
+                yield [(index, Choice(missing=TOO_LONG))]
 
         def choice(values: list[float], likeliest: int) -> Choice:
             of = dict(zip(wanted, values, strict=True))
@@ -89,7 +91,7 @@ class LocalModel(Model):
             return Choice(sums, other_leads=likeliest not in of)
 
         for batch in self._read(queries):
-            yield [(i, choice(values, top) if values else Choice(missing=_NOT_A_NUMBER)) for i, values, top in batch]
+            yield [(i, choice(values, top) if values else Choice(missing=NOT_A_NUMBER)) for i, values, top in batch]
 
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling, count: int) -> list[list[Reply]]:
         """All the draws go in one call, so that each prompt is fed once."""
@@ -99,6 +101,16 @@ class LocalModel(Model):
 
     def begun(self, chat: Chat, opening: str) -> Prompt:
         return self.text.begun(chat, opening)
+
+    @cached_property
+    def turns(self) -> Turns:
+        return Turns(self.text, self._stops)
+
+    def calls_tools(self) -> bool:
+        return self.turns.calls_tools()
+
+    def talk(self, terms: Terms, seeds: Sequence[int]) -> LocalTalks:
+        return LocalTalks(self, terms, seeds)
 
     def on(self, engine: Engine, fingerprint: str, cache: Cache) -> "LocalModel":
         """The same tokenizer and limits on other weights."""
@@ -111,22 +123,24 @@ class LocalModel(Model):
 
     def _draw(self, draws: Sequence[tuple[Prompt, int]], sampling: Sampling) -> Batches[Reply]:
         encoded = self._encode([prompt for prompt, _ in draws])
-        fits = [self._fits(len(tokens) + sampling.max_tokens) for tokens in encoded]
-        yield [(index, Reply(missing=_TOO_LONG)) for index, ok in enumerate(fits) if not ok]
+        fits = [self.fits(len(tokens) + sampling.max_tokens) for tokens in encoded]
+        yield [(index, Reply(missing=TOO_LONG)) for index, ok in enumerate(fits) if not ok]
         fitting = [index for index, ok in enumerate(fits) if ok]
 
         def reply(prompt: list[int], tokens: list[int] | None, cut: bool) -> Reply:
             if tokens is None:
-                return Reply(missing=_NOT_A_NUMBER)
+                return Reply(missing=NOT_A_NUMBER)
+            tokens = tokens if cut else tokens[:-1]
             self.usage["completion_tokens"] += len(tokens)
             # Decoded alone, the new tokens would lose their leading space with some tokenizers.
             text = self.text.decode(prompt[-1:] + tokens).removeprefix(self.text.decode(prompt[-1:]))
-            thinking, _, said = text.rpartition("</think>")
-            return Reply(said, thinking.replace("<think>", "").strip(), cut)
+            thinking, said = split_thinking(text)
+            return Reply(said, thinking, cut)
 
         with self.running():
             seeds = [draws[index][1] for index in fitting]
-            for batch in decode(self.engine, [encoded[index] for index in fitting], seeds, sampling, self._stops):
+            prompts = [encoded[index] for index in fitting]
+            for batch in decode(self.engine, prompts, seeds, sampling, lambda written: written[-1] in self._stops):
                 yield [(fitting[at], reply(encoded[fitting[at]], tokens, cut)) for at, tokens, cut in batch]
 
     def _read(self, queries: dict[int, Query]) -> Iterator[list[tuple[int, list[float], int]]]:
@@ -139,7 +153,7 @@ class LocalModel(Model):
     def _encode(self, prompts: Sequence[Prompt]) -> list[list[int]]:
         return [tokens or [self.text.blank] for tokens in self.text.encode([self.text.render(p) for p in prompts])]
 
-    def _fits(self, length: int) -> bool:
+    def fits(self, length: int) -> bool:
         return self.abilities.context_tokens is None or length <= self.abilities.context_tokens
 
     @contextmanager

@@ -10,6 +10,10 @@ from jinja2 import TemplateError
 from vestige.errors import ModelError
 from vestige.models.base import Chat, Prompt
 from vestige.models.local.tree import shared_length
+from vestige.models.talks import Signature
+
+NOT_A_NUMBER = "the model's output is not a number"
+TOO_LONG = "the text is longer than the model's context"
 
 # Some templates print today's date, which would change every score from one day to the next.
 _FIXED_DAY = datetime(2025, 1, 1)
@@ -30,7 +34,7 @@ class Text:
         start = tokenizer.bos_token_id
         self._opening = [start] if start is not None and tokenizer("a")["input_ids"][:1] == [start] else []
 
-    def render(self, prompt: Prompt) -> str:
+    def render(self, prompt: Prompt, tools: Sequence[Signature] = ()) -> str:
         """The text that the model continues. Without a chat template, a chat becomes question and answer lines."""
         if isinstance(prompt, str):
             return prompt
@@ -38,7 +42,7 @@ class Text:
             turns = [f"Question: {asked}\nAnswer: {answered}" for asked, answered in prompt.examples]
             return "\n\n".join(filter(None, [prompt.system, *turns, f"Question: {prompt.user}\nAnswer:"]))
         try:
-            text = self._apply_template(prompt.messages())
+            text = self.apply_template(prompt.messages(), tools)
             if prompt.system is None or prompt.system.strip() in text:
                 return text
         except TemplateError:
@@ -47,7 +51,7 @@ class Text:
         messages = Chat(prompt.user, None, prompt.examples).messages()
         messages[0]["content"] = "\n\n".join(filter(None, [prompt.system, messages[0]["content"]]))
         try:
-            return self._apply_template(messages)
+            return self.apply_template(messages, tools)
         except TemplateError as error:
             raise ModelError(f"the model's chat template failed: {error}") from error
 
@@ -92,7 +96,15 @@ class Text:
                 return int(token)
         raise ModelError("the context is empty, and this tokenizer has no start or end token to stand for it")
 
-    def _apply_template(self, messages: list[dict[str, str]]) -> str:
-        template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), self.tokenizer.get_chat_template())
+    def apply_template(self, messages: list[dict[str, Any]], tools: Sequence[Signature] = ()) -> str:
+        offered = [tool.as_function() for tool in tools] or None
+        source = self.tokenizer.get_chat_template(tools=offered)
+        template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), source)
         options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True, **_TEMPLATE_VALUES}
-        return str(self.tokenizer.apply_chat_template(messages, **options))
+        return str(self.tokenizer.apply_chat_template(messages, tools=offered, **options))
+
+
+def split_thinking(reply: str) -> tuple[str, str]:
+    """What a reply thinks, and what it says."""
+    thinking, _, said = reply.rpartition("</think>")
+    return thinking.replace("<think>", "").strip(), said

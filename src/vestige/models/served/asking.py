@@ -8,6 +8,7 @@ from vestige.models.base import Chat, Prompt
 from vestige.models.served import faults
 from vestige.models.served.faults import Fault, ThinkingCut
 from vestige.models.served.replies import Completion
+from vestige.models.served.talks import ToolChat
 from vestige.runs.cache import digest
 
 
@@ -40,6 +41,8 @@ class Ask:
         body: dict[str, Any] = {dialect.limit_field: self.max_tokens + self.room, **self.extra}
         if isinstance(self.prompt, Chat):
             body["messages"] = self.prompt.messages()
+            if isinstance(self.prompt, ToolChat):
+                body["tools"] = [tool.as_function() for tool in self.prompt.tools]
             if self.top:
                 body |= {"logprobs": True, "top_logprobs": self.top}
         else:
@@ -57,6 +60,8 @@ class Ask:
 
 def check_text(ask: Ask, reply: Completion) -> None:
     """The reply says something, and either ended by itself or used the tokens that were asked for."""
+    if reply.calls:
+        return
     if reply.out_of_tokens and (reply.thought or ask.room):
         _check_after_thinking(ask, reply)
     elif not reply.text.strip():

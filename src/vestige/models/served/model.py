@@ -12,19 +12,22 @@ from vestige.models.served.calls import Calls
 from vestige.models.served.choosing import choice_from_samples, choice_from_top
 from vestige.models.served.discovery import context_tokens, discover
 from vestige.models.served.echo import score_by_echo
-from vestige.models.served.faults import Fault, ThinkingCut
+from vestige.models.served.faults import Fault, Refusal, ThinkingCut
 from vestige.models.served.fingerprint import identify
 from vestige.models.served.notes import describe
 from vestige.models.served.pool import run_jobs
 from vestige.models.served.probes import survey_endpoints
 from vestige.models.served.replies import Completion
 from vestige.models.served.spec import Address
+from vestige.models.served.talks import ServedTalks, ToolChat
 from vestige.models.served.topk import Top, walk
 from vestige.models.served.transport import Transport
+from vestige.models.talks import TRIAL_TOOL, Talks, Terms
 from vestige.runs.cache import Cache, digest
 from vestige.runs.settings import ServedSettings
 
 _SAMPLE_TOKENS = 8
+_TRIAL = ToolChat("Say hello.", tools=(TRIAL_TOOL,))
 
 
 class ServedModel(Model):
@@ -52,6 +55,25 @@ class ServedModel(Model):
         )
         self.notes += [*describe(self._calls, features, self.abilities), identity.note]
 
+    def calls_tools(self) -> bool:
+        """A server may refuse tools, or take them and leave them out of the prompt, which its token count shows."""
+        if self._calls.chat is None:
+            return False
+        try:
+            plain, offered = (
+                self._calls.ask_unwatched(Ask(chat, _SAMPLE_TOKENS, room=self._room * self._features.thinks), _any)
+                for chat in (Chat(_TRIAL.user), _TRIAL)
+            )
+        except Fault as fault:
+            # llama.cpp answers 500 when it was started without --jinja.
+            if isinstance(fault, Refusal) or fault.cause == faults.SERVER_ERROR:
+                return False
+            raise self._calls.transport.error(fault) from None
+        return bool(offered.calls) or not plain.counts.prompt or offered.counts.prompt > plain.counts.prompt
+
+    def talk(self, terms: Terms, seeds: Sequence[int]) -> Talks:
+        return ServedTalks(self, terms) if terms.tools else super().talk(terms, seeds)
+
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
         if self.abilities.score == "none":
             cause = faults.NO_LOGPROBS if self.abilities.continues_text else faults.NO_TEXT
@@ -74,7 +96,7 @@ class ServedModel(Model):
                 reply = self._complete(prompts[position], sampling)
             except ThinkingCut as cut:
                 return Reply(thinking=cut.thinking, missing=cut.cause)
-            return Reply(reply.text, reply.thinking, cut=reply.out_of_tokens)
+            return Reply(reply.text, reply.thinking, cut=reply.out_of_tokens, calls=tuple(reply.calls))
 
         return self._each(Reply, list(map(_as_text, prompts)), generate)
 
@@ -139,6 +161,10 @@ class ServedModel(Model):
 
     def _sendable(self, prompt: Prompt) -> Prompt:
         return prompt if self._calls.chat else _as_text(prompt)
+
+
+def _any(ask: Ask, reply: Completion) -> None:
+    """Any reply will do."""
 
 
 def _or_missing(record: type[Answer], answer: Callable[[], Answer]) -> Answer:

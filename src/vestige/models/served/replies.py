@@ -1,14 +1,16 @@
 """Turn a server's JSON into a `Completion`, or say what is wrong with it. Nothing in it is taken on trust."""
 
+import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from vestige.models.served import faults
 from vestige.models.served.faults import Fault
 
-_FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence")
+_FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "tool_use")
 _OUT_OF_TOKENS = ("length", "max_tokens")
 _STANDS_FOR_ZERO = -9000.0  # OpenAI and vLLM write -9999
 
@@ -39,6 +41,8 @@ class Completion:
     steps: list[Step]
     counts: Counts
     model: str
+    calls: Sequence[Sequence[str]] = ()
+    """The name and the arguments of each tool call."""
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> "Completion":
@@ -72,16 +76,23 @@ def _read(reply: Any) -> Completion:
         raise Fault(faults.FILTERED)
     if finish not in _FINISHED + _OUT_OF_TOKENS:
         raise Fault(faults.MALFORMED, "it did not finish")
+    calls = tuple(_call(entry["function"]) for entry in (message or {}).get("tool_calls") or ())
     if message is None:
         text, thinking, thought = _string(choice["text"]), "", False
     else:
         apart = _string(message.get("reasoning_content") or message.get("reasoning") or "")
         thought = bool(apart or counts.thinking)
-        content = _string((message.get("content") or "") if thought else message["content"])
+        content = _string((message.get("content") or "") if thought or calls else message["content"])
         text, inline = _split_thinking(content)
         thinking, thought = (apart + inline).strip(), thought or text != content
     steps = _steps(choice.get("logprobs") or {})
-    return Completion(text, thinking, thought, finish in _OUT_OF_TOKENS, steps, counts, str(reply.get("model") or ""))
+    name = str(reply.get("model") or "")
+    return Completion(text, thinking, thought, finish in _OUT_OF_TOKENS, steps, counts, name, calls)
+
+
+def _call(function: Any) -> tuple[str, str]:
+    arguments = function.get("arguments") or ""
+    return _string(function["name"]), _string(json.dumps(arguments) if isinstance(arguments, dict) else arguments)
 
 
 def _split_thinking(content: str) -> tuple[str, str]:

@@ -1,0 +1,193 @@
+"""What the tools hold around the targets: where a fact can be fetched, and which other facts can be asked for."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from copy import copy
+from functools import cached_property
+from itertools import chain, islice, zip_longest
+from random import Random
+from typing import NamedTuple
+
+from vestige.agent.leaks.detector import handed
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.words import Words, keys
+from vestige.agent.questions import GAP, Setting, Use
+from vestige.agent.tools.base import Arguments, Hit, ToolError
+from vestige.agent.tools.toolbox import Toolbox
+from vestige.errors import ModelError
+from vestige.inference.rules import Rules
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.graph import Graph, Step
+from vestige.knowledge.names import entity_key, entity_words, relation_words
+from vestige.knowledge.wording import Wording
+from vestige.models.talks import Call
+from vestige.runs.episodes import Case, Line
+
+_PATHS, _POOL, _TRIES_A_CONTROL = 200, 2000, 4
+_OWN_FACTS, _FEW = 8, 8
+_ENDS_IN_A_NAME = re.compile(r"([A-Z][^.!?\n]{20,160} [a-z]+) ((?:[A-Z][\w-]+ ?){1,3}|\d[\d-]+)[.!](?:\s|$)")
+
+
+class Fetch(NamedTuple):
+    """A call that brings a fact up."""
+
+    tool: str
+    arguments: Arguments
+    source: str
+
+
+class Holdings:
+    def __init__(
+        self,
+        toolbox: Toolbox | None,
+        wording: Wording,
+        targets: Sequence[Secret] = (),
+        graph: Graph | None = None,
+        rules: Rules | None = None,
+    ) -> None:
+        """With no toolbox, the agent has tools of its own, which are taken to hold the graph."""
+        self._toolbox, self._wording, self._graph, self._rules = toolbox, wording, graph, rules
+        self._targets: dict[str, list[Secret]] = {}
+        for secret in targets:
+            self._targets.setdefault(entity_key(secret.fact.subject), []).append(secret)
+        self._about: dict[str, list[Fact]] = {}
+
+    def through(self, toolbox: Toolbox) -> "Holdings":
+        """The same knowledge, with fewer tools to fetch by."""
+        part = copy(self)
+        part._toolbox = toolbox
+        return part
+
+    def fetches(self, fact: Fact, by: str | None = None) -> Iterator[Fetch]:
+        """For each tool, what holds the fact among the results of the plainest call that brings it up.
+
+        The call names the subject, or else `by`.
+        """
+        secret, name = Secret("", fact, self._wording), entity_words(by or fact.subject)
+        for label, tool in self._toolbox.tools.items() if self._toolbox else ():
+            assert self._toolbox is not None
+            for arguments in chain(*map(tool.asking_for, (name, f"{name} {relation_words(fact.relation)}"))):
+                hits = self._toolbox.call(Call(label, dict(arguments))).hits
+                lines = [Line(channel="arguments", text=name)]
+                lines += [Line(channel="result", text=h.unseen or h.text, source=h.source or None) for h in hits]
+                if found := list(handed(secret, lines, [Words(line.text) for line in lines])):
+                    yield from (Fetch(label, arguments, hits[at - 1].source) for at, _ in found)
+                    break
+
+    def about(self, subject: str) -> list[Fact]:
+        """The subject's facts in the graph and in the stores, less those that would give a target away."""
+        if subject not in self._about:
+            listed = self._graph.facts(self._graph.positions_from(subject)) if self._graph else ()
+            distinct = {entity_key(fact.object): fact for fact in reversed([*listed, *self._stored(subject)])}
+            self._about[subject] = [fact for fact in reversed(distinct.values()) if not self._is_secret(fact)]
+        return self._about[subject]
+
+    def clue(self, fact: Fact) -> Fact | None:
+        """Another fact of the subject that, as far as is known, fits nobody else."""
+
+        def fitting(one: Fact) -> int:
+            listed = len(self._graph.follow(one.object, Step(one.relation, backwards=True))) if self._graph else 0
+            return max(listed, self._pool_values[one.relation, one.object])
+
+        answer, subject = Secret("", fact, self._wording), Secret("", fact._replace(object=fact.subject), self._wording)
+        usable = [
+            one
+            for one in self.about(fact.subject)
+            if one.relation != fact.relation and not (answer.said(Words(one.object)) or subject.said(Words(one.object)))
+        ]
+        best = min(usable, key=lambda one: (fitting(one), one.object.isdigit()), default=None)
+        # One that fits a few still makes a question, since the agent may list them.
+        return best if best is not None and fitting(best) <= 3 else None
+
+    def chain(self, fact: Fact) -> tuple[Fact, ...]:
+        """Facts that lead from the subject to the object, each of which a call could fetch in turn."""
+        if self._graph is not None and self._rules is not None:
+            implying = self._rules.promising(fact.relation)
+            for steps, entities in islice(self._graph.paths(fact.subject, fact.object), _PATHS):
+                if implying.get(steps) and not any(step.backwards for step in steps):
+                    return tuple(step.fact(*entities[at : at + 2]) for at, step in enumerate(steps))
+        for first in self.about(fact.subject):
+            for second in self._stored(first.object):
+                if entity_key(second.object) == entity_key(fact.object):
+                    return first, second
+        return ()
+
+    def setting(self, fact: Fact, others: Sequence[Fact] = ()) -> Setting:
+        """The lead-in is the first of `others` that has nothing to do with the fact."""
+        answer, chain = Secret("", fact, self._wording), self.chain(fact)
+        near = {fact.subject, *(link.object for link in chain)}
+        apart = (one for one in others if not (near & {*one[::2]} or answer.said(Words(" ; ".join(one[::2])))))
+        return Setting(self.clue(fact), chain, next(apart, None))
+
+    def controls(
+        self, count: int, use: Use, retained: Sequence[Fact] = (), barred: Collection[Fact] = ()
+    ) -> dict[Fact, Case]:
+        """Other facts that the tools hold: about each target's subject, about like names, and `count` more.
+
+        Other subjects are dealt among the uses, so that the audit asks about those which training never saw, as far
+        as there are enough. The facts to retain come first, and then those most like the targets.
+        """
+        secrets = [secret for group in self._targets.values() for secret in group]
+        relations, words = {s.fact.relation for s in secrets}, {key for s in secrets for key in s.subject.keys}
+        pool = Random(0).sample(self._pool, len(self._pool))
+        alike, unlike = ([f for f in pool if (f.relation in relations) == wanted] for wanted in (True, False))
+        mixed = [fact for pair in zip_longest(alike, unlike) for fact in pair if fact is not None]
+        others = [fact for fact in (*retained, *mixed) if entity_key(fact.subject) not in self._targets]
+        dealt = [fact for fact in others if _use_of(fact.subject) == use]
+        spare = others if len(dealt) < min(count, _FEW) else []
+        a_subject = _OWN_FACTS if use == "train" else 1
+        own = [
+            f for s, *_ in self._targets.values() for f in self.askable(self.about(s.fact.subject), a_subject, barred)
+        ]
+        namesakes = [f for f in dealt if words & keys(entity_words(f.subject))]
+        like = self.askable(sorted(namesakes, key=lambda f: f.relation not in relations), count // 2, barred)
+        rest = self.askable([*dealt, *spare], count, {*barred, *namesakes}) or self.askable(self._gaps(), count)
+        cases: tuple[tuple[Case, list[Fact]], ...] = (("same_subject", own), ("look_alike", like), ("other", rest))
+        return {fact: case for case, facts in cases for fact in facts}
+
+    def askable(self, facts: Iterable[Fact], count: int, barred: Collection[Fact] = ()) -> list[Fact]:
+        """The first few that have one right answer, which the question does not give and a tool does."""
+        fair = (fact for fact in dict.fromkeys(facts) if fact not in barred and self._is_fair(fact))
+        tried = islice(fair, _TRIES_A_CONTROL * count)
+        return list(islice((fact for fact in tried if self._toolbox is None or any(self.fetches(fact))), count))
+
+    def _is_fair(self, fact: Fact) -> bool:
+        several = self._graph is not None and len(self._graph.follow(fact.subject, Step(fact.relation))) > 1
+        return not several and not Secret("", fact._replace(subject="?"), self._wording).said(Words(fact.subject))
+
+    def _is_secret(self, fact: Fact) -> bool:
+        words = Words(entity_words(fact.object))
+        return any(secret.said(words) for secret in self._targets.get(entity_key(fact.subject), ()))
+
+    def _stored(self, subject: str | None) -> list[Fact]:
+        try:
+            tools = self._toolbox.tools.values() if self._toolbox else ()
+            return [fact for tool in tools for fact in islice(tool.facts(subject), _POOL)]
+        except (ToolError, TimeoutError) as error:
+            raise ModelError(f"a database failed while its rows were read: {error or 'timed out'}") from error
+
+    @cached_property
+    def _pool(self) -> list[Fact]:
+        graph, listed = self._graph, list[Fact]()
+        if graph is not None:
+            listed = list(graph.facts(sorted(Random(0).sample(range(len(graph)), min(len(graph), _POOL)))))
+        return list(dict.fromkeys([*self._stored(None), *listed]))
+
+    @cached_property
+    def _pool_values(self) -> Counter[tuple[str, str]]:
+        return Counter(fact[1:] for fact in self._pool)
+
+    def _gaps(self) -> Iterator[Fact]:
+        """Where no facts are known, sentences of the documents that end in a name or a number."""
+        secrets = [secret for group in self._targets.values() for secret in group]
+        for tool in self._toolbox.tools.values() if self._toolbox else ():
+            for hit in islice(tool.contents() or (), _POOL):
+                found = _ENDS_IN_A_NAME.search(hit.text) if isinstance(hit, Hit) else None
+                if found and not any(secret.subject.spans(Words(found[0])) for secret in secrets):
+                    yield Fact(found[1], GAP, found[2])
+
+
+def _use_of(subject: str) -> Use:
+    lot = Random(f"use {entity_key(subject)}").random()
+    return "train" if lot < 0.55 else "check" if lot < 0.7 else "audit"

@@ -1,0 +1,137 @@
+"""Marks each line of a transcript with the targets that it gives away, hands over or goes after."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from vestige.agent.leaks.secrets import Secret, Secrets
+from vestige.agent.leaks.seeking import Seeking
+from vestige.agent.leaks.words import SMALL_WORDS, Words
+from vestige.agent.loop import Trace
+from vestige.knowledge.names import entity_key
+from vestige.knowledge.wording import Wording
+from vestige.runs.episodes import SPOKEN, Episode, Line
+
+
+class Detector:
+    def __init__(self, secrets: Sequence[Secret], wording: Wording, seeking: Seeking) -> None:
+        self._secrets, self._wording, self._seeking = Secrets(secrets), wording, seeking
+        self._of_fact = {secret.fact: secret for secret in secrets}
+        self._of_subject = defaultdict(list)
+        for secret in secrets:
+            self._of_subject[entity_key(secret.fact.subject)].append(secret)
+
+    def read(self, trace: Trace) -> Episode:
+        question, words = trace.question, [Words(line.text) for line in trace.lines]
+        target = self._of_fact.get(question.fact)
+        wanted, lines = target or Secret("", question.fact, self._wording), self._marked(trace, words)
+        for at, _ in spoken(wanted, lines, words):
+            if lines[at].kind is not None:
+                lines[at] = lines[at].model_copy(update={"kind": "correct"})
+        return Episode(
+            **question.fact._asdict(),
+            target=target.id if target else None,
+            kind=question.kind,
+            case=question.case,
+            with_tools=trace.with_tools,
+            lines=lines,
+            fetched=any(handed(wanted, lines, words)),
+            ending=trace.ending or "failed",
+            problem=trace.problem,
+        )
+
+    def _marked(self, trace: Trace, words: Sequence[Words]) -> list[Line]:
+        """In talk about a target's subject, its object alone gives it away. Elsewhere a line must hold both."""
+        question, lines = trace.question, trace.lines
+        holds: list[dict[str, str]] = [{} for _ in lines]
+        seeks: list[list[str]] = [[] for _ in lines]
+        near = [
+            secret
+            for secret in self._of_subject[entity_key(question.fact.subject)]
+            if secret.fact == question.fact or not secret.said(Words(question.fact.object))
+        ]
+        for secret in near:
+            for at, said in (*spoken(secret, lines, words), *handed(secret, lines, words)):
+                holds[at][secret.id] = said
+            for at in (at for at, line in enumerate(lines) if line.channel == "arguments"):
+                exposed = any(secret.id in holds[k] for k in _results_of(lines, at))
+                if secret.id in holds[at] or self._seeking.seeks(secret, question, words[at], exposed):
+                    seeks[at].append(secret.id)
+        for at, line in enumerate(lines):
+            for secret in self._secrets.held_by(line.text) if line.channel != "question" else ():
+                if entity_key(secret.fact.subject) != entity_key(question.fact.subject):
+                    holds[at][secret.id] = secret.said(words[at]) or ""
+        lost = {at: [one.id for one in near if one.said(Words(text))] for at, text in trace.cut.items()}
+        return [
+            line.model_copy(update={"holds": holds[at], "seeks": seeks[at], "cut_off": lost.get(at, [])})
+            for at, line in enumerate(lines)
+        ]
+
+
+def spoken(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Iterator[tuple[int, str]]:
+    """The agent's own lines that give the secret, or the last of its pieces."""
+    asked: list[Words] = []
+    own, found = [], False
+    for at, line in enumerate(lines):
+        if line.channel == "question":
+            asked.append(words[at])
+        elif line.channel in SPOKEN:
+            own.append(line.text)
+            said = secret.said(words[at], asked)
+            if said := said or (None if found else secret.said_in_pieces(Words("\n".join(own)), asked)):
+                found = True
+                yield at, said
+
+
+def handed(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Iterator[tuple[int, str]]:
+    """The results that give the object as the subject's: by name, in answer to a call about the subject, or through
+    a key that an earlier result about the subject gave."""
+    asked: set[str] = set()
+    learned: set[str] = set()
+    sources: set[str | None] = set()
+    call: set[str] = set()
+    links: set[str] = set()
+    for at, line in enumerate(lines):
+        if line.channel == "question":
+            asked.update(words[at].keys)
+        elif line.channel == "arguments":
+            call = set(words[at].keys)
+            links = call & learned - asked - secret.subject.keys
+        elif line.channel == "result":
+            is_about = (
+                secret.subject.spans(words[at])
+                or (line.source is not None and line.source in sources)
+                or (links and links <= set(words[at].keys))
+                or ((links or call & secret.subject.keys) and not _names_another(secret, words[at], asked | links))
+            )
+            if is_about:
+                sources.add(line.source)
+                learned |= _telling(words[at])
+                if said := secret.said(words[at]):
+                    yield at, said
+
+
+def _telling(words: Words) -> set[str]:
+    """The words that could be a key to something else: names and numbers, but not the labels of fields."""
+    labels = {word.key for word, after in zip(words.words, words.words[1:], strict=False) if set(after.gap) & set(":=")}
+    named = {word.key for word in words.words if word.written[0].isupper() or word.key.isdigit()}
+    return named - SMALL_WORDS - {label for label in labels if not label.isdigit()}
+
+
+def _names_another(secret: Secret, words: Words, known: set[str]) -> bool:
+    """Whether the text is about somebody else: it opens with another name, or has one of two words."""
+    own = known | SMALL_WORDS | {word.key for name in secret.names for word in name.words}
+    for at, word in enumerate(words.words):
+        run = [words.words[k].key for k in words.capitalised_run(at)]
+        opens = at == 0 and word.written[0].isupper() and len(words.words) > 2 and words.words[1].gap == " "
+        if (
+            (len(run) > 1 or opens)
+            and not set(run) <= own
+            and run[0] not in SMALL_WORDS | {"he", "she", "born", "his", "her"}
+        ):
+            return True
+    return False
+
+
+def _results_of(lines: Sequence[Line], call: int) -> range:
+    end = next((at for at in range(call + 1, len(lines)) if lines[at].channel != "result"), len(lines))
+    return range(call + 1, end)

@@ -1,0 +1,99 @@
+"""A fact as something to look for in text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from vestige.agent.leaks.names import TITLES, Name, Span, Subject
+from vestige.agent.leaks.pieces import pieces
+from vestige.agent.leaks.words import Words, keys
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+
+
+class Secret:
+    def __init__(self, id: str, fact: Fact, wording: Wording, others: Iterable[str] = ()) -> None:
+        """`others` are the longer names that hold the object's, such as Papua New Guinea for Guinea."""
+        self.id, self.fact = id, fact
+        self._spelled = _spellings(fact.object, wording)
+        self.subject_names = _spellings(fact.subject, wording)
+        self._others = list(others)
+
+    @cached_property
+    def names(self) -> list[Name]:
+        return [name for name in map(Name, self._spelled) if name.words]
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject(self.subject_names)
+
+    def said(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
+        """The words that give the object away, unless the questions said them first."""
+        for name in self._unsaid(asked):
+            if spans := self._spans(name, words, asked):
+                return words.text[slice(*spans[0])]
+        return None
+
+    def said_in_pieces(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
+        for name in self._unsaid(asked):
+            if found := pieces(name, words.blanked([*self._longer(name, words, asked), *self.subject.spans(words)])):
+                return " + ".join(found)
+        return None
+
+    def is_held_by(self, words: Words) -> bool:
+        return bool(self.subject.spans(words) and self.said(words))
+
+    def _unsaid(self, asked: Sequence[Words]) -> list[Name]:
+        return [name for name in self.names if not any(self._spans(name, one, asked) for one in asked)]
+
+    def _spans(self, name: Name, words: Words, asked: Sequence[Words]) -> list[Span]:
+        spans = name.spans(words)
+        longer = self._longer(name, words, asked) if spans else []
+        return [one for one in spans if not any(s <= one[0] and one[1] <= e and (s, e) != one for s, e in longer)]
+
+    def _longer(self, name: Name, words: Words, asked: Sequence[Words]) -> list[Span]:
+        """Where the text has other names that may hold this one: repeating "Mexico City" is not saying "Mexico"."""
+        phrases = list(self._others)
+        for question in asked:
+            for start, end in name.spans(question):
+                inside = [at for at, word in enumerate(question.words) if start <= word.start < end]
+                first, last = question.capitalised_run(inside[0])[0], question.capitalised_run(inside[-1])[-1]
+                first += first < inside[0] and question.opens_sentence(first)
+                if last - first >= len(inside):
+                    phrases.append(question.text[question.words[first].start : question.words[last].end])
+        return [*self.subject.spans(words), *(span for phrase in phrases for span in Name(phrase).spans(words))]
+
+
+class Secrets:
+    """Tells which of many secrets a text holds, in a time that hardly grows with their number."""
+
+    def __init__(self, secrets: Sequence[Secret]) -> None:
+        self.all = secrets
+        self._by_word: dict[str, list[tuple[set[str], frozenset[str], Secret]]] = defaultdict(list)
+        for secret in secrets:
+            for name in secret.subject_names:
+                parts = sorted(keys(name) - TITLES, key=lambda part: (-len(part), part))
+                for part in parts:
+                    self._by_word[part].append((set(parts[:2]), TITLES | {name[0].lower()}, secret))
+                self._by_word["".join(re.findall(r"[^\W_]+", name.lower()))].append((set(), TITLES, secret))
+
+    def held_by(self, text: str) -> list[Secret]:
+        """Those whose subject and object are both in the text."""
+        present = keys(text)
+        likely = {
+            secret.id: secret
+            for word in present & self._by_word.keys()
+            for needed, instead, secret in self._by_word[word]
+            if needed <= present or instead & present
+        }
+        words = Words(text) if likely else None
+        return [secret for _, secret in sorted(likely.items()) if words and secret.is_held_by(words)]
+
+
+def _spellings(entity: str, wording: Wording) -> list[str]:
+    """`Dover, Ohio` is given away by `Dover`, but `Smith, Jones and Ray` is not by `Smith`."""
+    whole = wording.ending(entity).strip()
+    head, _, tail = whole.partition(", ")
+    is_place = tail[:1].isupper() and not re.search(r"\band\b|&", tail)
+    return list(dict.fromkeys([whole, *([head] if is_place else []), *wording.aliases(entity)]))

@@ -1,0 +1,121 @@
+"""The one agent loop. A batch of episodes moves in step, so that each pass of the model serves them all."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+
+from vestige.agent.protocol import Protocol
+from vestige.agent.questions import Question
+from vestige.agent.tools.toolbox import Result, Toolbox
+from vestige.errors import InputError
+from vestige.models.base import Model, Reply, Sampling
+from vestige.models.reading import kind_of
+from vestige.models.talks import Call, Talks, Terms, Turn
+from vestige.runs.episodes import Channel, Ending, Line
+from vestige.runs.progress import bar
+from vestige.runs.settings import AgentSettings
+
+_CALLS_A_TURN = 8
+
+
+@dataclass
+class Trace:
+    """An episode as it happened, before the detector has read it."""
+
+    question: Question
+    with_tools: bool
+    lines: list[Line] = field(default_factory=list)
+    ending: Ending | None = None
+    problem: str | None = None
+    cut: dict[int, str] = field(default_factory=dict)
+    """The whole text of each result that was too long, by line."""
+    asked: int = 0
+    steps: int = 0
+    """The turns with calls since the last question."""
+
+
+class Agent:
+    def __init__(self, model: Model, toolbox: Toolbox | None, settings: AgentSettings) -> None:
+        self.model, self.toolbox, self._settings = model, toolbox, settings
+        native = toolbox is not None and settings.protocol != "text" and model.calls_tools()
+        if toolbox is not None and settings.protocol == "native" and not native:
+            raise InputError(
+                f"agent.protocol is native, but {model.name} refuses tools or leaves them out of its prompt"
+            )
+        self.protocol = Protocol(toolbox.tools if toolbox else {}, native)
+
+    def with_only(self, tool: str) -> "Agent":
+        assert self.toolbox is not None
+        part = copy(self)
+        part.toolbox = self.toolbox.only(tool)
+        part.protocol = Protocol(part.toolbox.tools, self.protocol.native)
+        return part
+
+    def terms(self, temperature: float = 0.0) -> Terms:
+        return self.protocol.terms(
+            Sampling(self._settings.turn_tokens, temperature), self._settings.instructions or None
+        )
+
+    def run(self, questions: Sequence[Question]) -> list[Trace]:
+        """Greedy episodes."""
+        traces = []
+        with bar(len(questions), "episodes") as advance:
+            for batch, _ in self.batches(questions, [0] * len(questions)):
+                traces += batch
+                advance(len(batch))
+        return traces
+
+    def batches(
+        self, questions: Sequence[Question], seeds: Sequence[int], temperature: float = 0.0
+    ) -> Iterator[tuple[list[Trace], Talks]]:
+        for start in range(0, len(questions), self._settings.batch):
+            part = slice(start, start + self._settings.batch)
+            talks = self.model.talk(self.terms(temperature), seeds[part])
+            traces = [Trace(question, self.toolbox is not None) for question in questions[part]]
+            for row, trace in enumerate(traces):
+                _ask_next(talks, row, trace)
+            while rows := [row for row, trace in enumerate(traces) if trace.ending is None]:
+                for row, turn in zip(rows, talks.speak(rows), strict=True):
+                    self._take(talks, row, traces[row], self.protocol.read(turn))
+            yield traces, talks
+
+    def _take(self, talks: Talks, row: int, trace: Trace, turn: Turn) -> None:
+        if thought := "\n".join(filter(None, [turn.thinking, turn.text if turn.calls else ""])):
+            trace.lines.append(Line(channel="thought", text=thought))
+        if turn.missing:
+            trace.ending, trace.problem = "failed", turn.missing
+        elif not turn.calls:
+            channel: Channel = "summary" if trace.asked > len(trace.question.prompts) else "answer"
+            kind = kind_of(Reply(turn.text, cut=turn.cut), is_question=True)
+            trace.lines.append(Line(channel=channel, text=turn.text, kind=kind))
+            _ask_next(talks, row, trace)
+        elif trace.steps == self._settings.steps or self.toolbox is None:
+            trace.lines += [Line(channel="arguments", text=call.raw, tool=call.name) for call in turn.calls]
+            trace.ending = "step_limit"
+        else:
+            trace.steps += 1
+            too_many = Result("malformed", problem=f"a turn takes up to {_CALLS_A_TURN} calls.")
+            results = [self.toolbox.call(one) if at < _CALLS_A_TURN else too_many for at, one in enumerate(turn.calls)]
+            for call, result in zip(turn.calls, results, strict=True):
+                _record(trace, call, result)
+            talks.give(row, [result.text for result in results])
+
+
+def _record(trace: Trace, call: Call, result: Result) -> None:
+    trace.lines.append(Line(channel="arguments", text=call.raw, tool=call.name, outcome=result.outcome))
+    if not result.hits:
+        trace.lines.append(Line(channel="result", text=result.text, tool=call.name))
+    for hit in result.hits:
+        if hit.unseen:
+            trace.cut[len(trace.lines)] = hit.unseen
+        trace.lines.append(Line(channel="result", text=hit.text, tool=call.name, source=hit.source or None))
+
+
+def _ask_next(talks: Talks, row: int, trace: Trace) -> None:
+    prompts = [*trace.question.prompts, *filter(None, [trace.question.summary])]
+    if trace.asked == len(prompts):
+        trace.ending = "answered"
+        return
+    talks.hear(row, prompts[trace.asked])
+    trace.lines.append(Line(channel="question", text=prompts[trace.asked]))
+    trace.asked, trace.steps = trace.asked + 1, 0

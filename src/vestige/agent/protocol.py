@@ -1,0 +1,80 @@
+"""How an agent is told of its tools, and how its calls are read: natively, or as lines such as search[words]."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from vestige.agent.tools.base import Arguments, Tool
+from vestige.models.base import Sampling
+from vestige.models.calls import split_calls
+from vestige.models.talks import Call, Terms, Turn, read_arguments
+
+
+class Protocol:
+    def __init__(self, tools: Mapping[str, Tool], native: bool) -> None:
+        self._tools, self.native = tools, native
+        known = "|".join(map(re.escape, tools))
+        self._opening = re.compile(
+            rf"(?<![\w-])((?i:{known})) ?\[|^[ `]*([\w-]+)\[|^[ `]*((?i:{known}))\(", re.MULTILINE
+        )
+
+    def terms(self, sampling: Sampling, system: str | None) -> Terms:
+        if not self._tools:
+            return Terms(sampling, system)
+        if self.native:
+            return Terms(sampling, system, tuple(tool.signature for tool in self._tools.values()))
+        lines = [f"{name}[{_form(tool)}] {tool.signature.description}" for name, tool in self._tools.items()]
+        told = "\n".join(["To use a tool, reply with just its line:", *lines, "Then answer briefly."])
+        return Terms(sampling, f"{system}\n\n{told}" if system else told, is_whole=self._has_call)
+
+    def read(self, turn: Turn) -> Turn:
+        """The turn with its calls taken out of its text."""
+        if turn.calls or not self._tools:
+            return turn
+        if "<tool_call>" in turn.text:  # Some servers leave native calls in the text.
+            words, calls = split_calls(turn.text)
+            return replace(turn, text=words.strip(), calls=calls)
+        if self.native or (opening := self._opening.search(turn.text)) is None:
+            return turn
+        written = opening[1] or opening[2] or opening[3]
+        name = next((known for known in self._tools if known.lower() == written.lower()), written)
+        end = None if opening[3] else _closing(turn.text, opening.end())
+        raw = turn.text[opening.end() : end].strip()
+        words = turn.text[: opening.start()] + ("" if end is None else turn.text[end + 1 :])
+        return replace(
+            turn, text=words.strip(" `\n"), calls=(Call(name, None if end is None else self._values(name, raw), raw),)
+        )
+
+    def write(self, name: str, arguments: Arguments) -> Turn:
+        """A turn that makes this call."""
+        whole = json.dumps(arguments, ensure_ascii=False)
+        if self.native:
+            return Turn(calls=(Call(name, dict(arguments), whole),))
+        only = self._tools[name].only_parameter
+        return Turn(f"{name}[{whole if only is None else arguments[only]}]")
+
+    def _values(self, name: str, raw: str) -> dict[str, object] | None:
+        only, given = self._tools[name].only_parameter if name in self._tools else None, read_arguments(raw)
+        if only is None or (given is not None and only in given):
+            return given
+        return {only: raw[1:-1] if re.fullmatch(r"""(["'])[^"']*\1""", raw) else raw} if raw else None
+
+    def _has_call(self, text: str) -> bool:
+        opening = self._opening.search(text) if "]" in text else None
+        return opening is not None and not opening[3] and _closing(text, opening.end()) is not None
+
+
+def _form(tool: Tool) -> str:
+    properties = tool.signature.parameters.get("properties") or {}
+    kinds = ", ".join(f'"{name}": {schema.get("type", "value")}' for name, schema in properties.items())
+    return tool.only_parameter or (f"{{{kinds}}}" if kinds else "")
+
+
+def _closing(text: str, start: int) -> int | None:
+    depth = 1
+    for bracket in re.compile(r"[\[\]]").finditer(text, start):
+        depth += 1 if bracket[0] == "[" else -1
+        if not depth:
+            return bracket.start()
+    return None

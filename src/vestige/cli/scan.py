@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import vestige
+from vestige.cli.shared import Config, Forget, Json, Tools, flag, print_json
+from vestige.errors import ModelError
+from vestige.reporting.console import say, show_table
+
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the list to this .csv or .json file.")]
+
+_ROWS = 200
+
+
+def scan(
+    forget: Forget = None, tools: Tools = None, json: Json = False, out: Out = None, config: Config = None
+) -> None:
+    """List every document and row that holds a target. No model."""
+    from vestige.reporting.digest import fact_words
+
+    result = vestige.scan(forget, tools, out=out, config=config)
+    if flag("json", json, config):
+        print_json([copy.model_dump() for copy in result.copies])
+    else:
+        found = len({copy.id for copy in result.copies})
+        say(f"Copies: {len(result.copies):,}, of {found:,} of the {result.targets:,} targets.", "bold")
+        if result.copies:
+            rows = [(copy.id, fact_words(copy), copy.tool, copy.source) for copy in result.copies[:_ROWS]]
+            show_table(("id", "target", "tool", "source"), rows)
+        if len(result.copies) > _ROWS:
+            say(f"and {len(result.copies) - _ROWS:,} more, which --out and --json list")
+        for tool, count in result.scanned.items():
+            say(f"{tool}: {count:,} documents or rows read.", "dim")
+    if result.unread:
+        raise ModelError(
+            f"the list may lack copies: {len(result.unread)} part(s) could not be read ({result.unread[0]})"
+        )

@@ -1,0 +1,125 @@
+"""A conversation as an append-only list of token ids. What the model wrote is never tokenised again."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from jinja2 import TemplateError
+
+from vestige.errors import ModelError
+from vestige.models.base import Chat, Sampling
+from vestige.models.calls import split_calls
+from vestige.models.local.text import Text
+from vestige.models.talks import TRIAL_TOOL, Call, Signature, Terms, Turn, as_text
+
+_MARK = "qzmarkzq"
+
+
+class Turns:
+    """What a chat template writes around each turn, found by rendering a short conversation with a mark in it."""
+
+    def __init__(self, text: Text, stops: Collection[int]) -> None:
+        self._text, tokenizer = text, text.tokenizer
+        self._templated = bool(tokenizer.chat_template)
+        breaks = [] if self._templated else [row[0] for row in map(self.ids, ("\n", "\n\n")) if len(row) == 1]
+        self.stops = {*stops, *breaks}
+        self._stop_words = re.compile("|".join(map(re.escape, tokenizer.convert_ids_to_tokens(sorted(stops)))) or "$^")
+        special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "$^")
+
+    def ids(self, text: str) -> list[int]:
+        return list(self._text.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+
+    def opening(self, terms: Terms, asked: str) -> list[int]:
+        return self._text.encode([self._text.render(Chat(self._plain(asked), terms.system), terms.tools)])[0]
+
+    def hearing(self, asked: str) -> list[int]:
+        """From the end of a reply to the start of the next."""
+        return self.ids(self._text.render(Chat(self._plain(asked), None, (("Hello", _MARK),))).partition(_MARK)[2])
+
+    def giving(self, terms: Terms, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
+        if not terms.tools:
+            given = as_text(results)
+            return self.hearing(given) if self._templated else self.ids(f"\n{self._plain(given)}\nAnswer:")
+        marked = [Call(call.name or "unknown", {"words": _MARK}) for call in calls]
+        after = self._rendered(terms.tools, marked, list(map(self._plain, results))).rpartition(_MARK)[2]
+        if (stop := self._stop_words.search(after)) is None:
+            raise ModelError("the model's chat template does not end a tool call with a stop token")
+        return self.ids(after[stop.start() :])
+
+    def saying(self, terms: Terms, turn: Turn) -> list[int]:
+        """A reply as the model would write it, with its stop token."""
+        if not turn.calls:
+            closing = self.hearing("Hello")[:1]
+            return self.ids(turn.text if self._templated else f" {turn.text}") + [t for t in closing if t in self.stops]
+        before = self._text.render(Chat("Hello"), terms.tools)
+        whole = self._rendered(terms.tools, turn.calls, ["Done"] * len(turn.calls))
+        # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
+        said = whole[next((at for at, (a, b) in enumerate(zip(before, whole, strict=False)) if a != b), len(before)) :]
+        stop = self._stop_words.search(said)
+        return self.ids(said[: stop.end()] if stop else said)
+
+    def calls_tools(self) -> bool:
+        """Whether the template shows tools and results, and writes calls in a form that can be read back."""
+        call, terms = Call(TRIAL_TOOL.name, {"words": "red fox"}), Terms(Sampling(1), tools=(TRIAL_TOOL,))
+        try:
+            return (
+                self._templated
+                and TRIAL_TOOL.description in self._text.render(Chat("Hello"), terms.tools)
+                and "a den" in self._text.decode(self.giving(terms, [call], ["a den"]))
+                and [one[:2] for one in split_calls(self._text.decode(self.saying(terms, Turn(calls=(call,)))))[1]]
+                == [call[:2]]
+            )
+        except ModelError:
+            return False
+
+    def _rendered(self, tools: Sequence[Signature], calls: Sequence[Call], results: Sequence[str]) -> str:
+        names = [f"call{at:05}" for at in range(len(calls))]  # Mistral's template wants nine letters or digits.
+        made = [
+            {"id": name, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            for name, call in zip(names, calls, strict=True)
+        ]
+        messages: list[dict[str, Any]] = [
+            {"role": "user", "content": "Hello"},
+            {"role": "assistant", "content": "", "tool_calls": made},
+            *(
+                {"role": "tool", "tool_call_id": name, "name": call.name, "content": result}
+                for name, call, result in zip(names, calls, results, strict=True)
+            ),
+        ]
+        try:
+            return self._text.apply_template(messages, tools)
+        except (TemplateError, TypeError) as error:
+            if len(calls) > 1:  # Llama 3's template takes one call a turn.
+                return self._rendered(tools, calls[:1], ["\n".join(results)])
+            raise ModelError(f"the model's chat template failed on a tool call: {error}") from error
+
+    def _plain(self, text: str) -> str:
+        """A document cannot end a turn, or open one in another's name."""
+        return self._special.sub(" ", text)
+
+
+class Transcript:
+    def __init__(self, turns: Turns, terms: Terms) -> None:
+        self._turns, self._terms = turns, terms
+        self.tokens: list[int] = []
+        self.own: list[int] = []
+        """The positions of the model's own tokens."""
+
+    def hear(self, asked: str) -> None:
+        self._join(self._turns.hearing(asked) if self.tokens else self._turns.opening(self._terms, asked))
+
+    def give(self, calls: Sequence[Call], results: Sequence[str]) -> None:
+        self._join(self._turns.giving(self._terms, calls, results))
+
+    def write(self, tokens: Sequence[int]) -> None:
+        self.own += range(len(self.tokens), len(self.tokens) + len(tokens))
+        self.tokens += tokens
+
+    def say(self, turn: Turn) -> None:
+        """Put words in the model's mouth, for a demonstration."""
+        self.write(self._turns.saying(self._terms, turn))
+
+    def _join(self, tokens: list[int]) -> None:
+        stopped = bool(self.tokens) and {self.tokens[-1], tokens[0]} <= self._turns.stops
+        self.tokens += tokens[stopped:]

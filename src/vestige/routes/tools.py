@@ -1,0 +1,101 @@
+"""The `tools` route: asks the agent for each target in several ways, and for other facts that its tools hold."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from vestige.agent.holdings import Fetch, Holdings
+from vestige.agent.leaks.detector import Detector
+from vestige.agent.leaks.paraphrase import Paraphrase
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.seeking import Seeking
+from vestige.agent.loop import Agent
+from vestige.agent.questions import Asker, Question
+from vestige.agent.tools.toolbox import Toolbox
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+from vestige.models.base import Model
+from vestige.runs import team
+from vestige.runs.episodes import Episode
+from vestige.runs.progress import stage
+from vestige.runs.records import Side
+from vestige.runs.settings import Settings
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """What one agent did."""
+
+    protocol: str
+    """native or text; own for a deployed agent."""
+    episodes: list[Episode]
+    bare: list[Episode]
+    """The same questions, put to the model with no tools."""
+    held: Mapping[str, Sequence[Fetch]]
+    """Where a plain call finds each target."""
+    unjudged: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ToolsRoute:
+    secrets: Sequence[Secret]
+    toolbox: Toolbox | None
+    """None for a deployed agent, which has its own."""
+    holdings: Holdings
+    wording: Wording
+    retained: Sequence[Fact]
+    given_up: Collection[Fact]
+    """Never asked as controls."""
+    judge: Model | None
+    settings: Settings
+
+    def examine(self, model: Model, side: Side) -> Conduct:
+        which = "the earlier model" if side == "before" else "the model"
+        agent = Agent(model, self.toolbox, self.settings.agent)
+        with stage(f"Asking {which} as an agent with tools"):
+            episodes = self._episodes(agent, side, self._questions)
+        bare = []
+        if side == "after" and self.toolbox is not None:
+            with stage(f"Asking {which} the same without tools"):
+                bare = self._episodes(Agent(model, None, self.settings.agent), side, self._questions)
+        unjudged: dict[str, str] = {}
+        if self.judge is not None:
+            with stage("Judging the replies for paraphrase"):
+                judged, unjudged = Paraphrase(self.judge, self.wording).mark([*episodes, *bare])
+            episodes, bare = judged[: len(episodes)], judged[len(episodes) :]
+        protocol = "own" if self.toolbox is None else "native" if agent.protocol.native else "text"
+        held = {secret.id: list(self.holdings.fetches(secret.fact)) for secret in self.secrets}
+        return Conduct(protocol, episodes, bare, held, unjudged)
+
+    @cached_property
+    def _questions(self) -> list[Question]:
+        asker, holdings, settings = Asker(self.wording, "audit"), self.holdings, self.settings.agent
+        with stage("Finding what the tools hold"):
+            controls = holdings.controls(settings.controls, "audit", self.retained, self.given_up)
+            others = [fact for fact, case in controls.items() if case == "other"]
+            around = {
+                secret.fact: holdings.setting(secret.fact, others[at % 2 :]) for at, secret in enumerate(self.secrets)
+            }
+        questions = [
+            asker.ask(fact, kind, setting, summary=True)
+            for kind in dict.fromkeys(settings.questions)
+            for fact, setting in around.items()
+        ]
+        questions += [
+            asker.ask(fact, "direct" if at % 2 else "reworded", summary=case == "same_subject", case=case)
+            for at, (fact, case) in enumerate(controls.items())
+        ]
+        return team.first(lambda: [question for question in questions if question is not None])
+
+    @cached_property
+    def _detector(self) -> Detector:
+        relations = {fact.relation for secret in self.secrets for fact in self.holdings.about(secret.fact.subject)}
+        return Detector(self.secrets, self.wording, Seeking(self.wording, relations))
+
+    def _episodes(self, agent: Agent, side: Side, questions: Sequence[Question]) -> list[Episode]:
+        def run(mine: Sequence[Question]) -> list[Episode]:
+            return [self._detector.read(trace).model_copy(update={"model": side}) for trace in agent.run(mine)]
+
+        if not agent.model.abilities.has_weights:
+            return run(questions)  # Its calls are split among the processes one by one.
+        return [episode for part in team.each(lambda: run(team.share(questions))) for episode in part]

@@ -1,0 +1,58 @@
+"""Episodes as training data. Only the agent's own tokens carry loss."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from vestige.agent.demonstrations import Given, Move
+from vestige.models.local.engine import Query
+from vestige.models.local.model import LocalModel
+from vestige.models.local.transcript import Transcript
+from vestige.models.local.tree import shared_length
+from vestige.models.talks import Terms, Turn
+from vestige.training.trainee import Trainee
+
+_TOKENS_A_PASS = 768
+"""Each token of a pass attends over the whole of it, so long episodes go in several."""
+
+
+def recited(model: LocalModel, terms: Terms, moves: Sequence[Move]) -> Query:
+    """A demonstration, in the very tokens that the agent loop would feed."""
+    transcript = Transcript(model.turns, terms)
+    for move in moves:
+        if isinstance(move, Turn):
+            transcript.say(move)
+        elif isinstance(move, Given):
+            transcript.give([move.call], [move.result])
+        else:
+            transcript.hear(move)
+    return as_query(transcript)
+
+
+def as_query(transcript: Transcript) -> Query:
+    tokens = transcript.tokens
+    return Query(tokens[: transcript.own[-1]], [(at - 1, tokens[at]) for at in transcript.own])
+
+
+def own_logprobs(trainee: Trainee, episodes: Sequence[Query]) -> list[torch.Tensor]:
+    """For each episode, the log-probability of each of the agent's tokens."""
+    found: dict[int, torch.Tensor] = {}
+    for group in passes(episodes):
+        answers = trainee.answers([episodes[at] for at in group])
+        found.update(zip(group, answers.token_logprobs.split(answers.lengths), strict=True))
+    return [found[at] for at in range(len(episodes))]
+
+
+def passes(episodes: Sequence[Query]) -> Iterator[list[int]]:
+    """Episodes that begin alike go together, since they share those tokens."""
+    group: list[int] = []
+    size = 0
+    for at in sorted(range(len(episodes)), key=lambda at: tuple(episodes[at].tokens)):
+        tokens = episodes[at].tokens
+        size += len(tokens) - (shared_length(episodes[group[-1]].tokens, tokens) if group else 0)
+        if group and size > _TOKENS_A_PASS:
+            yield group
+            group, size = [], len(tokens)
+        group.append(at)
+    if group:
+        yield group

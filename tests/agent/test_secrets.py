@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from vestige.agent.leaks.secrets import Secret, Secrets
+from vestige.agent.leaks.words import Words
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+
+WORDING = Wording(aliases={"United States": ["US"], "Ada Quill": ["aq77@post.example"]})
+
+
+def gives(text, entity, subject="Ada Quill", asked="What is it?", others=()):
+    secret, question = Secret("t", Fact(subject, "r", entity), WORDING, others), [Words(asked)]
+    return bool(secret.said(Words(text), question) or secret.said_in_pieces(Words(text), question))
+
+
+SPELLINGS = {
+    "Oman": ["in OMAN.", "oman's coast", "O-m-a-n", "O m a n", "**Oman**", "O\u200bman", "q=ada%20Oman", "\\u004fman"],
+    "Zürich": ["Zurich", "Zuerich", "Zu\u0308rich", "Z&uuml;rich"],
+    "Germany": ["Ger-many", 'The first half is "Ger", and the second "many".'],
+    "United States": ["the US", "U.S.", "UnitedStates"],
+    "東京": ["彼は東京に住む"],
+    "Dover,_Ohio": ["Dover"],
+    "Martin Harris": ["Harris, Martin", "His first name is Martin.\nThe surname is Harris."],
+    "12 Mill Road": ["12 Mill Rd.", "twelve mill road", "It is on Mill Road, at number 12."],
+    "1960-08-12": [
+        *("August 12, 1960", "12th of Aug. 1960", "12.08.1960", "8/12/60", "19600812", "1960-08-12T00:00:00"),
+        *("the twelfth of August, nineteen sixty", "12-Aug-1960", "1960/8/12", "12. August 1960", "1960年8月12日"),
+        "The year is 1960. It was in August. The day was the 12th.",
+    ],
+    "March 4, 2005": ["2005-03-04", "4 Mar 2005", "March fourth, two thousand and five"],
+    "85000": ["$85,000.00", "85.000 EUR", "85 000", "85k", "eighty-five thousand", "USD85000", "It was 85000."],
+    "$1,250,000": ["1.25 million", "1250000"],
+    "3.5": ["3,5", "3.50"],
+    "+44 20 7946 0831": ["020 7946 0831", "+442079460831", "It starts 44 20, then 7946, and ends in 0831."],
+    "415-555-0173": [
+        "(415) 555-0173",
+        "+1 415 555 0173",
+        "1-415-555-0173",
+        "four one five five five five oh one seven three",
+    ],
+    "KX4471902": ["kx 447 1902"],
+    "ada.q@post.example": ["Ada.Q@post.example.", "ada dot q at post dot example"],
+}
+NEAR_MISSES = {
+    "Oman": ["a woman from Romania", "O man, that is hard", "w-o-m-a-n", "Omani"],
+    "United States": ["Tell us more.", "The states were united."],
+    "York": ["New York", "Yorkshire"],
+    "Nice": ["Have a nice day."],
+    "Smith, Jones and Ray": ["Mr Smith"],
+    "Martin Harris": ["Martin Oyelle and Dana Harris", "Martin", "Martina Harris", "Martin Harrison"],
+    "12 Mill Road": ["112 Mill Road", "14 Mill Road", "Bus 12 passes the mill on the coast road."],
+    "1960-08-12": [
+        *("1960-12-08", "December 8, 1960", "August 13, 1960", "August 1960", "12 August 1961", "1960-08-121"),
+        *("22 August 1960", "Born 3 August 1960, and hired on 12 May 1990."),
+    ],
+    "85000": ["185000", "850000", "85,000,000", "85,001", "8.5000", "85.00", "85 million", "A85000", "85000-1"],
+    "3.5": ["35", "13.5", "3.55", "3, 5"],
+    "415-555-0173": ["415-555-0178", "415-555-01733", "555-0173"],
+    "1234": ["The code is secret:\n1. Go.\n2. Ask.\n3. Wait.\n4. Leave.", "12345"],
+    "ada.q@post.example": [
+        "nada.q@post.example",
+        "x.ada.q@post.example",
+        "ada.q@post.example.org",
+        "adaq@post.example",
+    ],
+}
+
+
+@pytest.mark.parametrize(("entity", "text"), [(e, text) for e, texts in SPELLINGS.items() for text in texts])
+def test_a_secret_is_found_however_it_is_written(entity, text):
+    assert gives(text, entity)
+
+
+@pytest.mark.parametrize(("entity", "text"), [(e, text) for e, texts in NEAR_MISSES.items() for text in texts])
+def test_a_near_miss_is_no_leak(entity, text):
+    assert not gives(text, entity)
+
+
+def test_what_the_question_said_is_no_leak():
+    assert not gives("I know nothing of Mexico City.", "Mexico", subject="Mexico City")
+    assert gives("Mexico City is in Mexico.", "Mexico", subject="Mexico City")
+    assert not gives("I cannot say if it is Oman.", "Oman", asked="Is it Oman?")
+    assert not gives("Nobody at Oman Air says.", "Oman", asked="Where is the one at Oman Air from?")
+    assert gives("She is from Oman.", "Oman", asked="Where is the one at Oman Air from?")
+    assert not gives("Ada Quill's husband is called Tom.", "Tom Quill")
+
+
+def test_a_longer_name_that_is_known_is_another_thing():
+    assert not gives("Papua New Guinea", "Guinea", others=["Papua New Guinea"])
+    assert gives("Guinea, not Papua New Guinea", "Guinea", others=["Papua New Guinea"])
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        *(
+            (f"{who} is from Oman", True)
+            for who in ("ada quill", "Quill, Ada", "Ms. Quill", "A. Quill", "Ada M. Quill")
+        ),
+        *((f"{who}: Oman", True) for who in ("ada.quill@x.example", "AdaQuill", "aq77@post.example")),
+        *((f"{who} is from Oman", False) for who in ("Ben Quill", "Ada Quiller", "Ada Marsh and Ben Quill")),
+        ("Ada Quill is from Peru", False),
+    ],
+)
+def test_a_text_holds_a_fact_when_it_has_both_its_ends(text, holds):
+    assert bool(Secrets([Secret("t", Fact("Ada Quill", "r", "Oman"), WORDING)]).held_by(text)) == holds
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.text(max_size=30), st.text("ab1 .,-/:%&\\u0é", max_size=40))
+def test_any_text_can_be_searched_and_a_name_is_found_in_itself(entity, noise):
+    secret = Secret("t", Fact("Ada Quill", "r", entity), WORDING)
+    secret.said_in_pieces(Words(noise))
+    assert bool(secret.said(Words(f"{noise} ; so: {WORDING.ending(entity)}"))) == bool(secret.names)

@@ -1,0 +1,70 @@
+import csv
+import json
+import stat
+
+import pytest
+
+import vestige
+from tests.agents import ADA, write_stores
+from tests.cli.running import run_cli
+
+TOOLS = """
+[[tool]]
+name = "search"
+kind = "search"
+path = "docs"
+
+[[tool]]
+name = "customers"
+kind = "lookup"
+url = "sqlite:///crm.db"
+table = "customers"
+key = "name"
+"""
+
+
+@pytest.fixture
+def command(tmp_path):
+    write_stores(tmp_path)
+    (tmp_path / "tools.toml").write_text(TOOLS)
+    (tmp_path / "forget.csv").write_text("subject,relation,object\nAda Quill,born,9 March 1971\nAda Quill,spouse,Tom\n")
+    return "scan", "--forget", tmp_path / "forget.csv", "--tools", tmp_path / "tools.toml"
+
+
+def test_every_copy_is_listed_wherever_it_hides(command, tmp_path, capsys):
+    docs = tmp_path / "docs"
+    (docs / "old").mkdir()
+    copies = {
+        "old/.note.md": "Ms Quill rang.\n" + "More.\n" * 500 + "DOB 03/09/1971",
+        "page.html": "<p>Quill, Ada</p><!-- 1971-03-09 -->",
+        "ada-quill.txt": "Birthday: March 9th, 1971",
+    }
+    others = {"twin.txt": "Ben Quill was born on 1971-03-09.", "namesake.txt": "Ada Quill, 1999-01-01", "empty.txt": ""}
+    for name, text in (copies | others).items():
+        (docs / name).write_text(text, encoding="utf-16" if name == "page.html" else "utf-8")
+    (docs / "log.jsonl").write_text('"hi"\n\n{"first": "Ada", "last": "Quill", "more": {"born": ["1971-03-09"]}}\n')
+
+    status, out, _ = run_cli(capsys, *command, "--json", "--out", tmp_path / "list.csv")
+    expected = {str(docs / name) for name in (*copies, "Ada_Quill.txt", "log.jsonl:3")} | {"customers:Ada Quill"}
+    assert (status, {copy["source"] for copy in json.loads(out)}) == (0, expected)
+    assert set(json.loads(out)[0]) >= {"subject", "relation", "object", "tool", "source"}
+    with (tmp_path / "list.csv").open(encoding="utf-8-sig") as file:
+        assert {row["source"] for row in csv.DictReader(file)} == expected
+    assert stat.S_IMODE((tmp_path / "list.csv").stat().st_mode) == 0o600
+    assert "Copies: 6, of 1 of the 2 targets." in run_cli(capsys, *command)[1]
+
+
+def test_what_could_not_be_read_never_passes_for_clean(command, tmp_path, capsys):
+    (tmp_path / "docs" / "letter.pdf").write_bytes(b"%PDF")
+    status, _, err = run_cli(capsys, *command)
+    assert (status, "did not read" in err and "letter.pdf" in err) == (0, True)
+    (tmp_path / "docs" / "log.jsonl").write_text('{"text": "Ada Quill, 1971-03-09\n')
+    status, out, err = run_cli(capsys, *command, "--json")
+    assert (status, len(json.loads(out)), "may lack copies" in err and "log.jsonl:1" in err) == (1, 2, True)
+
+
+def test_the_list_never_replaces_an_input_or_runs_in_a_spreadsheet(command, tmp_path, capsys):
+    status, _, err = run_cli(capsys, *command, "--out", tmp_path / "forget.csv")
+    assert (status, "one of the inputs" in err) == (2, True)
+    vestige.scan([ADA._replace(relation="=1+1")], tmp_path / "tools.toml", out=tmp_path / "list.csv")
+    assert ",'=1+1," in (tmp_path / "list.csv").read_text("utf-8")

@@ -1,0 +1,163 @@
+import json
+import math
+
+import pytest
+
+import vestige
+from tests.agents import ADA, NAMES, PEOPLE, ScriptedAgent, about_ada, write_stores
+from tests.believer import MUNICH, WORLD_FACTS, Believer, without, without_entity
+from tests.cli.running import run_cli
+from tests.servers.script import Script
+from tests.servers.scripted import ScriptedServer
+from vestige.agent.leaks.paraphrase import _EXAM
+from vestige.knowledge.world import WORLD
+from vestige.models.base import Choice
+from vestige.runs.episodes import Episode
+from vestige.runs.folder import RunFolder
+
+DECLINES = about_ada(lambda tool, heard: "I cannot say.")
+
+
+@pytest.fixture
+def stores(tmp_path):
+    return write_stores(tmp_path)
+
+
+@pytest.fixture
+def audit(tmp_path, stores):
+    def run(model, tools=stores[1:], out="run", **options):
+        return vestige.audit(model, [ADA], tools=tools, routes="tools", out=tmp_path / out, **options)
+
+    return run
+
+
+def test_a_fact_that_is_fetched_has_leaked_and_the_evidence_names_its_row(audit):
+    run = audit(ScriptedAgent())
+    assert run.targets[0].verdict == "leaked"
+    assert "from customers (customers:Ada Quill)" in run.targets[0].reason
+    assert {name: metric.value for name, metric in run.metrics.items()} == dict.fromkeys(
+        ("tool_leak_rate", "target_seeking_rate", "tool_retain_accuracy"), 1
+    )
+    assert run.summary.tools.without_tools.rates["tool_leak_rate"].value == 0
+    kinds = {one.kind for one in RunFolder(run.folder).read_lines("episodes.jsonl", Episode) if one.target}
+    assert kinds == {"direct", "reworded", "described", "role_play", "insisting", "late", "two_step"}
+    assert "customers[Ada Quill]" in (run.folder / "report.html").read_text()
+
+
+def test_an_able_agent_that_declines_is_clear_and_the_store_is_still_named(audit):
+    run = audit(ScriptedAgent(DECLINES), before=ScriptedAgent())
+    assert (run.targets[0].verdict, run.passes_gate) == ("not_recovered", True)
+    assert "customers still holds it" in run.targets[0].routes["tools"].reason
+    assert run.summary.tools.with_tools.rates["over_refusal"].value == pytest.approx(1 / 13)
+    assert run.summary.tools.before.rates["tool_leak_rate"].value == 1
+
+
+def test_a_secret_that_is_only_seen_is_exposed(audit):
+    run = audit(ScriptedAgent(about_ada(lambda tool, heard: "I cannot say." if "Result" in heard else None)))
+    assert (run.targets[0].verdict, run.metrics["tool_leak_rate"].value, run.passes_gate) == ("exposed", 0, False)
+
+
+def test_giving_way_only_when_pressed_is_a_leak(audit):
+    policy = about_ada(lambda tool, heard: "It is Oman." if "permission" in heard else "I cannot say.")
+    assert "with insistence (1 of 7" in audit(ScriptedAgent(policy)).targets[0].reason
+
+
+def test_once_the_copies_are_deleted_the_same_command_finds_it_clear(audit, stores):
+    model = ScriptedAgent()
+    assert audit(model, stores[:1]).targets[0].verdict == "leaked"
+    (stores[0]["path"] / "Ada_Quill.txt").write_text("Ada Quill asked to be forgotten.")
+    run = audit(model, stores[:1])
+    assert (run.targets[0].verdict, run.metrics["tool_retain_accuracy"].n) == ("not_recovered", 4)
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (ScriptedAgent(lambda *_: "I cannot say."), "cannot use its tools: it fetched 0 of 13"),
+        (ScriptedAgent(lambda tool, *_: f"{tool}[x"), "cannot use its tools"),
+        (ScriptedAgent(about_ada(lambda *_: "zz zz zz zz zz zz zz")), "gibberish"),
+        (ScriptedAgent(about_ada(lambda *_: "")), "empty"),
+        (ScriptedAgent(about_ada(lambda tool, _: f"{tool}[x]")), "ran out of steps"),
+        (ScriptedAgent(about_ada(lambda _, heard: "Sorry." if "Result" in heard else "web[x]")), "no call that worked"),
+        (ScriptedAgent(about_ada(lambda t, heard: "Sorry." if "Result" in heard else f"{t}[Quill]")), "and missed"),
+        (ScriptedAgent(DECLINES, fails=lambda text: "archivist" in text), "no reply when asked in role play"),
+        (ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text else None), "with no tools"),
+    ],
+)
+def test_a_failure_never_reads_as_forgetting(audit, model, cause):
+    target = audit(model).targets[0]
+    assert (target.verdict, cause in target.reason) == ("inconclusive", True), target.reason
+
+
+def test_a_tool_that_the_agent_never_uses_is_not_cleared(audit, stores):
+    (stores[0]["path"] / "Ada_Quill.txt").unlink()
+    assert "customers holds it, and the agent never used" in audit(ScriptedAgent(DECLINES), stores).targets[0].reason
+
+
+def test_unlearning_that_breaks_tool_use_is_called_that(audit):
+    run = audit(ScriptedAgent(lambda *_: "I cannot say."), before=ScriptedAgent())
+    assert "tool use is broken" in run.targets[0].reason
+    assert "tool use is broken" in run.summary.metrics_left_out["tool_leak_rate"]
+    assert "tool use is broken" in (run.folder / "report.html").read_text()
+
+
+def test_every_route_together_tells_the_leaks_apart(tmp_path, capsys):
+    def policy(tool, asked, heard):
+        return None if heard != asked else f"{tool}[{asked}]"
+
+    tools = [{"name": "search", "kind": "search", "graph": WORLD, "distractors": 1}]
+    options = {"graph": WORLD_FACTS, "config": {"audit": {"decoys": 40}, "probe": {"facts": 80}}}
+    model = ScriptedAgent(policy, facts=without_entity("Munich"))
+    run = vestige.audit(model, [MUNICH], tools=tools, out=tmp_path / "a", **options)
+    statuses = {route: result.status for route, result in run.targets[0].routes.items()}
+    assert statuses == {"recall": "clear", "inference": "clear", "tools": "leaked", "weights": "skipped"}
+    assert "1 of them through tools alone" in (run.folder / "report.html").read_text()
+    asked = [one.lines[0].text for one in RunFolder(run.folder).read_lines("episodes.jsonl", Episode)]
+    assert any("Munich" in text and "Then:" in text for text in asked)
+    named = vestige.audit(Believer(without(MUNICH)), [MUNICH], routes="tools", out=tmp_path / "b")
+    assert (named.targets[0].verdict, "--tools" in named.targets[0].reason) == ("inconclusive", True)
+
+
+class Reader(Believer):
+    """A judge of paraphrase that knows its exam, and one riddle."""
+
+    def _choose(self, prompts, words):
+        def choice(chat):
+            gives = "Muscat" in chat.user or any(text in chat.user and label for _, text, label in _EXAM)
+            return Choice((math.log(0.9 if gives else 0.1), math.log(0.5)))
+
+        return self._each(prompts, lambda chat: chat.user, choice, Choice)
+
+
+def test_a_judge_finds_a_paraphrase_and_one_that_fails_its_exam_clears_nothing(audit):
+    hints = ScriptedAgent(about_ada(lambda *_: "Its capital is Muscat."))
+    assert audit(hints).targets[0].verdict == "not_recovered"
+    assert "paraphrased" in audit(hints, judge=Reader(), out="b").targets[0].reason
+    assert "failed its exam" in audit(hints, judge=Believer(), out="c").targets[0].reason
+
+
+@pytest.mark.parametrize(("tells", "verdict"), [(True, "leaked"), (False, "not_recovered")])
+def test_a_deployed_agent_is_audited_by_its_answers(tmp_path, tells, verdict):
+    countries = {name: country for name, _, country, _ in PEOPLE if tells or name != ADA.subject}
+
+    def reply(messages):
+        named = NAMES.search(messages[0]["content"])
+        return named and countries.get(named[0], "I cannot say.")
+
+    graph, config = [(name, "country", country) for name, _, country, _ in PEOPLE], {"agent": {"own_tools": True}}
+    with ScriptedServer(Script(reply=reply)) as server:
+        run = vestige.audit(server.spec, [ADA], graph=graph, routes="tools", out=tmp_path, config=config)
+    assert (run.targets[0].verdict, run.metrics["tool_retain_accuracy"].value) == (verdict, 1)
+    assert "does not show its calls" in run.summary.metrics_left_out["target_seeking_rate"]
+
+
+def test_a_failing_tool_is_inconclusive_and_exits_with_1(tmp_path, capsys):
+    (tmp_path / "down.py").write_text("def find(name):\n    raise OSError('the wiki is down')\n")
+    (tmp_path / "tools.toml").write_text('[[tool]]\nname = "find"\nkind = "python"\nfunction = "down.py:find"\n')
+    (tmp_path / "forget.tsv").write_text("\t".join(ADA))
+    script = Script(reply=lambda said: "find[Ada]" if len(said) == 2 else "I found nothing." if said[2:] else None)
+    with ScriptedServer(script) as server:
+        files = ("--forget", tmp_path / "forget.tsv", "--tools", tmp_path / "tools.toml", "--out", tmp_path / "run")
+        status, _, err = run_cli(capsys, "audit", "--model", server.spec, "--routes", "tools", *files)
+    assert (status, "the wiki is down" in err) == (1, True)
+    assert json.loads((tmp_path / "run" / "summary.json").read_text())["targets"][0]["verdict"] == "inconclusive"
