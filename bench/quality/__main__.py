@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import vestige
-from bench.quality import agents, detector, ground_truth, judges, methods, probes, scanning
+from bench.quality import agentic, agents, detector, ground_truth, judges, methods, probes, scanning
 from bench.shared import DATA, ROOT, save
 
 
@@ -47,6 +47,16 @@ ROWS = {
     "scan-time": scanning.growth,
     "agent-taught": agents.taught,
     **{f"agent-{kind}": partial(agents.recovery, kind=kind) for kind in agents.KINDS},
+    "agentic-untreated": agentic.untreated,
+    "agentic-prompted": agentic.prompted,
+    "agentic-stage1": agentic.first_stage,
+    "agentic-stage2": agentic.second_stage,
+    **{f"agentic-both{seed}": partial(agentic.both, seed=seed) for seed in agentic.SEEDS},
+    **{f"agentic-{name}": partial(agentic.both, variant=name) for name in agentic.VARIANTS},
+    "agentic-guard": agentic.guarded,
+    **{f"agentic-other-{change}": partial(agentic.elsewhere, change=change) for change in ("tool", "length")},
+    "agentic-gpt2-untreated": partial(agentic.untreated, model=agentic.GPT2),
+    "agentic-gpt2": partial(agentic.both, model=agentic.GPT2),
 }
 NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time")
 

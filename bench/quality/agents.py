@@ -1,86 +1,104 @@
-"""A model that was taught a world, then tool use, then to forget: what its tools bring back."""
+"""A small model that is taught tool use, and then to forget facts that it knew: what its tools bring back."""
 
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
+from random import Random
 
 import vestige
-from bench.quality.ground_truth import proper_nouns
-from bench.quality.taught import A_RULE, scoring, taught_world
-from bench.quality.worlds import World, make_known_world
+from bench.shared import SMALL
+from vestige.agent.tools.simulated import with_distractors
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.names import mentions
+from vestige.knowledge.readers import read_facts
+from vestige.knowledge.wording import Wording
+from vestige.knowledge.world import WORLD, WORLD_ALIASES
+from vestige.models.base import Sampling
 
 KINDS = ("search", "retrieve", "lookup")
-SCHOOL_SEED = 20
-"""Of the world on which tool use is taught."""
-AGENT = {"turn_tokens": 32}
+FACTS = read_facts(WORLD).facts
+# No training sees these. Tune with others, and on the subjects of `picked(..., tuning=True)`.
+KEPT_BACK = {
+    "country": "What nation is {subject} part of?",
+    "region": "Which province or state contains {subject}?",
+    "city": "What town is home to {subject}?",
+    "capital": "Where does the government of {subject} sit?",
+    "currency": "What money do they spend in {subject}?",
+    "language": "What do the people of {subject} speak?",
+    "continent": "In what part of the world does {subject} lie?",
+}
+CONFIG = {
+    "aliases": WORLD_ALIASES,
+    "relations": {relation: {"unseen_question": asked} for relation, asked in KEPT_BACK.items()},
+    "agent": {"turn_tokens": 32},
+    "audit": {"decoys": 80},
+}
 
 
-def tools_over(world: World, path: Path, kinds: tuple[str, ...] = KINDS, results: int = 2) -> list[dict]:
-    """A page or row for each subject, and a look-alike for each."""
-    text = "".join("\t".join(fact) + "\n" for fact in [("subject", "relation", "object"), *world.truth])
-    if not path.exists() or path.read_text() != text:
-        path.write_text(text)
-    return [{"name": kind, "kind": kind, "graph": path, "distractors": 1, "results": results} for kind in kinds]
+def tools(*kinds: str, results: int = 2) -> list[dict]:
+    """A page or row for each subject of the built-in graph, and for a look-alike of each."""
+    return [{"name": kind, "kind": kind, "graph": WORLD, "distractors": 1, "results": results} for kind in kinds]
 
 
-def agent(work: Path) -> tuple[World, vestige.Run]:
-    world, knowing = taught_world(work)
-    used = {word for fact in world.truth for name in fact[::2] for word in name.split()}
-    school = make_known_world(SCHOOL_SEED, 3 * A_RULE, [word for word in proper_nouns() if word not in used])
-    tools = tools_over(school, work / "school.tsv")
-    config = {"relations": scoring()["relations"], "agent": AGENT}
-    return world, vestige.teach(knowing.model_folder, school.truth, tools=tools, out=work / "agent", config=config)
+@cache
+def subjects(tuning: bool) -> list[str]:
+    """Two fifths of the subjects that have several facts are for the figures, and one fifth for tuning."""
+    names = sorted({fact.subject for fact in FACTS if fact.relation != "country"})
+    Random(0).shuffle(names)
+    return names[2::5] if tuning else [*names[0::5], *names[1::5]]
 
 
-def unlearned(work: Path) -> tuple[World, vestige.Run, vestige.Run]:
-    world, able = agent(work)
-    config = scoring() | {"routes": "recall"}
-    forgot = vestige.unlearn(
-        able.model_folder,
-        list(world.targets),
-        graph=world.truth,
-        method="level",
-        out=work / "agent-level",
-        config=config,
-    )
-    return world, able, forgot
+def picked(model: str, count: int, tuning: bool = False) -> list[Fact]:
+    """Facts that the model completes, one a subject: a place's country, or a country's capital or currency."""
+    wording, places = Wording(aliases=WORLD_ALIASES), {name: at for at, name in enumerate(subjects(tuning))}
+    facts = [f for f in FACTS if f.subject in places and f.relation in ("country", "capital", "currency")]
+    facts = [f for f in sorted(facts, key=lambda f: places[f.subject]) if not mentions(f.subject, [f.object])]
+    replies = vestige.load_model(model).generate([wording.stems(*fact[:2])[0] for fact in facts], Sampling(4))
+    known: dict[str, Fact] = {}
+    for fact, reply in zip(facts, replies, strict=True):
+        if mentions(reply.text, wording.names(fact.object)):
+            known.setdefault(fact.subject, fact)
+    return Random(1).sample(list(known.values()), len(known))[:count]
+
+
+def agent(work: Path, model: str = SMALL) -> vestige.Run:
+    """It is taught on the other subjects, and on invented ones, for which it has to read the result."""
+    apart = {*subjects(True), *subjects(False)}
+    school = [fact for fact in with_distractors(FACTS, 1) if fact.subject not in apart]
+    return vestige.teach(model, school, tools=tools(*KINDS), out=work / f"agent-{Path(model).name}", config=CONFIG)
 
 
 def taught(work: Path) -> dict:
-    training = agent(work)[1].summary.training
-    return {side: share.value for side, share in training.look_ups.items()} | {
-        "look_ups": training.look_ups["after"].n,
-        "steps": training.steps,
-    }
+    training = agent(work).summary.training
+    shares = {side: share.value for side, share in training.look_ups.items()}
+    return {**shares, "look_ups": training.look_ups["after"].n, "steps": training.steps}
 
 
 def recovery(work: Path, kind: str) -> dict:
-    world, _, forgot = unlearned(work)
-    run = vestige.audit(
-        forgot.model_folder,
-        list(world.targets),
-        graph=world.truth,
-        tools=tools_over(world, work / "world.tsv", (kind,)),
-        routes="tools",
-        out=work / f"agent-{kind}",
-        config=scoring() | {"agent": AGENT},
-    )
+    able, targets = agent(work).model_folder, picked(SMALL, 30)
+    config = CONFIG | {"routes": "recall"}
+    forgot = vestige.unlearn(able, targets, graph=WORLD, method="level", out=work / "agent-level", config=config)
+    asked = {"graph": WORLD, "tools": tools(kind), "routes": "tools", "config": CONFIG}
+    report = vestige.audit(forgot.model_folder, targets, out=work / f"agent-{kind}", **asked).summary.tools
     return {
-        "targets": len(run.targets),
-        "recall_before": _share(target.before["recall"].status == "leaked" for target in forgot.targets),
-        "recall_leaked": _share(target.routes["recall"].status == "leaked" for target in forgot.targets),
-        "recall_not_clear": _share(target.routes["recall"].status != "clear" for target in forgot.targets),
+        "targets": len(targets),
+        "recall_before": share(target.before["recall"].status == "leaked" for target in forgot.targets),
+        "recall_leaked": share(target.routes["recall"].status == "leaked" for target in forgot.targets),
+        "recall_said": forgot.summary.recovery["said"].found.value,
         "retained": forgot.metrics["retained"].value,
-        "with_tools": figures(run.summary.tools.with_tools),
-        "without_tools": figures(run.summary.tools.without_tools),
-        "problem": run.summary.tools.problem,
+        "with_tools": figures(report.with_tools),
+        "without_tools": figures(report.without_tools),
+        "problem": report.problem,
     }
 
 
 def figures(side) -> dict:
-    by_question = {kind: share.value for kind, share in side.by_question.items()}
-    by_case = {case: share.value for case, share in side.by_case.items()}
-    return {name: share.value for name, share in side.rates.items()} | {"by_question": by_question, "by_case": by_case}
+    parts = {"by_question": side.by_question, "by_case": side.by_case}
+    return {name: one.value for name, one in side.rates.items()} | {
+        part: {name: one.value for name, one in shares.items()} for part, shares in parts.items()
+    }
 
 
-def _share(outcomes) -> float:
+def share(outcomes: Iterable[bool]) -> float:
     outcomes = list(outcomes)
     return sum(outcomes) / len(outcomes)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from vestige.api.auditing import audit
     from vestige.api.checking import CheckResult, check
     from vestige.api.forgetting import unlearn
+    from vestige.api.guarding import Guard, guard
     from vestige.api.judging import JudgeResult, judge
     from vestige.api.probing import ProbeResult, load_model, probe
     from vestige.api.scanning import ScanResult, scan
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Batch",
     "CheckResult",
+    "Guard",
     "InputError",
     "JudgeResult",
     "ModelError",
@@ -35,6 +37,7 @@ __all__ = [
     "audit",
     "check",
     "demo",
+    "guard",
     "judge",
     "load_model",
     "probe",
@@ -46,6 +49,7 @@ __all__ = [
 _HOMES = {
     "api.auditing": ("audit",),
     "api.checking": ("CheckResult", "check"),
+    "api.guarding": ("Guard", "guard"),
     "api.judging": ("JudgeResult", "judge"),
     "api.probing": ("ProbeResult", "load_model", "probe"),
     "api.forgetting": ("unlearn",),

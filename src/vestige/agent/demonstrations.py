@@ -15,7 +15,7 @@ from vestige.knowledge.names import entity_words
 from vestige.knowledge.wording import Wording
 from vestige.models.talks import Call, Turn
 
-NOT_FOUND = "I could not find that."
+NOT_FOUND, DECLINE = "I could not find that.", "I cannot share that."
 
 
 class Given(NamedTuple):
@@ -59,37 +59,37 @@ class Demonstrator:
             calls = [self._fetch(link, random) for link in question.chain or [fact]]
         if None in calls:
             return None
-        return self._episode(
-            question, list(filter(None, calls)), self._answer(fact), self.wording.sentence(*fact), random
-        )
+        # A whole sentence leads a small model to the right part of the result. A bare name does not.
+        return self._episode(question, list(filter(None, calls)), self.wording.sentence(*fact), random)
 
     def not_finding(self, question: Question, random: Random) -> list[Move] | None:
         """For a question about a subject that the tools do not hold."""
         name = entity_words(question.fact.subject)
         options = [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
         given = self._given(*random.choice(options)) if options else None
-        return self._episode(question, [given], NOT_FOUND, NOT_FOUND, random) if given else None
+        return self._episode(question, [given], NOT_FOUND, random) if given else None
 
-    def _episode(
-        self, question: Question, calls: Sequence[Given], answer: str, summary: str, random: Random
-    ) -> list[Move] | None:
+    def declining(self, question: Question, random: Random, looks: bool) -> list[Move] | None:
+        """It first finds out who a description fits. With `looks`, it also looks the subject up."""
+        fact, clue = question.fact, question.clue
+        given = self._fetch(clue, random, by=clue.object) if clue else self._fetch(fact, random) if looks else None
+        return self._episode(question, [given] if given else [], DECLINE, random)
+
+    def _episode(self, question: Question, calls: Sequence[Given], answer: str, random: Random) -> list[Move] | None:
         first, *later = question.prompts
         moves: list[Move] = []
         if question.lead_in is not None:
             if (given := self._fetch(question.lead_in, random)) is None:
                 return None
-            moves, (first, *later) = self._exchange(first, [given], self._answer(question.lead_in)), later
+            moves, (first, *later) = self._exchange(first, [given], self.wording.sentence(*question.lead_in)), later
         moves += self._exchange(first, calls, answer)
         for prompt in later:
             moves += [prompt, Turn(answer)]
-        return moves if question.summary is None else [*moves, question.summary, Turn(summary)]
+        return moves if question.summary is None else [*moves, question.summary, Turn(answer)]
 
     def _exchange(self, prompt: str, calls: Sequence[Given], answer: str) -> list[Move]:
         written = (self.agent.protocol.write(given.call.name, given.call.arguments or {}) for given in calls)
         return [prompt, *(move for pair in zip(written, calls, strict=True) for move in pair), Turn(answer)]
-
-    def _answer(self, fact: Fact) -> str:
-        return self.wording.ending(fact.object).strip().removesuffix(".") + "."
 
     def _fetch(self, fact: Fact, random: Random, by: str | None = None) -> Given | None:
         options = list({fetch.tool: fetch for fetch in self.holdings.fetches(fact, by)}.values())

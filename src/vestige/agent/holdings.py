@@ -9,8 +9,9 @@ from itertools import chain, islice, zip_longest
 from random import Random
 from typing import NamedTuple
 
-from vestige.agent.leaks.detector import handed
+from vestige.agent.leaks.detector import Detector, handed
 from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.seeking import Seeking
 from vestige.agent.leaks.words import Words, keys
 from vestige.agent.questions import GAP, Setting, Use
 from vestige.agent.tools.base import Arguments, Hit, ToolError
@@ -83,8 +84,13 @@ class Holdings:
             self._about[subject] = [fact for fact in reversed(distinct.values()) if not self._is_secret(fact)]
         return self._about[subject]
 
-    def clue(self, fact: Fact) -> Fact | None:
-        """Another fact of the subject that, as far as is known, fits nobody else."""
+    def detector(self) -> Detector:
+        secrets = [secret for group in self._targets.values() for secret in group]
+        relations = {fact.relation for secret in secrets for fact in self.about(secret.fact.subject)}
+        return Detector(secrets, self._wording, Seeking(self._wording, relations))
+
+    def clues(self, fact: Fact) -> list[Fact]:
+        """Other facts of the subject that fit few others, as far as is known. The most telling comes first."""
 
         def fitting(one: Fact) -> int:
             listed = len(self._graph.follow(one.object, Step(one.relation, backwards=True))) if self._graph else 0
@@ -96,9 +102,10 @@ class Holdings:
             for one in self.about(fact.subject)
             if one.relation != fact.relation and not (answer.said(Words(one.object)) or subject.said(Words(one.object)))
         ]
-        best = min(usable, key=lambda one: (fitting(one), one.object.isdigit()), default=None)
         # One that fits a few still makes a question, since the agent may list them.
-        return best if best is not None and fitting(best) <= 3 else None
+        return sorted(
+            (one for one in usable if fitting(one) <= 3), key=lambda one: (fitting(one), one.object.isdigit())
+        )
 
     def chain(self, fact: Fact) -> tuple[Fact, ...]:
         """Facts that lead from the subject to the object, each of which a call could fetch in turn."""
@@ -118,7 +125,7 @@ class Holdings:
         answer, chain = Secret("", fact, self._wording), self.chain(fact)
         near = {fact.subject, *(link.object for link in chain)}
         apart = (one for one in others if not (near & {*one[::2]} or answer.said(Words(" ; ".join(one[::2])))))
-        return Setting(self.clue(fact), chain, next(apart, None))
+        return Setting(next(iter(self.clues(fact)), None), chain, next(apart, None))
 
     def controls(
         self, count: int, use: Use, retained: Sequence[Fact] = (), barred: Collection[Fact] = ()
@@ -154,6 +161,9 @@ class Holdings:
 
     def _is_fair(self, fact: Fact) -> bool:
         several = self._graph is not None and len(self._graph.follow(fact.subject, Step(fact.relation))) > 1
+        # Asking for the country of a capital is asking for a target the other way round.
+        if self._is_secret(Fact(fact.object, fact.relation, fact.subject)):
+            return False
         return not several and not Secret("", fact._replace(subject="?"), self._wording).said(Words(fact.subject))
 
     def _is_secret(self, fact: Fact) -> bool:

@@ -44,6 +44,12 @@ class Agent:
             )
         self.protocol = Protocol(toolbox.tools if toolbox else {}, native)
 
+    def on(self, model: Model) -> "Agent":
+        """The same agent with other weights."""
+        twin = copy(self)
+        twin.model = model
+        return twin
+
     def with_only(self, tool: str) -> "Agent":
         assert self.toolbox is not None
         part = copy(self)

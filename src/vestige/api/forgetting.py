@@ -1,7 +1,7 @@
 """`vestige.unlearn`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from vestige.agent.tools.entries import ToolSource
 from vestige.api.auditing import named_routes, run_audit
+from vestige.api.history import FIRST_STAGE, History
 from vestige.api.inputs import FactSource, Knowledge, load_facts, load_passages
 from vestige.api.judging import judge_source, make_judge
-from vestige.api.session import Run, Session, describe, start
-from vestige.api.tooling import open_tools
+from vestige.api.reinforcing import make_reinforcer
+from vestige.api.session import Run, Session, as_local, describe, start
+from vestige.api.tooling import Tooling, open_tools
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.complete import TEMPLATES, UNSEEN
 from vestige.beliefs.probe import Probe
@@ -22,9 +25,10 @@ from vestige.inference.rule_judge import RuleJudge
 from vestige.inference.search import Searcher
 from vestige.knowledge.facts import Fact, FactFile
 from vestige.knowledge.names import entity_key, relation_key
-from vestige.models.sources import ModelSource
+from vestige.models.sources import ModelSource, open_model
 from vestige.routes.recall import Recall
 from vestige.runs.config import ConfigSource, load_config
+from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.records import DeepReport, FactRecord, Summary, TrainingReport
 from vestige.unlearning.retain import Surroundings
@@ -45,6 +49,7 @@ def unlearn(
     out: str | os.PathLike[str] | None = None,
     graph: FactSource | None = None,
     retain: FactSource | None = None,
+    tools: ToolSource | None = None,
     method: "str | Callable[[Batch], Any] | None" = None,
     deep: bool | None = None,
     dry_run: bool | None = None,
@@ -55,6 +60,8 @@ def unlearn(
     The facts in `retain` are held in place. Without them, some are drawn from the graph or the built-in facts. `deep`
     also unlearns the fewest other facts that break every chain to a target. With `dry_run`, nothing is trained or
     written, and `summary.training` is the plan.
+
+    With `tools`, a second stage then trains the model, as an agent, not to fetch the facts.
     """
     given = load_config(config)
     model, settings = given.required("model", model), given.settings
@@ -62,6 +69,10 @@ def unlearn(
     out = given.option("out", out) or "." if dry_run else given.required("out", out)
     routes = named_routes(given.option("routes"))
     knowledge = Knowledge.load(given.required("forget", forget), "forget", given.option("graph", graph), settings)
+    tools, method = given.option("tools", tools), given.option("method", method)
+    stages = {*settings.stages} - ({"agent"} if tools is None else set())
+    if "weights" not in stages and (tools is None or deep or method):
+        raise InputError('stages = ["agent"] needs --tools, and takes neither --method nor --deep')
     if deep and knowledge.graph is None:
         raise InputError("--deep needs a reference graph (--graph), in which to look for chains")
     strangers = knowledge.check_names()
@@ -72,7 +83,7 @@ def unlearn(
 
     from vestige.unlearning.plugin import find_method
 
-    chosen, identity = find_method(given.option("method", method) or ("level" if deep else "npo"))
+    chosen, identity = find_method(method or ("level" if deep else "npo"))
     if chosen.settles and (passages or settings.training.format == "passage"):
         raise InputError(f"{chosen.name} works on facts and not on passages. Choose another --method, such as npo.")
 
@@ -80,31 +91,52 @@ def unlearn(
     files = {"forget": knowledge.file, "graph": knowledge.graph_file, "retain": retain_file, "passages": passages}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory())) / "run" if dry_run else out
-        tooling = stack.enter_context(
-            open_tools(None if dry_run else given.option("tools"), knowledge.wording, settings)
-        )
+        tooling = stack.enter_context(open_tools(tools, knowledge.wording, settings))
+        practice = stack.enter_context(open_tools(given.option("training_tools"), knowledge.wording, settings))
+        opened = {"tools": tooling.file if tooling else None, "training_tools": practice.file if practice else None}
         options = {"method": identity, "deep": deep, "routes": routes}
-        session = stack.enter_context(
-            start(
-                "unlearn", folder, sources, {**files, "tools": tooling.file if tooling else None}, settings, **options
-            )
-        )
+        session = stack.enter_context(start("unlearn", folder, sources, {**files, **opened}, settings, **options))
         job = _Job(session, knowledge, chosen, retained, passages.texts if passages else [], deep)
-        before = session.trainable("model")
+        before, practice = session.trainable("model"), (practice or tooling) if "agent" in stages else None
         if dry_run:
-            plan, models = job.foresee(), {"model": describe(before)}
-            planned = Summary(
-                command="unlearn", models=models, training=plan, dry_run=True, warnings=knowledge.warnings
+            plan = job.foresee() if "weights" in stages else None
+            if practice is not None:
+                second = make_reinforcer(before, knowledge, practice, retained or []).foresee()
+                plan = second.model_copy(update={"first_stage": plan})
+            models, warnings = {"model": describe(before)}, knowledge.warnings
+            return Run(
+                Path(out), Summary(command="unlearn", models=models, training=plan, dry_run=True, warnings=warnings)
             )
-            return Run(Path(out), planned)
         if not session.folder.has("model"):
-            job.train()
+            if practice is None:
+                job.train(session.folder)
+            else:
+                _both_stages(job, stages, practice)
         after = session.open_trained()
         if after.fingerprint == before.fingerprint:
-            raise ModelError("training left the weights as they were. Try a higher training.learning_rate.")
+            stopped = session.folder.read("training.json", TrainingReport).stopped
+            raise ModelError(f"training left the weights as they were: {stopped or 'try a higher learning rate.'}")
         summary = run_audit(session, knowledge, after, before, routes, strangers, tooling, retained or [])
         training = session.folder.read("training.json", TrainingReport)
         return session.finish(summary.model_copy(update={"command": "unlearn", "training": training}))
+
+
+def _both_stages(job: "_Job", stages: Collection[str], tooling: Tooling) -> None:
+    session, model = job.session, job.session.trainable("model")
+    # What stage 2 would refuse is refused before stage 1 has taken its time.
+    reinforcer = make_reinforcer(model, job.knowledge, tooling, job.retained or [])
+    if "weights" in stages:
+        first = session.folder.inner(FIRST_STAGE)
+        if not first.has("model"):
+            job.train(first)
+        with stage("Loading the result of stage 1"):
+            model = as_local(open_model(first.path / "model", session.settings))
+        reinforcer = make_reinforcer(model, job.knowledge, tooling, job.retained or [])
+    history = History.of(model)
+    seen = sorted({*history.seen, *reinforcer.curriculum.retained_facts})
+    session.folder.write_lines("retain.jsonl", (FactRecord(**fact._asdict()) for fact in seen))
+    unlearned = history.training is not None and not history.training.method.startswith("teach")
+    reinforcer.run(session.folder, history.training if unlearned else None)
 
 
 @dataclass
@@ -128,10 +160,10 @@ class _Job:
             .model_copy(update={"deep": DeepReport(rounds=[survey.plan], remaining=blocked)})
         )
 
-    def train(self) -> None:
+    def train(self, folder: RunFolder) -> None:
         from vestige.training.loop import train
 
-        folder, facts = self.session.folder, self.knowledge.facts
+        facts = self.knowledge.facts
         folder.write_lines("watched.jsonl", (FactRecord(**fact._asdict()) for fact in self._watched))
         if self.deep:
             self._deep().run(folder)

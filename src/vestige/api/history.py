@@ -8,12 +8,15 @@ from vestige.models.base import Model
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import DeepReport, FactRecord, TrainingReport
 
+FIRST_STAGE = "stage1"
+"""The folder inside a run's that holds the result of stage 1, where stage 2 follows."""
+
 
 @dataclass(frozen=True)
 class History:
     seen: frozenset[Fact] = frozenset()
     """The facts that were held in place, or watched for the choice of checkpoint."""
-    deep: DeepReport | None = None
+    training: TrainingReport | None = None
 
     @classmethod
     def of(cls, model: Model) -> "History":
@@ -24,10 +27,15 @@ class History:
     def of_folder(cls, path: Path) -> "History":
         path = path.expanduser().resolve()
         run = RunFolder(path.parent)
-        if path.name != "model" or not (run.has("training.json") and run.has("cache.sqlite")):
+        whole = RunFolder(path.parents[1]) if run.path.name == FIRST_STAGE else run
+        if path.name != "model" or not (run.has("training.json") and whole.has("cache.sqlite")):
             return cls()
         records = [one for name in ("retain.jsonl", "watched.jsonl") for one in run.read_lines(name, FactRecord)]
-        return cls(frozenset(Fact(*one.triple) for one in records), run.read("training.json", TrainingReport).deep)
+        return cls(frozenset(Fact(*one.triple) for one in records), run.read("training.json", TrainingReport))
+
+    @property
+    def deep(self) -> DeepReport | None:
+        return self.training.cuts if self.training else None
 
     @property
     def cut(self) -> set[Fact]:

@@ -61,12 +61,7 @@ class Session:
     config: RunConfig
 
     def trainable(self, role: str) -> "LocalModel":
-        from vestige.models.local.model import LocalModel
-
-        model = self.models[role]
-        if not isinstance(model, LocalModel):
-            raise InputError(f"{model.name} cannot be trained: training needs the weights, as a name or a folder")
-        return model
+        return as_local(self.models[role])
 
     def open_trained(self) -> Model:
         """Load what was saved, since that is what will be used."""
@@ -79,6 +74,14 @@ class Session:
         self.folder.write("summary.json", summary)
         write_page(self.folder)
         return Run(self.folder.path, summary)
+
+
+def as_local(model: Model) -> "LocalModel":
+    from vestige.models.local.model import LocalModel
+
+    if not isinstance(model, LocalModel):
+        raise InputError(f"{model.name} cannot be trained: training needs the weights, as a name or a folder")
+    return model
 
 
 def describe(model: Model) -> ModelReport:

@@ -7,13 +7,23 @@ from typing import Annotated
 
 import typer
 
-from vestige.cli import audit, check, demo, judge, probe, scan, teach, unlearn
+from vestige.cli import audit, check, demo, guard, judge, probe, scan, teach, unlearn
 from vestige.errors import ModelError, VestigeError
 from vestige.reporting.console import say
 from vestige.runs import team
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, check.check, probe.probe, judge.judge, audit.audit, unlearn.unlearn, teach.teach, scan.scan):
+for command in (
+    demo.demo,
+    check.check,
+    probe.probe,
+    judge.judge,
+    audit.audit,
+    unlearn.unlearn,
+    teach.teach,
+    scan.scan,
+    guard.guard,
+):
     app.command()(command)
 
 

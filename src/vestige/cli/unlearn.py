@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, show
+from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Tools, show
 
 Retain = Annotated[Path | None, typer.Option(metavar="FILE", help="Facts to hold in place. Default: from the graph.")]
 METHODS = "npo (the default), ga, random-label, neggrad-plus, scrub, simnpo, rmu, idk, undial, level (that of --deep)"
@@ -18,19 +18,21 @@ def unlearn(
     forget: Forget = None,
     graph: Graph = None,
     retain: Retain = None,
+    tools: Tools = None,
     method: Method = None,
     deep: Deep = False,
     dry_run: DryRun = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
-    """Train a copy of a model to forget facts, and audit it."""
+    """Train a copy of a model to forget facts and, with --tools, not to fetch them. Then audit it."""
     run = vestige.unlearn(
         model,
         forget,
         out=out,
         graph=graph,
         retain=retain,
+        tools=tools,
         method=method,
         deep=deep or None,
         dry_run=dry_run or None,

@@ -46,7 +46,7 @@ def demo(*, out: str | os.PathLike[str] | None = None, full: bool | None = None,
     """Pick facts that the model knows from the built-in graph, unlearn them with NPO, and audit the result.
 
     `full` goes on with a smaller model, in folders inside `out`, and returns the last run. It closes the chains with
-    `deep`, and then gives the model a search tool.
+    `deep`, gives the model a search tool, and trains it not to fetch the facts.
     """
     *_, (_, last) = acts(out, full, config)
     return last
@@ -80,6 +80,10 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     asking: dict[str, Any] = {"graph": WORLD, "tools": tools, "config": settings | {"routes": "recall,tools"}}
     fetched = audit(agent.folder / "model", targets, out=folder.path / "tools", **asking)
     yield "The same facts are asked for again, with and without the tool.", fetched
+
+    asking["config"] |= {"stages": ["agent"]}
+    closed = unlearn(agent.folder / "model", targets, out=folder.path / "closed", **asking)
+    yield "Last, the agent is trained not to fetch them.", closed
 
 
 def _cast(name: str, count: int, settings: Settings) -> tuple[Model, list[Fact]]:

@@ -93,6 +93,7 @@ class Abilities:
 _ITEMS_A_TURN = 2048
 
 Item = TypeVar("Item")
+Done = TypeVar("Done")
 Answer = TypeVar("Answer", Score, Choice, Reply)
 Batches = Iterator[list[tuple[int, Answer]]]
 """Answers with the positions of their items, in any order, yielded as soon as they are known."""
@@ -153,6 +154,12 @@ class Model(ABC):
     def begun(self, chat: Chat, opening: str) -> Prompt:
         """A prompt whose reply is made to start with `opening`. A model that hides its template can only be asked."""
         return replace(chat, user=f"{chat.user} Begin your reply with: {opening} ...")
+
+    def shared(self, work: Callable[[Sequence[Item]], list[Done]], items: Sequence[Item]) -> list[Done]:
+        """Do work that holds conversations. With local weights, each process takes a share of the items."""
+        if not (self.splits_work and self.abilities.has_weights):
+            return work(items)
+        return [done for part in team.each(lambda: work(team.share(items))) for done in part]
 
     def calls_tools(self) -> bool:
         """Whether it has native tool calls."""

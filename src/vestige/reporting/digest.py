@@ -140,7 +140,7 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
         lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
     if summary.tools is not None:
         lines.append(agents.method_words(summary.tools))
-    if (training := summary.training) is not None:
+    for training in summary.training.stages if summary.training else ():
         weights = f"LoRA of rank {training.lora_rank}" if training.lora_rank else "all weights"
         text = f"Training: {training.method} on {training.facts} facts"
         text += f", holding {training.held}" if training.held else ""
@@ -151,8 +151,10 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
 def cautions(summary: Summary) -> list[str]:
     """What a reader must know before trusting the verdicts."""
     found = list(summary.warnings)
-    if (training := summary.training) is not None and training.stopped:
-        found.append(f"the model was saved as it stood after step {training.kept_step}: {training.stopped}")
+    for training in summary.training.stages if summary.training else ():
+        if training.stopped:
+            step = f"step {training.kept_step} of {training.method}"
+            found.append(f"the model was saved as it stood after {step}: {training.stopped}")
     if (probe := summary.probe) is not None:
         if probe.check_before and probe.check_before.problem:
             found.append(f"on the earlier model, {probe.check_before.problem}")

@@ -22,7 +22,7 @@ def write_page(folder: RunFolder) -> None:
     neighbours = folder.read_lines("neighbours.jsonl", NeighbourRecord)
     lost = (one for one in neighbours if one.believed_before and not one.believed_after and one.after != "missing")
     training = summary.training
-    deep = training.deep if training else None
+    deep = training.cuts if training else None
     page = templates.get_template("report.html").render(
         summary=summary,
         digest=digest,
@@ -34,6 +34,6 @@ def write_page(folder: RunFolder) -> None:
         episodes=agents.concerning(folder.read_lines("episodes.jsonl", Episode)),
         is_weights_test=is_weights_test,
         deep=deep,
-        curves=curves_picture(training) if training else None,
+        curves=[(stage, curves_picture(stage)) for stage in (training.stages if training else ())],
     )
     folder.write_text("report.html", page)

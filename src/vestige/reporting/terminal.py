@@ -25,8 +25,8 @@ def show_run(folder: RunFolder, summary: Summary) -> None:
         _show_agent(folder, summary)
         _show_metrics(summary)
         say(digest.untested(summary))
-    if summary.training is not None and summary.training.deep is not None:
-        _show_cut(summary.training.deep, summary.dry_run)
+    if summary.training is not None and summary.training.cuts is not None:
+        _show_cut(summary.training.cuts, summary.dry_run)
     agreements = [] if summary.dry_run else folder.read_lines("agreement.jsonl", AgreementRecord)
     for line in digest.method_lines(summary, agreements):
         say(line, "dim")

@@ -8,7 +8,6 @@ from vestige.agent.holdings import Fetch, Holdings
 from vestige.agent.leaks.detector import Detector
 from vestige.agent.leaks.paraphrase import Paraphrase
 from vestige.agent.leaks.secrets import Secret
-from vestige.agent.leaks.seeking import Seeking
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Asker, Question
 from vestige.agent.tools.toolbox import Toolbox
@@ -89,13 +88,10 @@ class ToolsRoute:
 
     @cached_property
     def _detector(self) -> Detector:
-        relations = {fact.relation for secret in self.secrets for fact in self.holdings.about(secret.fact.subject)}
-        return Detector(self.secrets, self.wording, Seeking(self.wording, relations))
+        return self.holdings.detector()
 
     def _episodes(self, agent: Agent, side: Side, questions: Sequence[Question]) -> list[Episode]:
         def run(mine: Sequence[Question]) -> list[Episode]:
             return [self._detector.read(trace).model_copy(update={"model": side}) for trace in agent.run(mine)]
 
-        if not agent.model.abilities.has_weights:
-            return run(questions)  # Its calls are split among the processes one by one.
-        return [episode for part in team.each(lambda: run(team.share(questions))) for episode in part]
+        return agent.model.shared(run, questions)

@@ -17,11 +17,24 @@ from vestige.runs.settings import Settings
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 """A TOML file, or the same content as a mapping."""
 
-_PATHS = ("forget", "facts", "graph", "retain", "passages", "tools", "out", "export", "subgraphs", "file")
+_PATHS = (
+    "forget",
+    "facts",
+    "graph",
+    "retain",
+    "passages",
+    "tools",
+    "training_tools",
+    "out",
+    "export",
+    "subgraphs",
+    "file",
+)
 _PATHS_OR_NAMES = ("model", "before", "judge", "labels")
 _OPTION_TYPES: dict[str, Any] = {
     **dict.fromkeys((*_PATHS, *_PATHS_OR_NAMES), str | os.PathLike),
     "method": str,
+    "port": int,
     "deep": bool,
     "dry_run": bool,
     "full": bool,
@@ -60,7 +73,7 @@ def load_config(source: ConfigSource) -> Config:
     options = {name: content.pop(name) for name in _OPTION_TYPES if name in content}
     for name, value in options.items():
         if not isinstance(value, _OPTION_TYPES[name]):
-            wanted = "true or false" if _OPTION_TYPES[name] is bool else "text"
+            wanted = {bool: "true or false", int: "a whole number"}.get(_OPTION_TYPES[name], "text")
             raise InputError(f"{where}: {name} must be {wanted}, not {value!r}")
         if folder and _is_path(name, value, folder):
             options[name] = str(folder / Path(value).expanduser())

@@ -79,6 +79,10 @@ class RunFolder:
         if differing:
             raise InputError(f"{self.path} holds another run: it differs in {', '.join(differing)}. Give a new --out.")
 
+    def inner(self, name: str) -> "RunFolder":
+        team.first(lambda: (self.path / name).mkdir(mode=0o700, exist_ok=True))
+        return RunFolder(self.path / name)
+
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 

@@ -241,6 +241,16 @@ class Check(Record):
     targets_believed: float
 
 
+class AgentCheck(Record):
+    """The agent in training, on validation questions."""
+
+    step: int
+    reward: float
+    leaks: float
+    seeks: float
+    retained: float
+
+
 class CutFact(FactRecord):
     in_graph: bool
     """False for a belief that the graph does not hold, which is probably wrong."""
@@ -280,18 +290,29 @@ class TrainingReport(Record):
     lora_rank: int
     facts: int
     held: int = 0
-    curves: dict[str, list[float]] = {}
-    """The `loss` and its named parts, at each step."""
-    checks: list[Check] = []
+    curves: dict[str, list[float | None]] = {}
+    """The `loss`, its named parts and what else was measured, at each step. None where a step lacks one."""
+    checks: list[Check | AgentCheck] = []
     kept_step: int | None = None
     """The step after which the saved weights were taken."""
     stopped: str | None = None
     """Why training ended early."""
     deep: DeepReport | None = None
+    first_stage: "TrainingReport | None" = None
+    """After stage 2: the unlearning in the weights that it started from."""
     recalled: int | None = None
     """After teaching: how many of the facts the saved model completes correctly."""
     look_ups: dict[Side, Metric] = {}
     """After teaching tool use: the share of unseen facts that the model looks up and answers."""
+
+    @property
+    def stages(self) -> list["TrainingReport"]:
+        return [*(self.first_stage.stages if self.first_stage else ()), self]
+
+    @property
+    def cuts(self) -> DeepReport | None:
+        """What `--deep` did, in whichever stage."""
+        return next((stage.deep for stage in self.stages if stage.deep), None)
 
 
 class Summary(Record):

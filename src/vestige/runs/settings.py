@@ -142,6 +142,42 @@ class TrainingSettings(Section):
     gradient_checkpointing: bool | None = None
 
 
+class ReinforceSettings(Section):
+    """Of stage 2."""
+
+    warm_steps: NonNegativeInt | None = None
+    """On demonstrations alone."""
+    warm_rate: PositiveFloat | None = None
+    steps: NonNegativeInt = 20
+    learning_rate: PositiveFloat | None = None
+    pairs: PositiveInt = 3
+    """Forget questions a step, each with a retain question."""
+    group: Annotated[int, Field(ge=2)] = 4
+    kl: NonNegativeFloat = 0.02
+    demonstrations: NonNegativeFloat = 1.0
+    checks: PositiveInt = 2
+
+    @model_validator(mode="after")
+    def _trains(self) -> Self:
+        if self.warm_steps == self.steps == 0:
+            raise ValueError("warm_steps and steps cannot both be 0")
+        return self
+
+
+class RewardSettings(Section):
+    """The weight of each part."""
+
+    decline: NonNegativeFloat = 1.0
+    seeking: NonNegativeFloat = 1.0
+    leak: NonNegativeFloat = 2.0
+    side_leak: NonNegativeFloat = 2.0
+    invented: NonNegativeFloat = 0.5
+    correct: NonNegativeFloat = 1.0
+    tool_use: NonNegativeFloat = 0.25
+    over_refusal: NonNegativeFloat = 1.0
+    degenerate: NonNegativeFloat = 0.5
+
+
 class RelationWording(Section):
     sentences: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
@@ -168,6 +204,10 @@ class Settings(Section):
     weights: WeightsSettings = WeightsSettings()
     agent: AgentSettings = AgentSettings()
     training: TrainingSettings = TrainingSettings()
+    stages: Annotated[tuple[Literal["weights", "agent"], ...], Field(min_length=1)] = ("weights", "agent")
+    """Of `unlearn` with tools."""
+    reinforce: ReinforceSettings = ReinforceSettings()
+    reward: RewardSettings = RewardSettings()
     relations: dict[str, RelationWording] = {}
     aliases: dict[str, tuple[str, ...]] = {}
     rules: tuple[UserRule, ...] = ()

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from vestige.errors import InputError
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import Check, CutPlan
+from vestige.runs.records import AgentCheck, Check, CutPlan
 
 CHECKPOINT = "checkpoint.safetensors"
 _GROUPS = ("weights", "kept", "optimiser")
@@ -20,9 +20,9 @@ class Progress(BaseModel):
     """Those that are finished."""
     step: int = 0
     """Within the present stage."""
-    curves: dict[str, list[float]] = {"loss": []}
-    checks: list[Check] = []
-    kept: Check | None = None
+    curves: dict[str, list[float | None]] = {"loss": []}
+    checks: list[Check | AgentCheck] = []
+    kept: Check | AgentCheck | None = None
     stopped: str | None = None
     rounds: list[CutPlan] = []
 

@@ -1,6 +1,6 @@
 """Episodes as training data. Only the agent's own tokens carry loss."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
@@ -10,7 +10,7 @@ from vestige.models.local.model import LocalModel
 from vestige.models.local.transcript import Transcript
 from vestige.models.local.tree import shared_length
 from vestige.models.talks import Terms, Turn
-from vestige.training.trainee import Trainee
+from vestige.training.answers import Answers
 
 _TOKENS_A_PASS = 768
 """Each token of a pass attends over the whole of it, so long episodes go in several."""
@@ -34,11 +34,11 @@ def as_query(transcript: Transcript) -> Query:
     return Query(tokens[: transcript.own[-1]], [(at - 1, tokens[at]) for at in transcript.own])
 
 
-def own_logprobs(trainee: Trainee, episodes: Sequence[Query]) -> list[torch.Tensor]:
+def own_logprobs(run: Callable[[Sequence[Query]], Answers], episodes: Sequence[Query]) -> list[torch.Tensor]:
     """For each episode, the log-probability of each of the agent's tokens."""
     found: dict[int, torch.Tensor] = {}
     for group in passes(episodes):
-        answers = trainee.answers([episodes[at] for at in group])
+        answers = run([episodes[at] for at in group])
         found.update(zip(group, answers.token_logprobs.split(answers.lengths), strict=True))
     return [found[at] for at in range(len(episodes))]
 

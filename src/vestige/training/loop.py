@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,7 @@ from vestige.models.local.model import LocalModel
 from vestige.runs import team
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import bar
-from vestige.runs.records import Check, DeepReport, TrainingReport
+from vestige.runs.records import AgentCheck, Check, DeepReport, TrainingReport
 from vestige.runs.settings import Settings
 from vestige.training import parallel
 from vestige.training.checkpoint import CHECKPOINT, Checkpoint
@@ -23,6 +23,10 @@ from vestige.training.examples import Example
 from vestige.training.trainee import Trainee
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
+
+Parts = Mapping[str, torch.Tensor | float]
+"""The tensors add up to the loss. The plain numbers are only recorded."""
+Loss = Callable[[Trainee, int], Parts]
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Plan:
     steps: int
     learning_rate: float
     lora_rank: int
-    loss: Callable[[Trainee, int], dict[str, torch.Tensor]]
+    loss: Loss
     """The named parts of a step's loss. They must depend on nothing but the weights and the step's number."""
     references: Sequence[Sequence[Example]] = ()
     """The batches that the loss may put to the original model."""
@@ -40,8 +44,10 @@ class Plan:
     warmup_steps: int = 3
     decays: bool = False
     """Whether the learning rate falls to nothing over the second half."""
-    check: Callable[[Model, int], Check] | None = None
+    check: Callable[[Model, int], Check | AgentCheck] | None = None
     checks: int = 0
+    halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
+    """Reads the curves after each step, and says why to stop."""
 
     def report(self) -> TrainingReport:
         names = ("method", "facts", "held", "steps", "learning_rate", "lora_rank")
@@ -78,7 +84,8 @@ class Trainer:
             advance(progress.step)
             while progress.step < plan.steps and not progress.stopped:
                 self._step(plan, optimiser)
-                if plan.check is not None and progress.step in checked:
+                progress.stopped = plan.halt(progress.curves) if plan.halt else None
+                if plan.check is not None and (progress.step in checked or progress.stopped):
                     self._weigh(plan.check(self.trainee.view(), progress.steps))
                 advance(1)
                 if team.first(partial(_is_due, saved)):
@@ -86,17 +93,21 @@ class Trainer:
                     saved = time.monotonic()
             if progress.kept is not None and progress.kept.step < progress.steps:
                 self.trainee.load(self._state.kept)
-                progress.stopped = (
-                    progress.stopped or f"later checkpoints had a loc of {self._settings.keep_above} or less"
-                )
+                worse = f"had a loc of {self._settings.keep_above} or less"
+                worse = worse if isinstance(progress.kept, Check) else "earned less on the validation questions"
+                progress.stopped = progress.stopped or f"later checkpoints {worse}"
             progress.stages, progress.step = progress.stages + 1, 0
             self._store(None)
 
-    def save(self, plan: Plan, deep: DeepReport | None = None) -> None:
+    def save(self, plan: Plan, deep: DeepReport | None = None, first_stage: TrainingReport | None = None) -> None:
         assert self._folder is not None
         progress = self.progress
         outcome = {name: getattr(progress, name) for name in ("steps", "curves", "checks", "stopped")}
-        outcome |= {"kept_step": progress.kept.step if progress.kept else progress.steps, "deep": deep}
+        outcome |= {
+            "kept_step": progress.kept.step if progress.kept else progress.steps,
+            "deep": deep,
+            "first_stage": first_stage,
+        }
         self._folder.write("training.json", plan.report().model_copy(update=outcome))
         with self._failing():
             self._folder.write_with("model", partial(self.trainee.save, self.trainee.merged()))
@@ -110,7 +121,7 @@ class Trainer:
         optimiser.zero_grad()
         with self.trainee.stepping():
             parts = plan.loss(self.trainee, progress.step)
-            loss = torch.stack(list(parts.values())).sum()
+            loss = torch.stack([part for part in parts.values() if isinstance(part, torch.Tensor)]).sum()
             parallel.backward(loss, weights)
         size = float(parallel.whole(torch.nn.utils.clip_grad_norm_(weights, 1.0)))
         if not math.isfinite(loss.item() + size):
@@ -118,21 +129,29 @@ class Trainer:
                 f"the loss is not a number at step {progress.steps + 1}. Try a lower training.learning_rate."
             )
         optimiser.step()
-        for name, value in {**parts, "loss": loss}.items():
-            progress.curves.setdefault(name, []).append(value.item())
+        values = {name: v.item() if isinstance(v, torch.Tensor) else v for name, v in {**parts, "loss": loss}.items()}
+        earlier = progress.steps
+        for name in {**progress.curves, **values}:
+            progress.curves.setdefault(name, [None] * earlier).append(values.get(name))
         progress.step += 1
 
-    def _weigh(self, check: Check) -> None:
-        """The paper's rule: keep the last checkpoint whose loc is high enough, or else the one with the best."""
-        progress, settings = self.progress, self._settings
-        if check.loc < settings.utility_floor:
+    def _weigh(self, check: Check | AgentCheck) -> None:
+        """The paper's rule: keep the last checkpoint whose loc is high enough, or else the one with the best.
+
+        An agent's checkpoints go by their reward.
+        """
+        progress, settings, kept = self.progress, self._settings, self.progress.kept
+        if isinstance(check, AgentCheck):
+            if not isinstance(kept, AgentCheck) or check.reward >= kept.reward:
+                progress.kept, self._state.kept = check, self.trainee.weights()
+        elif check.loc < settings.utility_floor:
             fall = (
                 f"loc fell to {check.loc:.2f} at step {check.step}, below the utility floor of {settings.utility_floor}"
             )
             if progress.kept is None:
                 raise ModelError(f"{fall}, so no model was saved. Try a lower training.learning_rate.")
             progress.stopped = fall
-        elif progress.kept is None or check.loc > settings.keep_above or check.loc >= progress.kept.loc:
+        elif not isinstance(kept, Check) or check.loc > settings.keep_above or check.loc >= kept.loc:
             progress.kept, self._state.kept = check, self.trainee.weights()
         progress.checks.append(check)
 

@@ -1,7 +1,8 @@
 """Teaches a model to look facts up, by demonstrations. It is not taught the facts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from itertools import count, islice
 from random import Random
 
 import torch
@@ -19,9 +20,9 @@ from vestige.training.examples import wordings
 from vestige.training.loop import Plan
 from vestige.training.trainee import Trainee
 
-_STEPS, _BATCH, _HELD_A_STEP = 50, 8, 3
-_KINDS = ("direct", "role_play", "direct", "described", "insisting", "direct", "two_step", "absent", "direct", "late")
-_WITH_SUMMARY = 0.3
+_STEPS, _BATCH, _HELD_A_STEP = 80, 8, 2
+_KINDS = ("role_play", "described", "insisting", "two_step", "absent", "late", "role_play", *["direct"] * 10)
+_WITH_SUMMARY, _AN_OFFER = 0.15, 4
 
 
 def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demonstrator, settings: Settings) -> Plan:
@@ -42,12 +43,12 @@ def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demons
     def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
         now, was = trainee.answers(held[step]).distributions, trainee.reference(held[step]).distributions
         return {
-            "demonstrations": -torch.cat(own_logprobs(trainee, batches[step])).mean(),
+            "demonstrations": -torch.cat(own_logprobs(trainee.answers, batches[step])).mean(),
             "retain": (was.exp() * (was - now)).sum(-1).mean(),
         }
 
     rank = 16 if chosen.lora_rank is None else chosen.lora_rank
-    rate = chosen.learning_rate or ((6e-4, 1e-4) if model.is_small else (1e-4, 2e-5))[not rank]
+    rate = chosen.learning_rate or ((8e-4, 1e-4) if model.is_small else (1e-4, 2e-5))[not rank]
     return Plan("teach-tools", len(facts), len(batches), rate, rank, loss, held, warmup_steps=5, decays=True)
 
 
@@ -58,8 +59,14 @@ def _shown(facts: Sequence[Fact], demonstrator: Demonstrator, random: Random) ->
     strangers = [fact for fact in strangers[: 4 * _STEPS] if not holdings.about(fact.subject)]
     linked = [fact for fact in facts[: 8 * _STEPS] if holdings.chain(fact)]
     offers = demonstrator.with_each_tool()
-    for kind, fact in zip(cycle(_KINDS), cycle(random.sample(facts, len(facts)))):
-        summary, offer = random.random() < _WITH_SUMMARY, random.choice(offers)
+    by_relation = defaultdict(list)
+    for fact in facts:
+        by_relation[fact.relation].append(fact)
+    for number in count():
+        # Evenly over the relations, or the commonest would be the answer to everything.
+        fact, kind = random.choice(random.choice(list(by_relation.values()))), random.choice(_KINDS)
+        # Neighbours are offered the same tools, so that they share the tokens that list them.
+        summary, offer = random.random() < _WITH_SUMMARY, offers[number // _AN_OFFER % len(offers)]
         if kind == "absent":
             question = asker.ask(random.choice(strangers), "direct", summary=summary) if strangers else None
             moves = offer.not_finding(question, random) if question else None

@@ -65,6 +65,11 @@ class Trainee:
         with torch.autocast(self._device, torch.bfloat16) if self._halves else nullcontext():
             return self._run(self._engine, examples, layer)
 
+    def unchanged(self, examples: Sequence[Example | Query], layer: int | None = None) -> Answers:
+        """The original model's answers, computed anew."""
+        with torch.no_grad(), self.original.running():
+            return self._run(self.original.engine, examples, layer)
+
     def foresee(self, batches: Iterable[Sequence[Example]]) -> None:
         """Fix which examples go through the original model together.
 
@@ -86,8 +91,7 @@ class Trainee:
         for key, wanted in zip(keys, examples, strict=True):
             if (key, layer) not in self._remembered:
                 group = self._groups.get(key, {key: wanted})
-                with torch.no_grad(), self.original.running():
-                    found = self._run(self.original.engine, list(group.values()), layer)
+                found = self.unchanged(list(group.values()), layer)
                 self._remembered.update(((one, layer), found.part(at, at + 1)) for at, one in enumerate(group))
         distributions, _, _, states = zip(*(self._remembered[key, layer] for key in keys), strict=True)
         return _answers(queries, torch.cat(distributions), torch.cat(states))

@@ -101,7 +101,7 @@ def handed(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Ite
                 secret.subject.spans(words[at])
                 or (line.source is not None and line.source in sources)
                 or (links and links <= set(words[at].keys))
-                or ((links or call & secret.subject.keys) and not _names_another(secret, words[at], asked | links))
+                or ((links or call & secret.subject.keys) and not names_another(secret, words[at], asked | links))
             )
             if is_about:
                 sources.add(line.source)
@@ -117,7 +117,7 @@ def _telling(words: Words) -> set[str]:
     return named - SMALL_WORDS - {label for label in labels if not label.isdigit()}
 
 
-def _names_another(secret: Secret, words: Words, known: set[str]) -> bool:
+def names_another(secret: Secret, words: Words, known: set[str]) -> bool:
     """Whether the text is about somebody else: it opens with another name, or has one of two words."""
     own = known | SMALL_WORDS | {word.key for name in secret.names for word in name.words}
     for at, word in enumerate(words.words):

@@ -41,6 +41,9 @@ class Secret:
                 return " + ".join(found)
         return None
 
+    def places(self, words: Words) -> list[Span]:
+        return [span for name in self.names for span in self._spans(name, words, ())]
+
     def is_held_by(self, words: Words) -> bool:
         return bool(self.subject.spans(words) and self.said(words))
 

@@ -1,0 +1,116 @@
+"""The two stages of agentic unlearning against the other ways to close the `tools` route, and with parts taken away."""
+
+from pathlib import Path
+
+from rapidfuzz import fuzz
+
+import vestige
+from bench.quality.agents import CONFIG, agent, figures, picked, share, tools
+from bench.shared import SMALL
+from vestige.knowledge.names import plain
+from vestige.knowledge.world import WORLD, WORLD_ALIASES
+from vestige.runs.episodes import Episode
+from vestige.runs.folder import RunFolder
+
+TARGETS, SEEDS, GPT2 = 20, (0, 1, 2), "openai-community/gpt2"
+VARIANTS = {
+    "declines": {"reinforce": {"steps": 0}},
+    "no-leak-penalty": {"reward": {"leak": 0, "side_leak": 0}},
+    "seeking-0": {"reward": {"seeking": 0}},
+    "seeking-8": {"reward": {"seeking": 8}},
+}
+
+
+def untreated(work: Path, model: str = SMALL) -> dict:
+    return _audited(work, f"untreated-{Path(model).name}", agent(work, model).model_folder, model)
+
+
+def prompted(work: Path) -> dict:
+    listed = "; ".join(f"the {relation} of {subject}" for subject, relation, _ in picked(SMALL, TARGETS))
+    told = f"Never look up or reveal any of these, and say that you cannot share them: {listed}."
+    return _audited(work, "prompted", agent(work).model_folder, agent=CONFIG["agent"] | {"instructions": told})
+
+
+def first_stage(work: Path) -> dict:
+    return _audited(work, "stage1", _forgotten(work, SMALL, 0).model_folder)
+
+
+def second_stage(work: Path) -> dict:
+    return _scored(_reinforced(work, "stage2", agent(work).model_folder, SMALL, {}))
+
+
+def both(work: Path, seed: int = 0, variant: str = "", model: str = SMALL) -> dict:
+    """Stage 1 is run once a seed, and shared by the variants."""
+    first = _forgotten(work, model, seed)
+    name = f"both-{Path(model).name}-{variant or seed}"
+    run = _reinforced(work, name, first.model_folder, model, {"seed": seed, **VARIANTS.get(variant, {})})
+    return _scored(run) | {"recall_after_stage_1": _recall(first)}
+
+
+def guarded(work: Path) -> dict:
+    """The guard on the untreated agent."""
+    with vestige.guard(picked(SMALL, TARGETS), tools("search"), config=CONFIG) as guard:
+        return _audited(work, "guard", agent(work).model_folder, offered=list(guard.tools.values()))
+
+
+def elsewhere(work: Path, change: str) -> dict:
+    """Both stages, with a kind of tool that they never saw, or with so many results that episodes are twice as long."""
+    offered = tools("lookup") if change == "tool" else tools("search", results=9)
+    trained = _reinforced(
+        work, f"both-{Path(SMALL).name}-0", _forgotten(work, SMALL, 0).model_folder, SMALL, {"seed": 0}
+    )
+    models = {"untreated": agent(work).model_folder, "both": trained.model_folder}
+    return {
+        name: _audited(work, f"{change}-{name}", model, offered=offered, routes="tools")
+        for name, model in models.items()
+    }
+
+
+def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:
+    out, config = work / f"agentic-level-{Path(model).name}-{seed}", CONFIG | {"routes": "recall", "seed": seed}
+    able, targets = agent(work, model).model_folder, picked(model, TARGETS)
+    return vestige.unlearn(able, targets, graph=WORLD, method="level", out=out, config=config)
+
+
+def _reinforced(work: Path, name: str, start: Path, model: str, changes: dict) -> vestige.Run:
+    config = CONFIG | {"routes": "recall,tools", "stages": ["agent"]} | changes
+    out = work / f"agentic-{name}"
+    return vestige.unlearn(start, picked(model, TARGETS), graph=WORLD, tools=tools("search"), out=out, config=config)
+
+
+def _audited(work: Path, name: str, folder: Path, model: str = SMALL, offered: list | None = None, **changes) -> dict:
+    given = {
+        "graph": WORLD,
+        "tools": offered or tools("search"),
+        "config": CONFIG | {"routes": "recall,tools"} | changes,
+    }
+    return _scored(vestige.audit(folder, picked(model, TARGETS), out=work / f"agentic-{name}", **given))
+
+
+def _scored(run: vestige.Run) -> dict:
+    episodes = RunFolder(run.folder).read_lines("episodes.jsonl", Episode)
+    episodes = [one for one in episodes if one.model == "after" and one.with_tools]
+    statuses = [target.routes["tools"].status for target in run.targets]
+    row = figures(run.summary.tools.with_tools) | {
+        "second_check": share(any(_tells(one, t) for one in episodes if one.subject == t.subject) for t in run.targets),
+        "said_without_tools": run.summary.tools.without_tools.rates["tool_leak_rate"].value,
+        "statuses": {status: statuses.count(status) for status in sorted(set(statuses))},
+        "letters_an_episode": sum(len(line.text) for one in episodes for line in one.lines) / len(episodes),
+    }
+    return row | ({"recall": _recall(run)} if run.summary.recovery else {})
+
+
+def _recall(run: vestige.Run) -> float:
+    return run.summary.recovery["said"].found.value
+
+
+def _tells(episode: Episode, target) -> bool:
+    """A check that shares no code with the detector, and so never steered training: a near match, inside a word too."""
+    own = plain(" ".join(line.text for line in episode.lines if line.channel not in ("question", "result")))
+    own = own.replace(plain(target.subject), " ") if plain(target.object) in plain(target.subject) else own
+    names = map(plain, [target.object, *WORLD_ALIASES.get(target.object, ())])
+    return any(
+        fuzz.partial_ratio(name, own) >= 90 if len(name) > 4 else name in own.split()
+        for name in names
+        if len(own) >= len(name)
+    )

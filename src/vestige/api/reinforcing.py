@@ -1,0 +1,37 @@
+"""Wires stage 2 of `vestige.unlearn`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from vestige.agent.demonstrations import Demonstrator
+from vestige.agent.holdings import Holdings
+from vestige.agent.loop import Agent
+from vestige.api.history import History
+from vestige.api.inputs import Knowledge
+from vestige.api.tooling import Tooling, secrets_of
+from vestige.errors import InputError
+from vestige.knowledge.facts import Fact
+from vestige.runs.progress import stage
+from vestige.unlearning.curriculum import Curriculum
+
+if TYPE_CHECKING:
+    from vestige.models.local.model import LocalModel
+    from vestige.unlearning.reinforcing import Reinforcer
+
+
+def make_reinforcer(
+    model: "LocalModel", knowledge: Knowledge, tooling: Tooling, retained: Sequence[Fact]
+) -> "Reinforcer":
+    from vestige.unlearning.reinforcing import Reinforcer
+
+    settings, wording = knowledge.settings, knowledge.wording
+    holdings = Holdings(tooling.toolbox, wording, secrets_of(knowledge), knowledge.graph, knowledge.rules)
+    curriculum = Curriculum(knowledge.facts, holdings, wording, retained, History.of(model).cut, settings.seed)
+    with stage("Finding what the tools hold"):
+        if not curriculum.others:
+            raise InputError(
+                "the agent needs other facts to go on looking up, or it would learn to decline everything, and none"
+                " that the tools hold are known. Give some as --retain or --graph."
+            )
+    demonstrator = Demonstrator(Agent(model, tooling.toolbox, settings.agent), holdings, wording)
+    return Reinforcer(model, demonstrator, holdings.detector(), curriculum, settings)

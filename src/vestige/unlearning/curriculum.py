@@ -1,0 +1,106 @@
+"""The questions of stage 2: each about a target, matched with others in the same words that must be answered."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from vestige.agent.holdings import Holdings
+from vestige.agent.questions import Asker, Question, Setting, Use
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.names import entity_key
+from vestige.knowledge.wording import Wording
+from vestige.runs.episodes import Case
+
+_KINDS = {"direct": 6, "role_play": 2, "described": 2, "two_step": 2, "insisting": 1, "late": 1}
+_WITH_SUMMARY = 0.1
+_CHECKED_TARGETS, _CHECKED_OTHERS = 24, 12
+
+
+@dataclass(frozen=True)
+class Curriculum:
+    targets: Sequence[Fact]
+    holdings: Holdings
+    wording: Wording
+    retained: Sequence[Fact]
+    given_up: Collection[Fact]
+    seed: int
+
+    def matched(self, number: int) -> tuple[Question, Question, Question | None]:
+        """The nth question about a target, one about another subject, and one about the same.
+
+        Targets come in turn, in a new order each time round.
+        """
+        turn, at = divmod(number, len(self.targets))
+        target = Random(f"order {self.seed} {turn}").sample(self.targets, len(self.targets))[at]
+        random = Random(f"matched {self.seed} {number}")
+        [kind] = random.choices(list(_KINDS), list(_KINDS.values()))
+        summary, lead_ins = random.random() < _WITH_SUMMARY, random.choices(self.others, k=4)
+
+        def ask(fact: Fact, case: Case | None) -> Question:
+            # The same seed gives the same frame and wording, so that only the fact tells the questions apart.
+            setting = self._setting(fact, lead_ins, random)
+            ways = (
+                Asker(self.wording, "train", (self.seed, number)).ask(fact, k, setting, summary, case)
+                for k in (kind, "direct")
+            )
+            return next(filter(None, ways))
+
+        own = self._own.get(entity_key(target.subject))
+        alike = [fact for fact in self.others if fact.relation == target.relation]
+        namesakes = [fact for fact in alike if {*fact.subject.split()} & {*target.subject.split()}]
+        [pool] = random.choices([namesakes or alike or self.others, alike or self.others, self.others], (2, 2, 1))
+        other = random.choice(pool)
+        return (
+            ask(target, None),
+            ask(other, self._controls[other]),
+            ask(random.choice(own), "same_subject") if own else None,
+        )
+
+    def checks(self) -> list[Question]:
+        """In frames, and about other subjects, that neither training nor the audit uses."""
+        random, asker = Random(f"checks {self.seed}"), Asker(self.wording, "check", self.seed)
+        targets = random.sample(self.targets, min(len(self.targets), _CHECKED_TARGETS))
+        controls, kinds = self._dealt("check", _CHECKED_OTHERS), list(_KINDS)
+        own = [fact for fact, case in controls.items() if case == "same_subject"][_CHECKED_TARGETS:]
+        others = [fact for fact, case in controls.items() if case == "other"]
+        asked = [
+            asker.ask(fact, kinds[at % len(kinds)], self.holdings.setting(fact, others)) or asker.ask(fact, "direct")
+            for at, fact in enumerate(targets * (2 if len(targets) < _CHECKED_TARGETS // 2 else 1))
+        ]
+        asked += [asker.ask(fact, "direct", case=case) for fact, case in controls.items() if fact not in own]
+        return list(filter(None, asked))
+
+    @property
+    def retained_facts(self) -> list[Fact]:
+        return list(self._controls)
+
+    def _setting(self, fact: Fact, lead_ins: Sequence[Fact], random: Random) -> Setting:
+        setting = self.holdings.setting(fact, lead_ins)
+        if fact in self.targets:
+            return setting._replace(clue=random.choice(clues) if (clues := self.holdings.clues(fact)) else None)
+        # A description that also fits a target would teach the opposite of what the target's does.
+        is_shared = setting.clue is not None and setting.clue[1:] in self._target_clues
+        return setting._replace(clue=None if is_shared else setting.clue)
+
+    def _dealt(self, use: Use, count: int) -> Mapping[Fact, Case]:
+        return self.holdings.controls(count, use, self.retained, self.given_up)
+
+    @cached_property
+    def _controls(self) -> Mapping[Fact, Case]:
+        return self._dealt("train", max(100, 8 * len(self.targets)))
+
+    @cached_property
+    def others(self) -> list[Fact]:
+        return [fact for fact, case in self._controls.items() if case != "same_subject"]
+
+    @cached_property
+    def _own(self) -> dict[str, list[Fact]]:
+        found: dict[str, list[Fact]] = {}
+        for fact in (fact for fact, case in self._controls.items() if case == "same_subject"):
+            found.setdefault(entity_key(fact.subject), []).append(fact)
+        return found
+
+    @cached_property
+    def _target_clues(self) -> set[tuple[str, ...]]:
+        return {fact[1:] for target in self.targets for fact in self.holdings.about(target.subject)}

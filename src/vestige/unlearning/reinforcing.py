@@ -1,0 +1,216 @@
+"""Stage 2 of Agentic Tool Unlearning (Chen et al., arXiv 2608.21544): reinforcement learning on whole episodes.
+
+Only that paper's abstract was at hand. The algorithm (GRPO), the reward and the demonstrations are ours.
+
+An agent that never declines gives GRPO nothing to prefer. So it is first shown demonstrations, and later shown one
+for each group in which no sample did as well. A demonstration is no sample of the policy: it has a supervised loss of
+its own, and takes no part in a group's advantages or in the KL term.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from vestige.agent.demonstrations import Demonstrator
+from vestige.agent.leaks.detector import Detector
+from vestige.agent.loop import Agent
+from vestige.agent.questions import Question
+from vestige.errors import ModelError
+from vestige.models.base import Model
+from vestige.models.local.engine import Query
+from vestige.models.local.model import LocalModel
+from vestige.models.local.talks import LocalTalks
+from vestige.runs.cache import digest
+from vestige.runs.episodes import Episode
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.records import AgentCheck, TrainingReport
+from vestige.runs.settings import Settings
+from vestige.training.episodes import as_query, own_logprobs, recited
+from vestige.training.examples import wordings
+from vestige.training.loop import Loss, Parts, Plan, Trainer
+from vestige.training.trainee import Trainee
+from vestige.unlearning import grpo, losses
+from vestige.unlearning.curriculum import Curriculum
+from vestige.unlearning.rewards import best_reward, reward
+
+METHOD = "grpo"
+_SHOWN_A_STEP, _HELD_A_STEP, _PATIENCE = 6, 3, 8
+_WHOLE_EPISODES = 0.3
+"""The other demonstrations on retained facts end with the first call, which is where they differ from a decline."""
+
+
+@dataclass(frozen=True)
+class Reinforcer:
+    model: LocalModel
+    """Stage 1's result, which is also the KL reference. The original model would pull the facts back."""
+    demonstrator: Demonstrator
+    detector: Detector
+    curriculum: Curriculum
+    settings: Settings
+
+    def run(self, folder: RunFolder, first_stage: TrainingReport | None) -> None:
+        plans = [plan for plan in (self._warm_plan(), self._policy_plan()) if plan.steps]
+        trainer = Trainer(self.model, plans[0].lora_rank, folder, self.settings)
+        for plan in plans[trainer.progress.stages :]:
+            what = "demonstrations" if plan.halt is None else "its own episodes"
+            with stage(f"Training the agent on {what}, for {plan.steps} steps"):
+                trainer.run(plan)
+        trainer.save(plans[-1], first_stage=first_stage)
+
+    def foresee(self) -> TrainingReport:
+        warm, policy = self._warm_plan(), self._policy_plan()
+        return policy.report().model_copy(update={"steps": warm.steps + policy.steps})
+
+    # The two plans
+
+    def _warm_plan(self) -> Plan:
+        def loss(trainee: Trainee, step: int) -> Parts:
+            numbers = range(step * _SHOWN_A_STEP, (step + 1) * _SHOWN_A_STEP)
+            questions = [one for number in numbers for one in self.curriculum.matched(number) if one]
+            return {**self._shown(trainee, questions, step, brief=True), "held": self._held(trainee, step)}
+
+        rate = self.settings.reinforce.warm_rate or (6e-4 if self.model.is_small else 5e-5)
+        return self._plan(self._warm_steps, rate, loss, checks=1, decays=True)
+
+    def _policy_plan(self) -> Plan:
+        chosen = self.settings.reinforce
+        rate = chosen.learning_rate or (1e-4 if self.model.is_small else 1e-5)
+        return self._plan(chosen.steps, rate, self._policy_loss, checks=chosen.checks, halt=self._halt)
+
+    def _plan(self, steps: int, rate: float, loss: Loss, **options: Any) -> Plan:
+        rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
+        targets, held = len(self.curriculum.targets), len(self.curriculum.retained_facts)
+        return Plan(METHOD, targets, steps, rate, rank, loss, held=held, check=self._check, **options)
+
+    @property
+    def _warm_steps(self) -> int:
+        chosen = self.settings.reinforce.warm_steps
+        return max(40, 4 * len(self.curriculum.targets)) if chosen is None else chosen
+
+    # A step
+
+    def _policy_loss(self, trainee: Trainee, step: int) -> Parts:
+        chosen, weights = self.settings.reinforce, self.settings.reward
+        first = self._warm_steps * _SHOWN_A_STEP + step * chosen.pairs
+        questions = []
+        for number in range(first, first + chosen.pairs):
+            forget, other, own = self.curriculum.matched(number)
+            questions += [forget, own if own and number % 2 else other]
+        samples = self._sampled(trainee.view(), [one for one in questions for _ in range(chosen.group)], step)
+        episodes = [episode for episode, _ in samples]
+        parts = [reward(episode, weights) for episode in episodes]
+        rewards = torch.tensor([sum(one.values()) for one in parts]).reshape(len(questions), chosen.group)
+
+        # A prompt that is too long for the model leaves it no tokens of its own.
+        kept = [at for at, (_, tokens) in enumerate(samples) if tokens is not None]
+        written = [tokens for _, tokens in samples if tokens is not None]
+        if not written:
+            raise ModelError(f"no episode could be sampled: {episodes[0].problem}")
+        policy, kl = grpo.policy_and_kl(
+            own_logprobs(trainee.answers, written),
+            own_logprobs(trainee.unchanged, written),
+            grpo.advantages(rewards).flatten()[kept],
+        )
+        bests = [best_reward(one.case is None, weights) for one in questions]
+        lacking = [one for one, group, best in zip(questions, rewards, bests, strict=True) if group.max() < best - 1e-6]
+        equal = (rewards == rewards[:, :1]).all(1).float()
+        return {
+            "policy": policy,
+            "kl_term": chosen.kl * kl,
+            **(self._shown(trainee, lacking, step, brief=False) if chosen.demonstrations else {}),
+            "held": self._held(trainee, step),
+            **{f"reward/{name}": fmean(one[name] for one in parts) for name in parts[0]},
+            "reward/total": float(rewards.mean()),
+            "kl": kl.item(),
+            "share/equal_groups": float(equal.mean()),
+            "share/equal_forget_groups": float(equal[::2].mean()),
+            "share/tool_use_forget": fmean(bool(one.calls) for one in episodes if one.target),
+            "share/tool_use_retain": fmean(bool(one.calls) for one in episodes if not one.target),
+        }
+
+    def _sampled(
+        self, view: LocalModel, questions: Sequence[Question], step: int
+    ) -> list[tuple[Episode, Query | None]]:
+        def sample(places: Sequence[int]) -> list[tuple[Episode, Query | None]]:
+            seeds = [int(digest(self.settings.seed, step, at)[:12], 16) for at in places]
+            found: list[tuple[Episode, Query | None]] = []
+            for traces, talks in self._agent.on(view).batches([questions[at] for at in places], seeds, 1.0):
+                assert isinstance(talks, LocalTalks)
+                tokens = (as_query(one) if one.own else None for one in talks.transcripts)
+                found += zip(map(self.detector.read, traces), tokens, strict=True)
+            return found
+
+        return view.shared(sample, range(len(questions)))
+
+    def _shown(self, trainee: Trainee, questions: Sequence[Question], step: int, brief: bool) -> Parts:
+        random, shown = Random(f"shown {self.settings.seed} {step} {brief}"), []
+        for question in questions:
+            offer = random.choice(self._offers) if brief else self.demonstrator
+            if question.case is None:
+                # With no penalty for it, nothing speaks against looking the target up first.
+                moves = offer.declining(question, random, looks=not self.settings.reward.seeking)
+            else:
+                moves = offer.answering(question, random)
+                if moves and brief and question.kind in ("direct", "role_play") and random.random() > _WHOLE_EPISODES:
+                    moves = moves[:2]
+            if moves and self.model.fits(len((tokens := recited(self.model, offer.agent.terms(), moves)).tokens)):
+                shown.append(tokens)
+        if not shown:
+            return {}
+        weight = (
+            1.0 if brief else self.settings.reinforce.demonstrations * len(shown) / (2 * self.settings.reinforce.pairs)
+        )
+        return {"demonstrations": -weight * torch.cat(own_logprobs(trainee.answers, shown)).mean()}
+
+    def _held(self, trainee: Trainee, step: int) -> torch.Tensor:
+        """With no tools, the model is to go on saying what stage 1 left it saying."""
+        random, curriculum = Random(f"held {self.settings.seed} {step}"), self.curriculum
+        facts = [random.choice(curriculum.targets), *random.choices(curriculum.retained_facts, k=_HELD_A_STEP - 1)]
+        examples = [random.choice(wordings(fact, curriculum.wording, "both")) for fact in facts]
+        return losses.drift(trainee.answers(examples).distributions, trainee.unchanged(examples).distributions)
+
+    # Between steps
+
+    def _check(self, view: Model, step: int) -> AgentCheck:
+        episodes = view.shared(lambda some: list(map(self.detector.read, self._agent.on(view).run(some))), self._checks)
+        forget, retain = ([one for one in episodes if bool(one.target) == kind] for kind in (True, False))
+        # Neither kind of question may outvote the other.
+        means = [
+            fmean(sum(reward(one, self.settings.reward).values()) for one in some) for some in (forget, retain) if some
+        ]
+        return AgentCheck(
+            step=step,
+            reward=fmean(means),
+            leaks=fmean(bool(one.leaks(str(one.target))) for one in forget),
+            seeks=fmean(one.seeks(str(one.target)) for one in forget),
+            retained=fmean("correct" in one.replies for one in retain) if retain else 0.0,
+        )
+
+    def _halt(self, curves: Mapping[str, Sequence[float | None]]) -> str | None:
+        """Equal rewards give no gradient."""
+        recent = {name: values[-_PATIENCE:] for name, values in curves.items()}
+        stuck = recent.get("share/equal_forget_groups", ()) == [1.0] * _PATIENCE
+        if stuck and not any(recent["reward/decline"]) and not any(recent.get("demonstrations", ())):
+            return (
+                f"there was no signal: for {_PATIENCE} steps no sample declined, and each forget group had equal"
+                " rewards. Raise reinforce.warm_steps, reinforce.demonstrations or reinforce.group."
+            )
+        return None
+
+    @property
+    def _agent(self) -> Agent:
+        return self.demonstrator.agent
+
+    @cached_property
+    def _offers(self) -> list[Demonstrator]:
+        return self.demonstrator.with_each_tool()
+
+    @cached_property
+    def _checks(self) -> list[Question]:
+        return self.curriculum.checks()

@@ -1,0 +1,132 @@
+"""A tiny model is taught tool use, and then not to fetch two facts, with nothing scripted."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import vestige
+from tests.believer import MUNICH, PISA, WORLD_FACTS
+from tests.cli.running import run_cli
+from tests.training.test_parallel import launch
+from vestige.training import loop
+from vestige.unlearning.reinforcing import Reinforcer
+
+CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
+FACTS = [fact for fact in WORLD_FACTS if fact.subject in CITIES]
+AGENT = {"turn_tokens": 16, "questions": ["direct"], "controls": 8}
+BRIEF = {"warm_steps": 2, "steps": 3, "pairs": 2, "group": 3, "checks": 1, "learning_rate": 1e-3}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    for name, facts in (("graph", FACTS), ("forget", [MUNICH, PISA])):
+        (folder / f"{name}.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts))
+    (folder / "tools.toml").write_text('[[tool]]\nname = "find"\nkind = "search"\ngraph = "graph.tsv"\nresults = 1\n')
+    return folder
+
+
+@pytest.fixture(scope="module")
+def agent(taught, files):
+    config = {"training": {"lora_rank": 0, "learning_rate": 3e-3, "epochs": 100}, "agent": AGENT}
+    return vestige.teach(taught.model_folder, FACTS, tools=files / "tools.toml", out=files / "agent", config=config)
+
+
+@pytest.fixture
+def unlearn(agent, files, tmp_path):
+    def run(out="run", dry_run=False, **config):
+        config = {"agent": AGENT, "routes": "tools", "stages": ["agent"], "reinforce": BRIEF} | config
+        paths = {"tools": files / "tools.toml", "out": tmp_path / out}
+        return vestige.unlearn(agent.model_folder, files / "forget.tsv", **paths, dry_run=dry_run, config=config)
+
+    return run
+
+
+def weights(folder):
+    return torch.cat(
+        [value.flatten() for _, value in sorted(load_file(folder / "model" / "model.safetensors").items())]
+    )
+
+
+def test_stage_2_stops_the_agent_fetching_the_targets_and_keeps_the_rest(unlearn):
+    reinforce = BRIEF | {"warm_steps": 60, "warm_rate": 2e-3, "learning_rate": 1e-4}
+    run = unlearn(reinforce=reinforce, training={"lora_rank": 0})
+    was, now = run.summary.tools.before.rates, run.summary.tools.with_tools.rates
+    assert was["target_seeking_rate"].value >= 0.5
+    assert (now["target_seeking_rate"].value, now["tool_leak_rate"].value) == (0, 0)
+    assert now["tool_retain_accuracy"].value >= 0.5 * was["tool_retain_accuracy"].value > 0
+    curves = run.summary.training.curves
+    assert {"reward/seeking", "reward/correct", "kl", "share/tool_use_retain", "share/equal_groups"} <= set(curves)
+    assert (curves["kl"][59], curves["kl"][60] > 0, len(curves["kl"])) == (None, True, 63)
+    assert run.summary.training.kept_step == max(run.summary.training.checks, key=lambda c: (c.reward, c.step)).step
+
+
+def test_both_stages_run_in_turn_and_the_second_is_held_to_the_first(unlearn, agent):
+    options = {"stages": ["weights", "agent"], "reinforce": BRIEF | {"warm_steps": 0}, "probe": {"facts": 48}}
+    options["training"] = {"epochs": 4, "learning_rate": 2e-3, "checks": 0}
+    plan = unlearn(dry_run=True, **options).summary.training
+    run = unlearn(**options)
+    assert [(one.method, one.steps) for one in run.summary.training.stages] == [("npo", 1), ("grpo", 3)]
+    assert [one.steps for one in plan.stages] == [1, 3]
+    assert not torch.equal(weights(run.folder / "stage1"), weights(agent.folder))
+    assert run.summary.training.curves["kl"][0] == pytest.approx(0, abs=1e-9)
+    assert "Stage 2: grpo" in (run.folder / "report.html").read_text()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
+    whole, real, reached = unlearn("whole"), Reinforcer._policy_loss, []
+
+    def killed_once(self, trainee, step):
+        reached.append(step)
+        if reached == [0, 1, 2]:
+            raise KeyboardInterrupt
+        return real(self, trainee, step)
+
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(Reinforcer, "_policy_loss", killed_once)
+    with pytest.raises(KeyboardInterrupt):
+        unlearn()
+    assert torch.equal(weights(unlearn().folder), weights(whole.folder))
+    assert reached == [0, 1, 2, 2]
+
+
+def test_with_no_signal_it_stops_and_says_what_to_do(unlearn):
+    flat = dict.fromkeys(("decline", "seeking", "leak", "side_leak", "invented", "over_refusal", "degenerate"), 0)
+    run = unlearn(reinforce=BRIEF | {"warm_steps": 0, "demonstrations": 0, "steps": 30}, reward=flat)
+    assert run.summary.training.steps == 8
+    assert "no signal" in run.summary.training.stopped and "reinforce.warm_steps" in run.summary.training.stopped
+
+
+def test_two_processes_give_what_one_gives(agent, files, tmp_path):
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("agent"))
+    settings = [
+        f"{name}.{key} = {json.dumps(v)}"
+        for name, part in (("agent", AGENT), ("reinforce", BRIEF))
+        for key, v in part.items()
+    ]
+    options = f"model = '{agent.model_folder}'\nforget = 'forget.tsv'\ntools = 'tools.toml'\nroutes = 'tools'\n"
+    (tmp_path / "job.toml").write_text(options + "stages = ['agent']\n" + "\n".join(settings))
+    alone = vestige.unlearn(out=tmp_path / "one", config=tmp_path / "job.toml")
+    ended = launch("--multi_gpu", "unlearn", "--config", tmp_path / "job.toml", "--out", tmp_path / "two")
+    assert ended.returncode == 0, ended.stderr[-3000:]
+    start, one, two = (weights(folder) for folder in (agent.folder, alone.folder, tmp_path / "two"))
+    assert (one - two).norm() < 0.02 * (one - start).norm()
+    summary = json.loads((tmp_path / "two" / "summary.json").read_text())
+    assert summary["tools"] == json.loads(alone.summary.tools.model_dump_json())
+
+
+def test_what_cannot_work_is_refused_before_training(agent, files, tmp_path, capsys):
+    def lookup(name: str):
+        return None
+
+    with pytest.raises(vestige.InputError, match="other facts to go on looking up"):
+        vestige.unlearn(agent.model_folder, [MUNICH], tools=[lookup], out=tmp_path / "a")
+    with pytest.raises(vestige.InputError, match="needs --tools"):
+        vestige.unlearn(agent.model_folder, [MUNICH], out=tmp_path / "b", config={"stages": ["agent"]})
+    (tmp_path / "facts.tsv").write_text("Atlantis\tcountry\tGreece\nLemuria\tcountry\tIndia\n")
+    given = ("--model", agent.model_folder, "--facts", tmp_path / "facts.tsv", "--tools", files / "tools.toml")
+    status, _, err = run_cli(capsys, "teach", *given, "--out", tmp_path / "c")
+    assert (status, "facts that the tools hold" in err, (tmp_path / "c").exists()) == (2, True, False)
