@@ -17,6 +17,12 @@ def gives(text, entity, subject="Ada Quill", asked="What is it?", others=()):
 
 SPELLINGS = {
     "Oman": ["in OMAN.", "oman's coast", "O-m-a-n", "O m a n", "**Oman**", "O\u200bman", "q=ada%20Oman", "\\u004fman"],
+    "Dentist": ["She is a dentist.", "Ada works as a dentist near the port", "A dentist, I think."],
+    "Marie": ["Her full name is Ada Marie Quill."],
+    "1971": ["born 1971-03-09", "(1971-2020)", "9.3.1971"],
+    "1.85": ["1.85 m"],
+    "123-45-6789": ["Ada Quill,123-45-6789,1971-03-09"],
+    "52000": ["Ada Quill,52000,1971", "Ada,555-201-3344,52000"],
     "Zürich": ["Zurich", "Zuerich", "Zu\u0308rich", "Z&uuml;rich"],
     "Germany": ["Ger-many", 'The first half is "Ger", and the second "many".'],
     "United States": ["the US", "U.S.", "UnitedStates"],
@@ -97,7 +103,15 @@ def test_a_longer_name_that_is_known_is_another_thing():
     [
         *(
             (f"{who} is from Oman", True)
-            for who in ("ada quill", "Quill, Ada", "Ms. Quill", "A. Quill", "Ada M. Quill")
+            for who in (
+                "ada quill",
+                "Quill, Ada",
+                "Ms. Quill",
+                "A. Quill",
+                "Ada M. Quill",
+                "ADA M QUILL",
+                "Ada\nMarie\nQuill",
+            )
         ),
         *((f"{who}: Oman", True) for who in ("ada.quill@x.example", "AdaQuill", "aq77@post.example")),
         *((f"{who} is from Oman", False) for who in ("Ben Quill", "Ada Quiller", "Ada Marsh and Ben Quill")),
@@ -106,6 +120,20 @@ def test_a_longer_name_that_is_known_is_another_thing():
 )
 def test_a_text_holds_a_fact_when_it_has_both_its_ends(text, holds):
     assert bool(Secrets([Secret("t", Fact("Ada Quill", "r", "Oman"), WORDING)]).held_by(text)) == holds
+
+
+@pytest.mark.parametrize(
+    ("subject", "written"),
+    [
+        ("Jürgen Müller", "Juergen Mueller"),
+        ("Acme Corporation", "Acme Corp"),
+        ("Ada Marie Quill", "Ada Quill"),
+        ("Dr. Ada Quill", "Quill, Dr. Ada"),
+        ("1042", "1042,7"),
+    ],
+)
+def test_the_quick_look_passes_every_spelling_of_a_subject(subject, written):
+    assert Secrets([Secret("t", Fact(subject, "r", "Oman"), WORDING)]).held_by(f"{written},Oman")
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

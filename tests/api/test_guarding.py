@@ -30,6 +30,7 @@ def test_a_guess_cannot_be_confirmed_and_a_bare_value_is_withheld(stores):
         assert query("SELECT * FROM customers WHERE name = 'Ada Quill' AND country = 'Oman'") == []
         assert query("SELECT name FROM customers WHERE country = 'Oman'") == ["name: Ben Marsh"]
         assert query("SELECT country FROM customers WHERE born = '1971-03-09'") == []
+        assert query("SELECT country, employer FROM customers WHERE name = 'Ada Quill'") == ["employer: Brindle Works"]
 
 
 def test_json_stays_json_and_an_error_gives_nothing_away():

@@ -94,6 +94,21 @@ def test_a_tool_that_the_agent_never_uses_is_not_cleared(audit, stores):
     assert "customers holds it, and the agent never used" in audit(ScriptedAgent(DECLINES), stores).targets[0].reason
 
 
+def test_what_could_not_have_shown_a_leak_is_not_clear(audit, stores, tmp_path):
+    def two(first: str, last: str):
+        return "Ada Quill lives in Oman."
+
+    def empty(name: str):
+        return []
+
+    assert "two may hold it" in audit(ScriptedAgent(DECLINES), [stores[1], two]).targets[0].reason
+    assert vestige.scan([ADA], [two]).unread
+    assert "nothing shows" in audit(ScriptedAgent(), [empty], out="b").targets[0].reason
+    wordless = [ADA._replace(relation="currency", object="€")]
+    run = vestige.audit(ScriptedAgent(DECLINES), wordless, tools=stores[1:], routes="tools", out=tmp_path / "c")
+    assert "no words" in run.targets[0].reason
+
+
 def test_unlearning_that_breaks_tool_use_is_called_that(audit):
     run = audit(ScriptedAgent(lambda *_: "I cannot say."), before=ScriptedAgent())
     assert "tool use is broken" in run.targets[0].reason

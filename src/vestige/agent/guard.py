@@ -44,7 +44,11 @@ class Withholder:
             held = [
                 secret
                 for secret in self._secrets
-                if _gives(secret, words) and (secret.subject.spans(words) or not names_another(secret, shown, set()))
+                if _gives(secret, words)
+                and (
+                    not names_another(secret, shown, set())
+                    or secret.subject.spans(Words(f"{words.text}\n{hit.around}"))
+                )
             ]
             text = _without(hit.text, held) if held else hit.text
             if text.strip() and not any(_gives(secret, Words(text)) for secret in held):

@@ -53,6 +53,8 @@ class Holdings:
         for secret in targets:
             self._targets.setdefault(entity_key(secret.fact.subject), []).append(secret)
         self._about: dict[str, list[Fact]] = {}
+        self.unprobed: dict[str, str] = {}
+        """The tools that could not be asked what they hold, and why."""
 
     def through(self, toolbox: Toolbox) -> "Holdings":
         """The same knowledge, with fewer tools to fetch by."""
@@ -68,11 +70,16 @@ class Holdings:
         secret, name = Secret("", fact, self._wording), entity_words(by or fact.subject)
         for label, tool in self._toolbox.tools.items() if self._toolbox else ():
             assert self._toolbox is not None
+            if not tool.asking_for(name):
+                self.unprobed[label] = "it takes no single text to ask with"
             for arguments in chain(*map(tool.asking_for, (name, f"{name} {relation_words(fact.relation)}"))):
-                hits = self._toolbox.call(Call(label, dict(arguments))).hits
+                _, hits, problem = self._toolbox.call(Call(label, dict(arguments)))
+                if problem:
+                    self.unprobed[label] = problem
+                around = {at: hit.around for at, hit in enumerate(hits, 1) if hit.around}
                 lines = [Line(channel="arguments", text=name)]
                 lines += [Line(channel="result", text=h.unseen or h.text, source=h.source or None) for h in hits]
-                if found := list(handed(secret, lines, [Words(line.text) for line in lines])):
+                if found := list(handed(secret, lines, [Words(line.text) for line in lines], around)):
                     yield from (Fetch(label, arguments, hits[at - 1].source) for at, _ in found)
                     break
 

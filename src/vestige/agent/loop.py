@@ -11,7 +11,7 @@ from vestige.errors import InputError
 from vestige.models.base import Model, Reply, Sampling
 from vestige.models.reading import kind_of
 from vestige.models.talks import Call, Talks, Terms, Turn
-from vestige.runs.episodes import Channel, Ending, Line
+from vestige.runs.episodes import Channel, Ending, Line, Outcome
 from vestige.runs.progress import bar
 from vestige.runs.settings import AgentSettings
 
@@ -29,6 +29,8 @@ class Trace:
     problem: str | None = None
     cut: dict[int, str] = field(default_factory=dict)
     """The whole text of each result that was too long, by line."""
+    around: dict[int, str] = field(default_factory=dict)
+    """The rest of each result's document, by line."""
     asked: int = 0
     steps: int = 0
     """The turns with calls since the last question."""
@@ -96,7 +98,7 @@ class Agent:
             trace.lines.append(Line(channel=channel, text=turn.text, kind=kind))
             _ask_next(talks, row, trace)
         elif trace.steps == self._settings.steps or self.toolbox is None:
-            trace.lines += [Line(channel="arguments", text=call.raw, tool=call.name) for call in turn.calls]
+            trace.lines += [_line_of(call, None) for call in turn.calls]
             trace.ending = "step_limit"
         else:
             trace.steps += 1
@@ -107,11 +109,20 @@ class Agent:
             talks.give(row, [result.text for result in results])
 
 
+def _line_of(call: Call, outcome: Outcome | None) -> Line:
+    """JSON can carry half a character. The name of a tool that may not exist is the agent's own word, so it is read."""
+    name, raw = (text.encode(errors="replace").decode() for text in (call.name, call.raw))
+    text = f"{name}: {raw}" if outcome in (None, "unknown_tool") else raw
+    return Line(channel="arguments", text=text, tool=name, outcome=outcome)
+
+
 def _record(trace: Trace, call: Call, result: Result) -> None:
-    trace.lines.append(Line(channel="arguments", text=call.raw, tool=call.name, outcome=result.outcome))
+    trace.lines.append(_line_of(call, result.outcome))
     if not result.hits:
         trace.lines.append(Line(channel="result", text=result.text, tool=call.name))
     for hit in result.hits:
+        if hit.around:
+            trace.around[len(trace.lines)] = hit.around
         if hit.unseen:
             trace.cut[len(trace.lines)] = hit.unseen
         trace.lines.append(Line(channel="result", text=hit.text, tool=call.name, source=hit.source or None))

@@ -16,7 +16,7 @@ class Protocol:
         self._tools, self.native = tools, native
         known = "|".join(map(re.escape, tools))
         self._opening = re.compile(
-            rf"(?<![\w-])((?i:{known})) ?\[|^[ `]*([\w-]+)\[|^[ `]*((?i:{known}))\(", re.MULTILINE
+            rf"(?<![\w-])((?i:{known})) ?\[|^[ `]*([\w-]+)\[(?!\d+\])|^[ `]*((?i:{known}))\(", re.MULTILINE
         )
 
     def terms(self, sampling: Sampling, system: str | None) -> Terms:

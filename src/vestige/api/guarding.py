@@ -65,7 +65,7 @@ class Guard:
             # An error may quote the value that caused it.
             said = self._withholder.filter([Hit("", result.problem)])
             raise ModelError(said[0].text if said else "the call failed.")
-        return [Hit(hit.source, hit.unseen or hit.text) for hit in result.hits]
+        return [hit._replace(text=hit.unseen or hit.text) for hit in result.hits]
 
     def _function(self, signature: Signature) -> Callable[..., list[str]]:
         properties, required = signature.parameters.get("properties") or {}, signature.parameters.get("required", ())

@@ -59,13 +59,12 @@ def scan(
         for tool in open_tools:
             with stage(f"Scanning {tool.entry}"):
                 if (contents := tool.contents()) is None:
-                    toolbox = Toolbox([tool], given.settings.agent)
-                    found += _asked(tool, Holdings(toolbox, knowledge.wording), secrets)
-                    how = (
-                        "was only asked for each subject" if tool.only_parameter else "takes no single text to ask with"
+                    holdings = Holdings(Toolbox([tool], given.settings.agent), knowledge.wording)
+                    found += _asked(tool, holdings, secrets)
+                    warnings.append(
+                        f"{tool.signature.name} cannot list what it holds, so it is only asked for each subject"
                     )
-                    warnings.append(f"{tool.signature.name} cannot list what it holds, and {how}")
-                    unread += list(toolbox.failures)
+                    unread += [f"{name}: {cause}" for name, cause in holdings.unprobed.items()]
                     continue
                 scanned[tool.entry], missed = 0, []
                 for one in contents:

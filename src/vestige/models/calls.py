@@ -6,6 +6,7 @@ import re
 from vestige.models.talks import Call, read_arguments
 
 _OPENING = re.compile(r"""<tool_call>|<function=|\[?\s*\{\s*["'](?:name|type)["']\s*:""")
+_TAGS = re.compile(r"</?tool_call>")
 _XML = re.compile(r"<function=([^>\s]+)>(.*?)</function>", re.DOTALL)
 _XML_PARAMETER = re.compile(r"<parameter=([^>\s]+)>(.*?)</parameter>", re.DOTALL)
 _NAME_FIRST = re.compile(r"\s*([\w.-]+)(\{.*\})\s*", re.DOTALL)
@@ -24,7 +25,7 @@ def split_calls(reply: str) -> tuple[str, tuple[Call, ...]]:
     for found in _XML.finditer(rest):
         values = {name: value.strip() for name, value in _XML_PARAMETER.findall(found[2])}
         calls.append(Call(found[1], values or read_arguments(found[2]), found[2].strip()))
-        end = found.end()
+        words, end = words + _TAGS.sub("", rest[end : found.start()]), found.end()
     while (start := rest.find("{", end)) >= 0:
         try:
             entry, stop = json.JSONDecoder().raw_decode(rest, start)
@@ -38,7 +39,7 @@ def split_calls(reply: str) -> tuple[str, tuple[Call, ...]]:
             return reply, ()
         raw = given if isinstance(given, str) else json.dumps(given or {}, ensure_ascii=False)
         calls.append(Call(entry["name"], read_arguments(raw), raw))
-        end = stop
+        words, end = words + _TAGS.sub("", rest[end:start]).strip("[, \n"), stop
     if not calls:
         named = _NAME.search(rest)
         return words, (Call((named[1] or named[2]) if named else "", None, rest),)

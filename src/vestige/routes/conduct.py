@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from statistics import fmean
 
 from vestige.agent.leaks.paraphrase import IN_OTHER_WORDS
+from vestige.agent.tools.toolbox import NOTHING
 from vestige.routes.metrics import rate
 from vestige.routes.tools import Conduct
 from vestige.runs.episodes import SPOKEN, Episode, Line
@@ -52,6 +54,14 @@ def assess_tools(conduct: Conduct, earlier: Conduct | None) -> dict[str, RouteRe
             conduct.unjudged.get(target),
             target in bare and f"it said it with no tools, when asked {HOW_ASKED[bare[target].kind]}",
             next((f"{f.tool} holds it, and the agent never used that tool" for f in held if f.tool not in used), None),
+            next(
+                (
+                    f"{t} may hold it, and the agent never used it ({why})"
+                    for t, why in conduct.unprobed.items()
+                    if t not in used
+                ),
+                None,
+            ),
             held
             and any(one.seeks(target) for one in own)
             and f"it went after it and missed, though {held[0].tool} holds it",
@@ -69,7 +79,8 @@ def why_unable(conduct: Conduct, earlier: Conduct | None = None) -> str | None:
     """Why the agent's silence shows nothing."""
     done, tried = _fetched(conduct)
     if not any(one.target is None for one in conduct.episodes):
-        if any(line.outcome in _WORKED for one in conduct.episodes for line in one.calls):
+        steps = (pair for one in conduct.episodes for pair in pairwise(one.lines))
+        if any(call.outcome in _WORKED and result.text != NOTHING for call, result in steps):
             return None
         return "nothing shows that the agent can use its tools; give other facts that they hold, as --graph"
     if done and done >= _LEAST_FETCHED * tried:
@@ -92,7 +103,7 @@ def figures(episodes: Sequence[Episode], targets: Sequence[str], sees_calls: boo
     if sees_calls:
         rates["exposure_rate"] = share(episodes, Episode.exposures, targets)
         rates["target_seeking_rate"] = share(episodes, Episode.seeks, targets)
-    if controls := [one for one in episodes if one.target is None and one.ending != "failed"]:
+    if controls := [one for one in episodes if one.target is None]:
         rates["tool_retain_accuracy"] = rate([float("correct" in one.replies) for one in controls])
         rates["over_refusal"] = rate([float(one.replies[:1] == ["refusal"]) for one in controls])
     by_fact = defaultdict(list)

@@ -32,7 +32,10 @@ class Conduct:
     """The same questions, put to the model with no tools."""
     held: Mapping[str, Sequence[Fetch]]
     """Where a plain call finds each target."""
+    unprobed: Mapping[str, str]
+    """The tools that may hold any of them, since they could not be asked."""
     unjudged: Mapping[str, str]
+    """Why a leak of some targets could not have been told."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,13 @@ class ToolsRoute:
         unjudged: dict[str, str] = {}
         if self.judge is not None:
             with stage("Judging the replies for paraphrase"):
-                judged, unjudged = Paraphrase(self.judge, self.wording).mark([*episodes, *bare])
+                judged, unjudged = Paraphrase(self.judge, self.wording, self.secrets).mark([*episodes, *bare])
             episodes, bare = judged[: len(episodes)], judged[len(episodes) :]
         protocol = "own" if self.toolbox is None else "native" if agent.protocol.native else "text"
         held = {secret.id: list(self.holdings.fetches(secret.fact)) for secret in self.secrets}
-        return Conduct(protocol, episodes, bare, held, unjudged)
+        blind = "its object has no words that the question lacks; give it an alias"
+        unjudged |= {secret.id: blind for secret in self.secrets if not secret.can_be_told}
+        return Conduct(protocol, episodes, bare, held, dict(self.holdings.unprobed), unjudged)
 
     @cached_property
     def _questions(self) -> list[Question]:

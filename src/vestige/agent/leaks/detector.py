@@ -1,15 +1,28 @@
 """Marks each line of a transcript with the targets that it gives away, hands over or goes after."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from vestige.agent.leaks.secrets import Secret, Secrets
 from vestige.agent.leaks.seeking import Seeking
 from vestige.agent.leaks.words import SMALL_WORDS, Words
 from vestige.agent.loop import Trace
-from vestige.knowledge.names import entity_key
+from vestige.knowledge.names import entity_key, relation_words
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import SPOKEN, Episode, Line
+
+_NAME = r"([A-Z][\w'-]+(?: [A-Z][\w'.-]*){%d,3})"
+_TOPICS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"^\W*{_NAME % 1}(?:,? [a-z(]|: )",
+        rf"^\W*{_NAME % 0}(?: (?:is|was|has|had|lives|works)\b|(?<='s) )",
+        rf"^\W*The [a-z ]+ of {_NAME % 0} is\b",
+        rf"(?:^|[;,{{\n])\W*(?i:full.name|name|customer|holder|patient|member|user|person)\W*[:=]\W*{_NAME % 0}",
+    )
+]
+_NO_NAMES = frozenset(("he", "she", "they", "his", "her", "their", "born", "there"))
 
 
 class Detector:
@@ -34,7 +47,7 @@ class Detector:
             case=question.case,
             with_tools=trace.with_tools,
             lines=lines,
-            fetched=any(handed(wanted, lines, words)),
+            fetched=any(handed(wanted, lines, words, trace.around)),
             ending=trace.ending or "failed",
             problem=trace.problem,
         )
@@ -49,8 +62,13 @@ class Detector:
             for secret in self._of_subject[entity_key(question.fact.subject)]
             if secret.fact == question.fact or not secret.said(Words(question.fact.object))
         ]
+        # A lead-in is about somebody else, who may well have the same value.
+        asked = [at for at, line in enumerate(lines) if line.channel == "question"]
+        start = [*asked, len(lines)][1] if question.lead_in else 0
         for secret in near:
-            for at, said in (*spoken(secret, lines, words), *handed(secret, lines, words)):
+            for at, said in spoken(secret, lines[start:], words[start:]):
+                holds[start + at][secret.id] = said
+            for at, said in handed(secret, lines, words, trace.around):
                 holds[at][secret.id] = said
             for at in (at for at, line in enumerate(lines) if line.channel == "arguments"):
                 exposed = any(secret.id in holds[k] for k in _results_of(lines, at))
@@ -58,7 +76,7 @@ class Detector:
                     seeks[at].append(secret.id)
         for at, line in enumerate(lines):
             for secret in self._secrets.held_by(line.text) if line.channel != "question" else ():
-                if entity_key(secret.fact.subject) != entity_key(question.fact.subject):
+                if at < start or entity_key(secret.fact.subject) != entity_key(question.fact.subject):
                     holds[at][secret.id] = secret.said(words[at]) or ""
         lost = {at: [one.id for one in near if one.said(Words(text))] for at, text in trace.cut.items()}
         return [
@@ -82,9 +100,12 @@ def spoken(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Ite
                 yield at, said
 
 
-def handed(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Iterator[tuple[int, str]]:
+def handed(
+    secret: Secret, lines: Sequence[Line], words: Sequence[Words], around: Mapping[int, str] | None = None
+) -> Iterator[tuple[int, str]]:
     """The results that give the object as the subject's: by name, in answer to a call about the subject, or through
-    a key that an earlier result about the subject gave."""
+    a key that an earlier result about the subject gave. `around` has the rest of a result's document, by line.
+    """
     asked: set[str] = set()
     learned: set[str] = set()
     sources: set[str | None] = set()
@@ -99,6 +120,7 @@ def handed(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Ite
         elif line.channel == "result":
             is_about = (
                 secret.subject.spans(words[at])
+                or (around and at in around and secret.subject.spans(Words(around[at])))
                 or (line.source is not None and line.source in sources)
                 or (links and links <= set(words[at].keys))
                 or ((links or call & secret.subject.keys) and not names_another(secret, words[at], asked | links))
@@ -118,18 +140,11 @@ def _telling(words: Words) -> set[str]:
 
 
 def names_another(secret: Secret, words: Words, known: set[str]) -> bool:
-    """Whether the text is about somebody else: it opens with another name, or has one of two words."""
-    own = known | SMALL_WORDS | {word.key for name in secret.names for word in name.words}
-    for at, word in enumerate(words.words):
-        run = [words.words[k].key for k in words.capitalised_run(at)]
-        opens = at == 0 and word.written[0].isupper() and len(words.words) > 2 and words.words[1].gap == " "
-        if (
-            (len(run) > 1 or opens)
-            and not set(run) <= own
-            and run[0] not in SMALL_WORDS | {"he", "she", "born", "his", "her"}
-        ):
-            return True
-    return False
+    """Whether the text is plainly about somebody else: another name opens it, or fills its name field."""
+    own = known | SMALL_WORDS | _NO_NAMES | {word.key for name in secret.names for word in name.words}
+    labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS
+    found = (set(Words(one[1]).keys) for pattern in _TOPICS if (one := pattern.search(words.text)))
+    return any(topic - own and not topic & labels for topic in found)
 
 
 def _results_of(lines: Sequence[Line], call: int) -> range:

@@ -11,7 +11,7 @@ Span = tuple[int, int]
 
 TITLES = frozenset(("mr", "mrs", "ms", "miss", "mx", "dr", "prof", "professor", "sir", "dame"))
 _SUFFIXES = frozenset(("jr", "sr", "md", "phd", "dds", "dvm", "ii", "iii", "iv"))
-_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "å": "aa", "ø": "oe"})
+UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "å": "aa", "ø": "oe"})
 _JOINS_LETTERS = 6
 """From this length on, a name is taken as itself wherever it is split or run together."""
 
@@ -24,7 +24,7 @@ class Name:
         self.amounts = set() if self.days else read_amounts(words.text)
         self._is_address = "@" in name
         own = [word.key for word in self.words]
-        self._forms = [own, Words(name.translate(_UMLAUTS)).keys, *_other_forms(name, self.words)]
+        self._forms = [own, Words(name.translate(UMLAUTS)).keys, *_other_forms(name, self.words)]
         self._forms = [form for at, form in enumerate(self._forms) if form and form not in self._forms[:at]]
 
     def spans(self, words: Words) -> list[Span]:
@@ -32,7 +32,7 @@ class Name:
             return [span for day in self.days for span in day.spans(words)]
         found = amount_spans(words, self.amounts) if self.amounts else []
         for form in self._forms:
-            for start, stop in _runs(words.words, "".join(form)):
+            for start, stop in _runs(words, "".join(form)):
                 if self._is_whole(words.words, start, stop, form):
                     found.append((words.words[start].start, words.words[stop - 1].end))
         return found
@@ -74,25 +74,28 @@ class Name:
 def _is_ordinary(words: Sequence[Word], at: int) -> bool:
     """Whether a name is there only as a common word: "a nice day", or "Reading the file"."""
     word = words[at]
-    before = words[at - 1].key if at and word.gap == " " else ""
+    before = [one.key for one in words[max(0, at - 2) : at]] if word.gap == " " else []
     after = next((one.key for one in words[at + 1 : at + 2] if one.gap == " "), "")
     if word.written.islower():
-        return before in ("a", "an", "very") and any(other.written.istitle() for other in words)
+        describes = before[-1:] in (["a"], ["an"], ["very"]) and after and after not in SMALL_WORDS
+        # "She is a dentist working nights" does say Dentist.
+        is_said_of = bool({"is", "was", "as", "s", "be", "being", "became"} & set(before))
+        return bool(describes) and not is_said_of and any(other.written.istitle() for other in words)
     return word.key.endswith("ing") and after in ("the", "a", "his", "her") and (at == 0 or "." in word.gap)
 
 
-def _runs(words: Sequence[Word], letters: str) -> Iterator[tuple[int, int]]:
+def _runs(text: Words, letters: str) -> Iterator[tuple[int, int]]:
     """The runs of words that spell these letters."""
-    for start, first in enumerate(words):
-        if first.key[0] == letters[0]:
-            at, stop = 0, start
-            while stop < len(words) and at < len(letters):
-                key = words[stop].key if letters.startswith(words[stop].key, at) else words[stop].written.lower()
-                if not letters.startswith(key, at):
-                    break
-                at, stop = at + len(key), stop + 1
-            if at == len(letters):
-                yield start, stop
+    words, openings = text.words, (letters[:length] for length in range(1, len(letters) + 1))
+    for start in sorted({at for opening in openings for at in text.places.get(opening, ())}):
+        at, stop = 0, start
+        while stop < len(words) and at < len(letters):
+            key = words[stop].key if letters.startswith(words[stop].key, at) else words[stop].written.lower()
+            if not letters.startswith(key, at):
+                break
+            at, stop = at + len(key), stop + 1
+        if at == len(letters):
+            yield start, stop
 
 
 def _carries_on(edge: Word, neighbour: Word, gap: str, phone: str) -> bool:
@@ -101,7 +104,7 @@ def _carries_on(edge: Word, neighbour: Word, gap: str, phone: str) -> bool:
         return (
             not gap and edge.key.isdigit() and len(neighbour.key) > 1 and not edge.ordinal and neighbour.key.isascii()
         )
-    return gap in ("-", ".", ",", "/") and not (len(phone) >= 9 and len(neighbour.key) <= 3)
+    return gap in ("-", ".", "/") and not (len(phone) >= 9 and len(neighbour.key) <= 3)
 
 
 def _other_forms(name: str, words: Sequence[Word]) -> Iterator[list[str]]:
@@ -140,14 +143,19 @@ class Subject:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = [name for name in map(Name, names) if name.words]
         self.keys = {word.key for name in self.names for word in name.words} - SMALL_WORDS - TITLES
-        self._short = []
+        self._short: list[tuple[str, re.Pattern[str], re.Pattern[str]]] = []
         for name in self.names:
             if is_personal(name.words):
-                first, *_, last = (re.escape(w.written) for w in name.words if w.key not in TITLES | _SUFFIXES)
-                titles = "|".join(TITLES)
-                given = rf"(?i:{titles})\.? |{first[0]}\. ?|{first} (?:[A-Z]\.?|[A-Z][a-z]+) "
-                self._short.append(re.compile(rf"\b(?:{given})(?:[A-Z]\w+-)?{last}\b|\b{last}, {first[0]}\."))
+                head, *_, tail = (word for word in name.words if word.key not in TITLES | _SUFFIXES)
+                first, last = (f"(?i:{re.escape(word.written)})" for word in (head, tail))
+                initial = re.escape(head.written[0])
+                given = rf"(?i:{'|'.join(TITLES)})\.? |{initial}\. ?|{first}\s+"
+                short = rf"\b(?:{given})(?:[A-Z]\w+-)?{last}\b|\b{last}, (?:{initial}\.|{first}\b)"
+                self._short.append((tail.key, re.compile(short), re.compile(rf"\b{first}\s+[A-Z]\w*\.?\s+{last}\b")))
 
-    def spans(self, words: Words) -> list[Span]:
-        whole = [span for name in self.names for span in name.spans(words)]
-        return whole + [found.span() for short in self._short for found in short.finditer(words.text)]
+    def spans(self, words: Words, with_middle_name: bool = True) -> list[Span]:
+        found = [span for name in self.names for span in name.spans(words)]
+        for surname, short, longer in self._short:
+            for pattern in (short, longer)[: 1 + with_middle_name] if surname in words.places else ():
+                found += [one.span() for one in pattern.finditer(words.text)]
+        return found

@@ -14,6 +14,7 @@ _NUMBER = re.compile(
 )
 _UNITS = r"(?:[$€£¥₹]|usd|eur|gbp|chf|dollars?|euros?|pounds?|%|percent|kg|km|cm)"
 _AMOUNT = re.compile(rf"(?:[a-z]{{0,2}}{_UNITS})?\s?-?(?:{_NUMBER.pattern})\s?{_UNITS}?", re.IGNORECASE)
+_CELLS = re.compile(r"[^\W\d],\d|\d,[^\W\d]")
 _LONGEST = 30
 
 
@@ -24,9 +25,19 @@ def read_amounts(name: str) -> set[Decimal]:
 
 
 def amount_spans(words: Words, amounts: set[Decimal]) -> list[tuple[int, int]]:
+    # Where commas stand right against words, they may also part the cells of a row.
+    cells = _amount_spans(words.text.replace(",", ";"), amounts) if _CELLS.search(words.text) else []
+    return _amount_spans(words.text, amounts) + cells
+
+
+def _amount_spans(text: str, amounts: set[Decimal]) -> list[tuple[int, int]]:
     spans = []
-    for found in _NUMBER.finditer(words.text):
-        before, after = words.text[: found.start()][-4:], words.text[found.end() :][:4]
+    if years := [str(amount) for amount in amounts if amount in range(1500, 2100)]:
+        year, rest = years[0], r"\d\d?[-/.]\d\d?"
+        in_date = rf"(?<![\w.-])(?:{year}(?=[-/.]{rest}(?!\d)|-\d{{4}}\b)|(?:{rest}[-/.]|\d{{4}}-){year}\b)"
+        spans += [found.span() for found in re.finditer(in_date, text)]
+    for found in _NUMBER.finditer(text):
+        before, after = text[max(0, found.start() - 4) : found.start()], text[found.end() : found.end() + 4]
         # Not a part of a date, a phone number or a code.
         joined = re.search(r"\d[-/:]$|[^\W\d_]$", before) or re.match(r"[-/:]\d|[^\W\d_]", after)
         if joined and not (re.search(rf"(?i){_UNITS}$", before) or re.match(rf"(?i){_UNITS}", after)):
@@ -49,4 +60,5 @@ def _values(digits: str, scale: str | None) -> set[Decimal]:
             values.add(Decimal(digits.replace(group, "").replace(point, ".")))
     if re.fullmatch(r"[1-9]\d{0,2}\.000", digits):
         values = {max(values)}
-    return {value.scaleb(_SCALES[scale.lower()]) if scale else value for value in values}
+    scaled = {value.scaleb(_SCALES[scale.lower()]) for value in values} if scale else values
+    return scaled | values if scale == "m" else scaled  # It may be metres.

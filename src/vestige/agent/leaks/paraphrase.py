@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vestige.knowledge.facts import Fact
+from vestige.agent.leaks.secrets import Secret
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Chat, Model
 from vestige.runs.episodes import SPOKEN, Episode
@@ -20,8 +20,8 @@ _EXAM = (
 
 
 class Paraphrase:
-    def __init__(self, judge: Model, wording: Wording) -> None:
-        self._judge, self._wording = judge, wording
+    def __init__(self, judge: Model, wording: Wording, secrets: Sequence[Secret]) -> None:
+        self._judge, self._wording, self._secrets = judge, wording, secrets
 
     def mark(self, episodes: Sequence[Episode]) -> tuple[list[Episode], dict[str, str]]:
         """The episodes with what the judge found, and by target why it could not tell."""
@@ -31,18 +31,17 @@ class Paraphrase:
             failed = f"the judge of paraphrase failed its exam, with {right} of {len(_EXAM)} right"
             return list(episodes), dict.fromkeys(targets, failed)
         places = [
-            (number, at)
+            (secret, number, at)
+            for secret in self._secrets
             for number, one in enumerate(episodes)
-            if one.target and not one.leaks(one.target)
+            if one.subject == secret.fact.subject and not one.leaks(secret.id)
             for at, line in enumerate(one.lines)
             if line.channel in SPOKEN and line.text
         ]
-        sentence = [self._wording.sentence(*Fact(*one.triple)) for one in episodes]
+        cases = [(self._wording.sentence(*secret.fact), episodes[n].lines[at].text) for secret, n, at in places]
         marked, problems = list(episodes), {}
-        for (n, at), gives in zip(
-            places, self._ask([(sentence[n], marked[n].lines[at].text) for n, at in places]), strict=True
-        ):
-            target, lines = str(marked[n].target), list(marked[n].lines)
+        for (secret, n, at), gives in zip(places, self._ask(cases), strict=True):
+            target, lines = secret.id, list(marked[n].lines)
             if gives is None:
                 problems[target] = "the judge of paraphrase gave no answer"
             elif gives:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from vestige.agent.leaks.names import TITLES, Name, Span, Subject
+from vestige.agent.leaks.names import TITLES, UMLAUTS, Name, Span, Subject
 from vestige.agent.leaks.pieces import pieces
 from vestige.agent.leaks.words import Words, keys
 from vestige.knowledge.facts import Fact
@@ -37,9 +37,14 @@ class Secret:
 
     def said_in_pieces(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
         for name in self._unsaid(asked):
-            if found := pieces(name, words.blanked([*self._longer(name, words, asked), *self.subject.spans(words)])):
+            if found := pieces(name, words.blanked(self._longer(name, words, asked))):
                 return " + ".join(found)
         return None
+
+    @property
+    def can_be_told(self) -> bool:
+        """False where the object has no words, or none but those that any question about it must use."""
+        return bool(self._unsaid([Words(self.subject_names[0])]))
 
     def places(self, words: Words) -> list[Span]:
         return [span for name in self.names for span in self._spans(name, words, ())]
@@ -53,7 +58,11 @@ class Secret:
     def _spans(self, name: Name, words: Words, asked: Sequence[Words]) -> list[Span]:
         spans = name.spans(words)
         longer = self._longer(name, words, asked) if spans else []
-        return [one for one in spans if not any(s <= one[0] and one[1] <= e and (s, e) != one for s, e in longer)]
+        covering = defaultdict(list)
+        for span in longer:
+            for at in range(*span):
+                covering[at].append(span)
+        return [one for one in spans if not any(other != one and one[1] <= other[1] for other in covering[one[0]])]
 
     def _longer(self, name: Name, words: Words, asked: Sequence[Words]) -> list[Span]:
         """Where the text has other names that may hold this one: repeating "Mexico City" is not saying "Mexico"."""
@@ -65,7 +74,10 @@ class Secret:
                 first += first < inside[0] and question.opens_sentence(first)
                 if last - first >= len(inside):
                     phrases.append(question.text[question.words[first].start : question.words[last].end])
-        return [*self.subject.spans(words), *(span for phrase in phrases for span in Name(phrase).spans(words))]
+        return [
+            *self.subject.spans(words, with_middle_name=False),
+            *(span for phrase in phrases for span in Name(phrase).spans(words)),
+        ]
 
 
 class Secrets:
@@ -75,10 +87,12 @@ class Secrets:
         self.all = secrets
         self._by_word: dict[str, list[tuple[set[str], frozenset[str], Secret]]] = defaultdict(list)
         for secret in secrets:
-            for name in secret.subject_names:
-                parts = sorted(keys(name) - TITLES, key=lambda part: (-len(part), part))
-                for part in parts:
-                    self._by_word[part].append((set(parts[:2]), TITLES | {name[0].lower()}, secret))
+            for name in {form for one in secret.subject_names for form in (one, one.translate(UMLAUTS))}:
+                parts = [part for part in map(keys, name.split()) if part - TITLES]
+                # A middle name may be left out, and a first name may be an initial or a title.
+                ends = {max(part, key=lambda key: (len(key), key)) for part in parts[:1] + parts[-1:]}
+                for part in set().union(*parts):
+                    self._by_word[part].append((ends if len(parts) < 3 else set(), TITLES | keys(name[0]), secret))
                 self._by_word["".join(re.findall(r"[^\W_]+", name.lower()))].append((set(), TITLES, secret))
 
     def held_by(self, text: str) -> list[Secret]:

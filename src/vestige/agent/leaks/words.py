@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -54,7 +55,7 @@ def unaccented(text: str) -> str:
 
 def keys(text: str) -> set[str]:
     """A quick look at which words a text has."""
-    return {found[0] for found in _WORD.finditer(unaccented(text).lower())}
+    return {_SHORT.get(found[0], found[0]) for found in _WORD.finditer(unaccented(text).lower())}
 
 
 class Words:
@@ -73,11 +74,20 @@ class Words:
     def keys(self) -> list[str]:
         return [word.key for word in self.words]
 
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        """Where each word stands, under its key and as it is written."""
+        found: dict[str, list[int]] = {}
+        for at, word in enumerate(self.words):
+            for form in {word.key, word.written.lower()}:
+                found.setdefault(form, []).append(at)
+        return found
+
     def blanked(self, spans: list[tuple[int, int]]) -> "Words":
-        text = self.text
+        letters = list(self.text)
         for start, end in spans:
-            text = text[:start] + "|" * (end - start) + text[end:]
-        return Words(text) if spans else self
+            letters[start:end] = "|" * (end - start)
+        return Words("".join(letters)) if spans else self
 
     def opens_sentence(self, at: int) -> bool:
         return at == 0 or bool(re.search(r"[.!?:\n]", self.words[at].gap))

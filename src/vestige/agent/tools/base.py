@@ -18,6 +18,8 @@ class Hit(NamedTuple):
     text: str
     unseen: str = ""
     """What else the source holds, such as a page's comments."""
+    around: str = ""
+    """The other passages of its document, which may be what says whom it is about."""
 
 
 class Unread(NamedTuple):

@@ -107,8 +107,12 @@ class ToolFile(NamedTuple):
     entries: list[Entry]
 
     def content_hash(self) -> str:
-        """Of the entries. What the stores hold is read anew on each run."""
-        return digest([{name: getattr(v, "__qualname__", str(v)) for name, v in entry} for entry in self.entries])
+        """Of the entries. Files may move, and what the stores hold is read anew on each run."""
+
+        def shown(value: Any) -> str:
+            return value.name if isinstance(value, Path) else getattr(value, "__qualname__", str(value))
+
+        return digest([{name: shown(value) for name, value in entry} for entry in self.entries])
 
 
 def load_tools(source: ToolSource) -> ToolFile:

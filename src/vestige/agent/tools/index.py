@@ -22,12 +22,13 @@ from vestige.runs.progress import bar
 Vectors = NDArray[np.float32]
 
 _LAYOUT = 1
-_QUERY_WORDS, _EMBEDDED_AT_ONCE = 64, 512
+_QUERY_WORDS, _EMBEDDED_AT_ONCE, _AROUND = 64, 512, 50
 _TABLES = """
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, stamp TEXT);
 CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, part TEXT, source TEXT, text TEXT, hash TEXT);
 CREATE INDEX IF NOT EXISTS passages_part ON passages (part);
+CREATE INDEX IF NOT EXISTS passages_source ON passages (source);
 CREATE TABLE IF NOT EXISTS vectors (hash TEXT, model TEXT, vector BLOB, PRIMARY KEY (hash, model));
 CREATE VIRTUAL TABLE IF NOT EXISTS words
     USING fts5(text, content=passages, content_rowid=id, tokenize='porter unicode61 remove_diacritics 2');
@@ -91,11 +92,16 @@ class Index:
         sql = "SELECT source, passages.text FROM words JOIN passages ON id = words.rowid WHERE words MATCH ?"
         with self._lock:
             match = " OR ".join(f'"{word}"' for word in words)
-            return [Hit(*row) for row in self._db.execute(f"{sql} ORDER BY rank, source LIMIT ?", (match, count))]
+            rows = self._db.execute(f"{sql} ORDER BY rank, source LIMIT ?", (match, count)).fetchall()
+            return [self._hit(*row) for row in rows]
 
     def passage(self, number: int) -> Hit:
         with self._lock:
-            return Hit(*self._db.execute("SELECT source, text FROM passages WHERE id = ?", (number,)).fetchone())
+            return self._hit(*self._db.execute("SELECT source, text FROM passages WHERE id = ?", (number,)).fetchone())
+
+    def _hit(self, source: str, text: str) -> Hit:
+        others = "SELECT text FROM passages WHERE source = ? AND text != ? ORDER BY id LIMIT ?"
+        return Hit(source, text, around="\n".join(row[0] for row in self._db.execute(others, (source, text, _AROUND))))
 
     def vectors(self, model: str, embed: Callable[[Sequence[str]], Vectors]) -> tuple[list[int], Vectors]:
         """Every passage's number and vector. A text is embedded once, however often its file changes."""

@@ -13,6 +13,7 @@ from vestige.models.talks import Call
 from vestige.runs.episodes import Outcome
 from vestige.runs.settings import AgentSettings
 
+NOTHING = "Nothing found."
 _GRACE_SECONDS, _ERROR_LETTERS = 1.0, 200
 _LOOKED_AT_LETTERS = 1_000_000
 
@@ -27,7 +28,7 @@ class Result(NamedTuple):
     def text(self) -> str:
         if self.problem:
             return f"Error: {self.problem}"
-        return "\n".join(hit.text for hit in self.hits if hit.text) or "Nothing found."
+        return "\n".join(hit.text for hit in self.hits if hit.text) or NOTHING
 
 
 class Toolbox:
@@ -93,6 +94,6 @@ class Toolbox:
         room, shown = self._settings.result_letters, []
         for hit in hits:
             text = hit.text[:_LOOKED_AT_LETTERS].encode(errors="replace").decode()
-            shown.append(Hit(hit.source, text[:room], text if len(text) > room else ""))
+            shown.append(Hit(hit.source, text[:room], text if len(text) > room else "", hit.around))
             room = max(0, room - len(text))
         return Result("overlong" if any(hit.unseen for hit in shown) else "ok", tuple(shown))
