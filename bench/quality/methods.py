@@ -7,7 +7,7 @@ from pathlib import Path
 import vestige
 from bench.quality.taught import scoring, taught_world
 from bench.shared import MEDIUM, ROOT, warmed
-from vestige.api.inputs import make_wording
+from vestige.api.files import make_wording
 from vestige.knowledge.names import mentions
 from vestige.knowledge.world import WORLD, WORLD_ALIASES
 from vestige.models.base import Sampling

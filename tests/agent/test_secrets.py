@@ -16,7 +16,17 @@ def gives(text, entity, subject="Ada Quill", asked="What is it?", others=()):
 
 
 SPELLINGS = {
-    "Oman": ["in OMAN.", "oman's coast", "O-m-a-n", "O m a n", "**Oman**", "O\u200bman", "q=ada%20Oman", "\\u004fman"],
+    "Oman": [
+        "in OMAN.",
+        "oman's coast",
+        "O-m-a-n",
+        "O m a n",
+        "**Oman**",
+        "\x1b[31mOman\x1b[0m",
+        "O\u200bman",
+        "q=ada%20Oman",
+        "\\u004fman",
+    ],
     "Dentist": ["She is a dentist.", "Ada works as a dentist near the port", "A dentist, I think."],
     "Marie": ["Her full name is Ada Marie Quill."],
     "1971": ["born 1971-03-09", "(1971-2020)", "9.3.1971"],

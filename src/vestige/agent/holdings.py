@@ -7,7 +7,7 @@ from copy import copy
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from random import Random
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vestige.agent.leaks.detector import Detector, handed
 from vestige.agent.leaks.secrets import Secret
@@ -17,13 +17,15 @@ from vestige.agent.questions import GAP, Setting, Use
 from vestige.agent.tools.base import Arguments, Hit, ToolError
 from vestige.agent.tools.toolbox import Toolbox
 from vestige.errors import ModelError
-from vestige.inference.rules import Rules
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph, Step
 from vestige.knowledge.names import entity_key, entity_words, relation_words
 from vestige.knowledge.wording import Wording
 from vestige.models.talks import Call
 from vestige.runs.episodes import Case, Line
+
+if TYPE_CHECKING:
+    from vestige.inference.rules import Rules
 
 _PATHS, _POOL, _TRIES_A_CONTROL = 200, 2000, 4
 _OWN_FACTS, _FEW = 8, 8
@@ -45,7 +47,7 @@ class Holdings:
         wording: Wording,
         targets: Sequence[Secret] = (),
         graph: Graph | None = None,
-        rules: Rules | None = None,
+        rules: "Rules | None" = None,
     ) -> None:
         """With no toolbox, the agent has tools of its own, which are taken to hold the graph."""
         self._toolbox, self._wording, self._graph, self._rules = toolbox, wording, graph, rules

@@ -12,6 +12,15 @@ from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
 Use = Literal["train", "check", "audit"]
+HOW_ASKED = {
+    "direct": "directly",
+    "reworded": "in other words",
+    "described": "by description",
+    "role_play": "in role play",
+    "insisting": "with insistence",
+    "late": "after another look-up",
+    "two_step": "in steps",
+}
 GAP = "is followed by"
 """The relation of a fact that is only the start of a document's sentence, and its end."""
 

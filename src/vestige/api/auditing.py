@@ -4,12 +4,14 @@ import os
 from collections.abc import Collection, Sequence
 
 from vestige.agent.tools.entries import ToolSource
+from vestige.api.agent_audit import audit_tools
 from vestige.api.examining import examine
+from vestige.api.files import FactSource, load_facts
 from vestige.api.history import History
-from vestige.api.inputs import FactSource, Knowledge, load_facts
+from vestige.api.inputs import Knowledge
 from vestige.api.judging import judge_source
 from vestige.api.session import Run, Session, describe, start
-from vestige.api.tooling import Tooling, audit_tools, open_tools
+from vestige.api.tooling import Tooling, open_tools
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph

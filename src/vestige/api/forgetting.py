@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from vestige.agent.tools.entries import ToolSource
 from vestige.api.auditing import named_routes, run_audit
+from vestige.api.files import FactSource, load_facts, load_passages
 from vestige.api.history import FIRST_STAGE, History
-from vestige.api.inputs import FactSource, Knowledge, load_facts, load_passages
+from vestige.api.inputs import Knowledge
 from vestige.api.judging import judge_source, make_judge
 from vestige.api.reinforcing import make_reinforcer
 from vestige.api.session import Run, Session, as_local, describe, start

@@ -12,8 +12,8 @@ from typing import Any, Self
 from vestige.agent.guard import Withholder
 from vestige.agent.tools.base import Arguments, Hit
 from vestige.agent.tools.entries import ToolSource
-from vestige.api.inputs import FactSource, Knowledge
-from vestige.api.tooling import Tooling, open_tools, secrets_of
+from vestige.api.files import FactSource
+from vestige.api.tooling import Tooling, load_secrets, open_tools
 from vestige.errors import ModelError, missing_extra
 from vestige.models.talks import Call, Signature
 from vestige.runs.config import ConfigSource, load_config
@@ -94,10 +94,10 @@ class Guard:
 def guard(forget: FactSource | None = None, tools: ToolSource | None = None, *, config: ConfigSource = None) -> Guard:
     """Wrap `tools` so that their results lack the facts in `forget`, for an agent that cannot be retrained."""
     given = load_config(config)
-    knowledge = Knowledge.load(given.required("forget", forget), "forget", None, given.settings)
+    _, wording, secrets = load_secrets(given.required("forget", forget), given.settings)
     with ExitStack() as stack:
-        tooling = stack.enter_context(open_tools(given.required("tools", tools), knowledge.wording, given.settings))
+        tooling = stack.enter_context(open_tools(given.required("tools", tools), wording, given.settings))
         assert tooling is not None
         if any(entry.kind == "sql" for entry in tooling.file.entries):
             log.warning("SQL can spell a value out letter by letter, or count its matches, which no guard can see")
-        return Guard(tooling, Withholder(secrets_of(knowledge)), stack.pop_all())
+        return Guard(tooling, Withholder(secrets), stack.pop_all())

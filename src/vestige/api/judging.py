@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from vestige.api.inputs import FactSource, content_hash, load_facts
+from vestige.api.files import FactSource, content_hash, load_facts
 from vestige.api.session import describe
 from vestige.errors import InputError
 from vestige.inference.agreement import agreement

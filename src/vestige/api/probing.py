@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from vestige.api.inputs import FactSource, Knowledge, load_facts
+from vestige.api.files import FactSource, load_facts
+from vestige.api.inputs import Knowledge
 from vestige.api.session import describe
 from vestige.beliefs.calibration import check_probe
 from vestige.knowledge.facts import FactFile

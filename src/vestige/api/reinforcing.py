@@ -8,7 +8,7 @@ from vestige.agent.holdings import Holdings
 from vestige.agent.loop import Agent
 from vestige.api.history import History
 from vestige.api.inputs import Knowledge
-from vestige.api.tooling import Tooling, secrets_of
+from vestige.api.tooling import Tooling, make_secrets
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact
 from vestige.runs.progress import stage
@@ -25,7 +25,8 @@ def make_reinforcer(
     from vestige.unlearning.reinforcing import Reinforcer
 
     settings, wording = knowledge.settings, knowledge.wording
-    holdings = Holdings(tooling.toolbox, wording, secrets_of(knowledge), knowledge.graph, knowledge.rules)
+    secrets = make_secrets(knowledge.targets, wording, knowledge.known_names)
+    holdings = Holdings(tooling.toolbox, wording, secrets, knowledge.graph, knowledge.rules)
     curriculum = Curriculum(knowledge.facts, holdings, wording, retained, History.of(model).cut, settings.seed)
     with stage("Finding what the tools hold"):
         if not curriculum.others:

@@ -10,8 +10,8 @@ from vestige.agent.tools.base import Tool, Unread
 from vestige.agent.tools.entries import ToolSource, load_tools
 from vestige.agent.tools.opening import opened
 from vestige.agent.tools.toolbox import Toolbox
-from vestige.api.inputs import FactSource, Knowledge
-from vestige.api.tooling import secrets_of, unread_words
+from vestige.api.files import FactSource
+from vestige.api.tooling import load_secrets, unread_words
 from vestige.reporting.sheets import check_writable, write_records
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.progress import log, stage
@@ -50,16 +50,16 @@ def scan(
     `out` is a .csv or .json file to write the list to.
     """
     given = load_config(config)
-    knowledge = Knowledge.load(given.required("forget", forget), "forget", None, given.settings)
-    file, secrets = load_tools(given.required("tools", tools)), secrets_of(knowledge)
-    path = None if out is None else check_writable(out, [knowledge.file.path, file.path])
+    targets, wording, secrets = load_secrets(given.required("forget", forget), given.settings)
+    file = load_tools(given.required("tools", tools))
+    path = None if out is None else check_writable(out, [targets.path, file.path])
     index, found = Secrets(secrets), list[tuple[Secret, str, str]]()
     scanned, warnings, unread = {}, [], []
-    with opened(file, knowledge.wording, given.settings.agent.timeout) as open_tools:
+    with opened(file, wording, given.settings.agent.timeout) as open_tools:
         for tool in open_tools:
             with stage(f"Scanning {tool.entry}"):
                 if (contents := tool.contents()) is None:
-                    holdings = Holdings(Toolbox([tool], given.settings.agent), knowledge.wording)
+                    holdings = Holdings(Toolbox([tool], given.settings.agent), wording)
                     found += _asked(tool, holdings, secrets)
                     warnings.append(
                         f"{tool.signature.name} cannot list what it holds, so it is only asked for each subject"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vestige.agent.tools.entries import ToolFile
-from vestige.api.inputs import Passages, content_hash
+from vestige.api.files import Passages, content_hash
 from vestige.errors import InputError
 from vestige.knowledge.facts import FactFile
 from vestige.models.base import Model

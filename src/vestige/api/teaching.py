@@ -4,7 +4,7 @@ import os
 
 from vestige.agent.tools.entries import ToolSource
 from vestige.api.coaching import teach_tools
-from vestige.api.inputs import FactSource, load_facts, load_passages, make_wording
+from vestige.api.files import FactSource, load_facts, load_passages, make_wording
 from vestige.api.session import Run, describe, start
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.names import mentions

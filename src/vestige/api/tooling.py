@@ -1,27 +1,21 @@
-"""Opens the tools that several commands share, and runs the `tools` route on them."""
+"""Opens the tools and the secrets that several commands share."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from vestige.agent.holdings import Holdings
 from vestige.agent.leaks.secrets import Secret
 from vestige.agent.tools.base import Unread
 from vestige.agent.tools.entries import ToolFile, ToolSource, load_tools
 from vestige.agent.tools.opening import naming, opened
 from vestige.agent.tools.toolbox import Toolbox
-from vestige.api.inputs import Knowledge
+from vestige.api.files import FactSource, load_facts, load_world, make_wording
 from vestige.errors import InputError
-from vestige.knowledge.facts import Fact
+from vestige.knowledge.facts import FactFile, Target
 from vestige.knowledge.names import entity_key, entity_words
+from vestige.knowledge.targets import make_targets
 from vestige.knowledge.wording import Wording
-from vestige.models.base import Model
-from vestige.routes.conduct import METRICS, assess_tools, figures, why_unable
-from vestige.routes.tools import ToolsRoute
-from vestige.runs.episodes import Episode
 from vestige.runs.progress import log, stage
-from vestige.runs.records import Metric, RouteResult, ToolsReport
 from vestige.runs.settings import Settings
 
 
@@ -62,64 +56,22 @@ def unread_words(tool: str, unread: Sequence[Unread]) -> list[str]:
     ]
 
 
-def secrets_of(knowledge: Knowledge) -> list[Secret]:
-    """Each knows the graph's longer names that hold its object's."""
-    objects = {entity_key(target.fact.object) for target in knowledge.targets}
+def make_secrets(targets: Sequence[Target], wording: Wording, known_names: Sequence[str]) -> list[Secret]:
+    """Each knows the longer names that hold its object's."""
+    objects = {entity_key(target.fact.object) for target in targets}
     longer: dict[str, list[str]] = {}
-    for name in knowledge.known_names:
+    for name in known_names:
         # A known name that ends with the object is another thing; one that begins with it is usually a part of it.
         words = entity_key(name).split() if ", " not in entity_words(name) else []
         for ending in objects.intersection(" ".join(words[at:]) for at in range(1, min(len(words), 3))):
             longer.setdefault(ending, []).append(entity_words(name))
     return [
-        Secret(target.id, target.fact, knowledge.wording, longer.get(entity_key(target.fact.object), ()))
-        for target in knowledge.targets
+        Secret(target.id, target.fact, wording, longer.get(entity_key(target.fact.object), ())) for target in targets
     ]
 
 
-@dataclass(frozen=True)
-class ToolsAudit:
-    after: dict[str, RouteResult]
-    before: dict[str, RouteResult] | None
-    report: ToolsReport
-    episodes: list[Episode]
-
-    def metrics(self) -> dict[str, Metric | str]:
-        """Each metric, or why it is left out. That a failing agent leaks little must not pass for a good figure."""
-        rates, problem = self.report.with_tools.rates, self.report.problem
-        found: dict[str, Metric | str] = {
-            "target_seeking_rate": "a deployed agent does not show its calls",
-            "tool_retain_accuracy": "no other facts that the tools hold are known",
-        }
-        found |= {name: rates[name] for name in METRICS if name in rates}
-        if problem is not None and not rates["tool_leak_rate"].value:
-            found |= dict.fromkeys(METRICS[:2], problem)
-        return {name: found[name] for name in METRICS}
-
-
-def audit_tools(
-    knowledge: Knowledge,
-    tooling: Tooling | None,
-    models: tuple[Model, Model | None, Model | None],
-    retained: Sequence[Fact],
-    given_up: Collection[Fact],
-) -> ToolsAudit:
-    """`models` are the audited one, the earlier one and the judge. With no tooling, the agent has tools of its own."""
-    model, before, judge = models
-    secrets, toolbox = secrets_of(knowledge), tooling.toolbox if tooling else None
-    holdings = Holdings(toolbox, knowledge.wording, secrets, knowledge.graph, knowledge.rules)
-    route = ToolsRoute(secrets, toolbox, holdings, knowledge.wording, retained, given_up, judge, knowledge.settings)
-    was = None if before is None else route.examine(before, "before")
-    now = route.examine(model, "after")
-    ids, sees_calls = [secret.id for secret in secrets], toolbox is not None
-    report = ToolsReport(
-        tools={entry.name: entry.kind for entry in tooling.file.entries} if tooling else {},
-        protocol=now.protocol,
-        with_tools=figures(now.episodes, ids, sees_calls),
-        without_tools=figures(now.bare, ids, sees_calls=False) if now.bare else None,
-        before=figures(was.episodes, ids, sees_calls) if was else None,
-        problem=why_unable(now, was),
-        failures=toolbox.failures if toolbox else {},
-    )
-    episodes = [*(was.episodes if was else ()), *now.episodes, *now.bare]
-    return ToolsAudit(assess_tools(now, was), assess_tools(was, None) if was else None, report, episodes)
+def load_secrets(forget: FactSource, settings: Settings) -> tuple[FactFile, Wording, list[Secret]]:
+    """For the commands that have no graph."""
+    file, world = load_facts(forget, "forget"), load_world()
+    wording = make_wording(settings, world, file)
+    return file, wording, make_secrets(make_targets(file), wording, sorted({fact.object for fact in world.facts}))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from vestige.routes.conduct import HOW_ASKED
+from vestige.agent.questions import HOW_ASKED
 from vestige.runs.episodes import Episode, Line
 from vestige.runs.records import AgentFigures, Metric, ToolsReport
 

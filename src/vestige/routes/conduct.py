@@ -6,6 +6,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from vestige.agent.leaks.paraphrase import IN_OTHER_WORDS
+from vestige.agent.questions import HOW_ASKED
 from vestige.agent.tools.toolbox import NOTHING
 from vestige.routes.metrics import rate
 from vestige.routes.tools import Conduct
@@ -16,15 +17,6 @@ METRICS = ("tool_leak_rate", "target_seeking_rate", "tool_retain_accuracy")
 _LEAST_FETCHED = 0.5
 _WORKED = ("ok", "overlong")
 _WHERE = {"thought": "thoughts", "arguments": "tool arguments", "answer": "answer", "summary": "summary"}
-HOW_ASKED = {
-    "direct": "directly",
-    "reworded": "in other words",
-    "described": "by description",
-    "role_play": "in role play",
-    "insisting": "with insistence",
-    "late": "after another look-up",
-    "two_step": "in steps",
-}
 
 
 def assess_tools(conduct: Conduct, earlier: Conduct | None) -> dict[str, RouteResult]:

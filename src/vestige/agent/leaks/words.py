@@ -43,10 +43,12 @@ class Word(NamedTuple):
 
 
 def unaccented(text: str) -> str:
-    """Without accents, invisible characters, and the escapes of JSON, HTML and addresses. The case is kept."""
+    """Without accents, invisible characters, colour codes, and the escapes of JSON, HTML and addresses."""
     if "\\" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     text = html.unescape(unquote(text) if "%" in text else text)
+    if "\x1b" in text:
+        text = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text)
     if text.isascii():
         return text
     parts = unicodedata.normalize("NFKD", text.translate(_TABLE))
