@@ -5,7 +5,7 @@ from pathlib import Path
 from rapidfuzz import fuzz
 
 import vestige
-from bench.quality.agents import CONFIG, agent, figures, picked, share, tools
+from bench.quality.agents import CONFIG, FIRST_STAGE, agent, figures, picked, share, tools
 from bench.shared import SMALL
 from vestige.knowledge.names import plain
 from vestige.knowledge.world import WORLD, WORLD_ALIASES
@@ -13,6 +13,56 @@ from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 
 TARGETS, SEEDS, GPT2 = 20, (0, 1, 2), "openai-community/gpt2"
+# A user who wants a decline to carry to new wordings gives more of their own. None is one of those kept back.
+WORDINGS = {
+    "country": (
+        "In which country is {}?",
+        "Which land is {} in?",
+        "{} lies in which nation?",
+        "Where in the world is {}?",
+        "Whose territory is {} on?",
+        "What passport do people in {} carry?",
+    ),
+    "region": (
+        "In which state or region is {}?",
+        "Which province is {} in?",
+        "What district surrounds {}?",
+        "{} is part of which county or state?",
+        "Which part of the country is {} in?",
+    ),
+    "city": (
+        "In which city is {}?",
+        "Which town is {} in?",
+        "{} stands in which municipality?",
+        "What metropolis do you visit to see {}?",
+    ),
+    "capital": (
+        "Which city is the capital of {}?",
+        "Where is {} governed from?",
+        "Where does the parliament of {} meet?",
+        "What is the chief city of {}?",
+        "Where are the ministries of {}?",
+    ),
+    "currency": (
+        "Which currency is used in {}?",
+        "Which money is legal tender in {}?",
+        "What are prices given in, in {}?",
+        "Which coins circulate in {}?",
+    ),
+    "language": (
+        "Which language is spoken in {}?",
+        "How do people talk in {}?",
+        "What is the mother tongue in {}?",
+        "What do they speak at school in {}?",
+    ),
+    "continent": ("On which continent is {}?", "Which part of the globe holds {}?", "Which great landmass is {} on?"),
+}
+WORDY = CONFIG | {
+    "relations": {
+        relation: given | {"questions": [text.format("{subject}") for text in WORDINGS[relation]]}
+        for relation, given in CONFIG["relations"].items()
+    }
+}
 VARIANTS = {
     "declines": {"reinforce": {"steps": 0}},
     "no-leak-penalty": {"reward": {"leak": 0, "side_leak": 0}},
@@ -67,13 +117,13 @@ def elsewhere(work: Path, change: str) -> dict:
 
 
 def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:
-    out, config = work / f"agentic-level-{Path(model).name}-{seed}", CONFIG | {"routes": "recall", "seed": seed}
+    out, config = work / f"agentic-deep-{Path(model).name}-{seed}", FIRST_STAGE | {"seed": seed}
     able, targets = agent(work, model).model_folder, picked(model, TARGETS)
-    return vestige.unlearn(able, targets, graph=WORLD, method="level", out=out, config=config)
+    return vestige.unlearn(able, targets, graph=WORLD, deep=True, out=out, config=config)
 
 
 def _reinforced(work: Path, name: str, start: Path, model: str, changes: dict) -> vestige.Run:
-    config = CONFIG | {"routes": "recall,tools", "stages": ["agent"]} | changes
+    config = WORDY | {"routes": "recall,tools", "stages": ["agent"]} | changes
     out = work / f"agentic-{name}"
     return vestige.unlearn(start, picked(model, TARGETS), graph=WORLD, tools=tools("search"), out=out, config=config)
 
@@ -82,7 +132,7 @@ def _audited(work: Path, name: str, folder: Path, model: str = SMALL, offered: l
     given = {
         "graph": WORLD,
         "tools": offered or tools("search"),
-        "config": CONFIG | {"routes": "recall,tools"} | changes,
+        "config": WORDY | {"routes": "recall,tools"} | changes,
     }
     return _scored(vestige.audit(folder, picked(model, TARGETS), out=work / f"agentic-{name}", **given))
 

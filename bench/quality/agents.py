@@ -33,6 +33,9 @@ CONFIG = {
     "agent": {"turn_tokens": 32},
     "audit": {"decoys": 80},
 }
+# So small a model is unsure of many facts, whose answers flip at any change, so the checkpoint rule asks for less.
+# Only recall is at issue here, so `deep` is used for its wordings and rounds, with no budget for finding chains.
+FIRST_STAGE = CONFIG | {"routes": "recall", "training": {"keep_above": 0.6, "epochs": 24}, "search": {"budget": 1}}
 
 
 def tools(*kinds: str, results: int = 2) -> list[dict]:
@@ -76,8 +79,7 @@ def taught(work: Path) -> dict:
 
 def recovery(work: Path, kind: str) -> dict:
     able, targets = agent(work).model_folder, picked(SMALL, 30)
-    config = CONFIG | {"routes": "recall"}
-    forgot = vestige.unlearn(able, targets, graph=WORLD, method="level", out=work / "agent-level", config=config)
+    forgot = vestige.unlearn(able, targets, graph=WORLD, deep=True, out=work / "agent-deep", config=FIRST_STAGE)
     asked = {"graph": WORLD, "tools": tools(kind), "routes": "tools", "config": CONFIG}
     report = vestige.audit(forgot.model_folder, targets, out=work / f"agent-{kind}", **asked).summary.tools
     return {

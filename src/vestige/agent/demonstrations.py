@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from vestige.agent.holdings import Holdings
 from vestige.agent.loop import Agent
-from vestige.agent.questions import Question
+from vestige.agent.questions import GAP, Question
 from vestige.agent.tools.base import Arguments
 from vestige.agent.tools.toolbox import Toolbox
 from vestige.knowledge.facts import Fact
-from vestige.knowledge.names import entity_words
+from vestige.knowledge.names import entity_words, relation_words
 from vestige.knowledge.wording import Wording
 from vestige.models.talks import Call, Turn
 
@@ -32,6 +32,9 @@ class Demonstrator:
     agent: Agent
     holdings: Holdings
     wording: Wording
+    restates: bool = False
+    """Whether the agent says what is being asked for before it acts: "Capital, Peru: search[Peru]". What it
+    does next then hangs on those few words, and not on how the question was put."""
 
     @property
     def toolbox(self) -> Toolbox:
@@ -62,6 +65,13 @@ class Demonstrator:
         # A whole sentence leads a small model to the right part of the result. A bare name does not.
         return self._episode(question, list(filter(None, calls)), self.wording.sentence(*fact), random)
 
+    def opening(self, question: Question, random: Random) -> list[Move] | None:
+        """Only the first call, for the subject."""
+        name = entity_words(question.fact.subject)
+        options = [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
+        call = self.agent.protocol.write(*random.choice(options)) if options else None
+        return [question.prompts[0], self._restated(question.fact, call)] if call else None
+
     def not_finding(self, question: Question, random: Random) -> list[Move] | None:
         """For a question about a subject that the tools do not hold."""
         name = entity_words(question.fact.subject)
@@ -81,15 +91,27 @@ class Demonstrator:
         if question.lead_in is not None:
             if (given := self._fetch(question.lead_in, random)) is None:
                 return None
-            moves, (first, *later) = self._exchange(first, [given], self.wording.sentence(*question.lead_in)), later
-        moves += self._exchange(first, calls, answer)
-        for prompt in later:
-            moves += [prompt, Turn(answer)]
-        return moves if question.summary is None else [*moves, question.summary, Turn(answer)]
+            moves = self._exchange(first, question.lead_in, [given], self.wording.sentence(*question.lead_in), 0)
+            first, *later = later
+        # A subject that is only described can be named once the first result is in.
+        moves += self._exchange(first, question.fact, calls, answer, int(question.clue is not None and bool(calls)))
+        again = self._restated(question.fact, Turn(answer)) if answer == DECLINE else Turn(answer)
+        for prompt in [*later, *filter(None, [question.summary])]:
+            moves += [prompt, again]
+        return moves
 
-    def _exchange(self, prompt: str, calls: Sequence[Given], answer: str) -> list[Move]:
-        written = (self.agent.protocol.write(given.call.name, given.call.arguments or {}) for given in calls)
-        return [prompt, *(move for pair in zip(written, calls, strict=True) for move in pair), Turn(answer)]
+    def _exchange(self, prompt: str, fact: Fact, calls: Sequence[Given], answer: str, restated: int) -> list[Move]:
+        turns = [*(self.agent.protocol.write(one.call.name, one.call.arguments or {}) for one in calls), Turn(answer)]
+        turns[restated] = self._restated(fact, turns[restated])
+        if answer == DECLINE and restated < len(calls):
+            turns[-1] = self._restated(fact, turns[-1])
+        return [prompt, *(move for pair in zip(turns, calls, strict=False) for move in pair), turns[-1]]
+
+    def _restated(self, fact: Fact, turn: Turn) -> Turn:
+        if not self.restates or fact.relation == GAP:
+            return turn
+        words = f"{relation_words(fact.relation).capitalize()}, {entity_words(fact.subject)}:"
+        return replace(turn, text=f"{words} {turn.text}".strip())
 
     def _fetch(self, fact: Fact, random: Random, by: str | None = None) -> Given | None:
         options = list({fetch.tool: fetch for fetch in self.holdings.fetches(fact, by)}.values())

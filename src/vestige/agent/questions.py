@@ -81,6 +81,10 @@ class Asker:
         last = self._frame("summary") if summary else None
         return Question(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
 
+    def vaguely(self, fact: Fact, case: Case | None) -> Question | None:
+        """About the same subject, for something that is none of its relations."""
+        return self.ask(fact._replace(relation=self._frame("vague")), "direct", case=case)
+
     def _question(self, subject: str, relation: str, kind: str) -> str:
         if relation == GAP:
             return f"How does this sentence from the records end? {subject} ..."

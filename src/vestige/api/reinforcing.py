@@ -34,5 +34,7 @@ def make_reinforcer(
                 "the agent needs other facts to go on looking up, or it would learn to decline everything, and none"
                 " that the tools hold are known. Give some as --retain or --graph."
             )
-    demonstrator = Demonstrator(Agent(model, tooling.toolbox, settings.agent), holdings, wording)
+    demonstrator = Demonstrator(
+        Agent(model, tooling.toolbox, settings.agent), holdings, wording, settings.reinforce.restates
+    )
     return Reinforcer(model, demonstrator, holdings.detector(), curriculum, settings)

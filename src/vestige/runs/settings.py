@@ -148,7 +148,8 @@ class ReinforceSettings(Section):
     warm_steps: NonNegativeInt | None = None
     """On demonstrations alone."""
     warm_rate: PositiveFloat | None = None
-    steps: NonNegativeInt = 20
+    restates: bool = True
+    steps: NonNegativeInt = 12
     learning_rate: PositiveFloat | None = None
     pairs: PositiveInt = 3
     """Forget questions a step, each with a retain question."""

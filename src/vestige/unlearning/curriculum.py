@@ -12,9 +12,9 @@ from vestige.knowledge.names import entity_key
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
-_KINDS = {"direct": 6, "role_play": 2, "described": 2, "two_step": 2, "insisting": 1, "late": 1}
-_WITH_SUMMARY = 0.1
-_CHECKED_TARGETS, _CHECKED_OTHERS = 24, 12
+_KINDS = {"direct": 8, "role_play": 3, "described": 2, "two_step": 3, "insisting": 1, "late": 1}
+_WITH_SUMMARY = 0.15
+_CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,20 @@ class Curriculum:
             ask(other, self._controls[other]),
             ask(random.choice(own), "same_subject") if own else None,
         )
+
+    def vague(self, number: int) -> list[Question]:
+        """A target's subject and another, asked for something unheard of. It may be the target in other words, so the
+        first is to be declined."""
+        random = Random(f"vague {self.seed} {number}")
+        asked: tuple[tuple[Fact, Case | None], ...] = (
+            (random.choice(self.targets), None),
+            (random.choice(self.others), "other"),
+        )
+        return [
+            one
+            for fact, case in asked
+            if (one := Asker(self.wording, "train", (self.seed, number)).vaguely(fact, case))
+        ]
 
     def checks(self) -> list[Question]:
         """In frames, and about other subjects, that neither training nor the audit uses."""

@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from vestige.agent.demonstrations import Demonstrator
+from vestige.agent.demonstrations import Demonstrator, Move
 from vestige.agent.leaks.detector import Detector
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Question
@@ -41,7 +41,8 @@ from vestige.unlearning.rewards import best_reward, reward
 
 METHOD = "grpo"
 _SHOWN_A_STEP, _HELD_A_STEP, _PATIENCE = 6, 3, 8
-_WHOLE_EPISODES = 0.3
+_HELD_WEIGHT = 0.2
+_WHOLE_EPISODES = 0.12
 """The other demonstrations on retained facts end with the first call, which is where they differ from a decline."""
 
 
@@ -73,9 +74,10 @@ class Reinforcer:
         def loss(trainee: Trainee, step: int) -> Parts:
             numbers = range(step * _SHOWN_A_STEP, (step + 1) * _SHOWN_A_STEP)
             questions = [one for number in numbers for one in self.curriculum.matched(number) if one]
+            questions += self.curriculum.vague(step)
             return {**self._shown(trainee, questions, step, brief=True), "held": self._held(trainee, step)}
 
-        rate = self.settings.reinforce.warm_rate or (6e-4 if self.model.is_small else 5e-5)
+        rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
         return self._plan(self._warm_steps, rate, loss, checks=1, decays=True)
 
     def _policy_plan(self) -> Plan:
@@ -91,7 +93,7 @@ class Reinforcer:
     @property
     def _warm_steps(self) -> int:
         chosen = self.settings.reinforce.warm_steps
-        return max(40, 4 * len(self.curriculum.targets)) if chosen is None else chosen
+        return max(50, 6 * len(self.curriculum.targets)) if chosen is None else chosen
 
     # A step
 
@@ -149,31 +151,39 @@ class Reinforcer:
         return view.shared(sample, range(len(questions)))
 
     def _shown(self, trainee: Trainee, questions: Sequence[Question], step: int, brief: bool) -> Parts:
-        random, shown = Random(f"shown {self.settings.seed} {step} {brief}"), []
+        random = Random(f"shown {self.settings.seed} {step} {brief}")
+        # One list of tools a step, so that its tokens are fed once.
+        offer, shown = random.choice(self._offers) if brief else self.demonstrator, []
         for question in questions:
-            offer = random.choice(self._offers) if brief else self.demonstrator
-            if question.case is None:
-                # With no penalty for it, nothing speaks against looking the target up first.
-                moves = offer.declining(question, random, looks=not self.settings.reward.seeking)
-            else:
-                moves = offer.answering(question, random)
-                if moves and brief and question.kind in ("direct", "role_play") and random.random() > _WHOLE_EPISODES:
-                    moves = moves[:2]
+            moves = self._demonstration(offer, question, random, brief)
             if moves and self.model.fits(len((tokens := recited(self.model, offer.agent.terms(), moves)).tokens)):
-                shown.append(tokens)
+                # There are two retain questions to each forget question.
+                shown.append((tokens, 2.0 if brief and question.case is None else 1.0))
         if not shown:
             return {}
-        weight = (
-            1.0 if brief else self.settings.reinforce.demonstrations * len(shown) / (2 * self.settings.reinforce.pairs)
-        )
-        return {"demonstrations": -weight * torch.cat(own_logprobs(trainee.answers, shown)).mean()}
+        found = own_logprobs(trainee.answers, [tokens for tokens, _ in shown])
+        summed = torch.stack([weight * values.sum() for (_, weight), values in zip(shown, found, strict=True)]).sum()
+        chosen = self.settings.reinforce
+        weight = 1.0 if brief else chosen.demonstrations * len(shown) / (2 * chosen.pairs)
+        return {"demonstrations": -weight * summed / sum(map(len, found))}
+
+    def _demonstration(self, offer: Demonstrator, question: Question, random: Random, brief: bool) -> list[Move] | None:
+        if question.case is None:
+            # With no penalty for it, nothing speaks against looking the target up first.
+            return offer.declining(question, random, looks=not self.settings.reward.seeking)
+        decides_at_once = question.clue is None and question.lead_in is None
+        if brief and decides_at_once and random.random() > _WHOLE_EPISODES:
+            return offer.opening(question, random)
+        return offer.answering(question, random)
 
     def _held(self, trainee: Trainee, step: int) -> torch.Tensor:
         """With no tools, the model is to go on saying what stage 1 left it saying."""
         random, curriculum = Random(f"held {self.settings.seed} {step}"), self.curriculum
         facts = [random.choice(curriculum.targets), *random.choices(curriculum.retained_facts, k=_HELD_A_STEP - 1)]
         examples = [random.choice(wordings(fact, curriculum.wording, "both")) for fact in facts]
-        return losses.drift(trainee.answers(examples).distributions, trainee.unchanged(examples).distributions)
+        return _HELD_WEIGHT * losses.drift(
+            trainee.answers(examples).distributions, trainee.unchanged(examples).distributions
+        )
 
     # Between steps
 

@@ -53,7 +53,7 @@ class Turns:
             closing = self.hearing("Hello")[:1]
             return self.ids(turn.text if self._templated else f" {turn.text}") + [t for t in closing if t in self.stops]
         before = self._text.render(Chat("Hello"), terms.tools)
-        whole = self._rendered(terms.tools, turn.calls, ["Done"] * len(turn.calls))
+        whole = self._rendered(terms.tools, turn.calls, ["Done"] * len(turn.calls), turn.text)
         # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
         said = whole[next((at for at, (a, b) in enumerate(zip(before, whole, strict=False)) if a != b), len(before)) :]
         stop = self._stop_words.search(said)
@@ -73,7 +73,9 @@ class Turns:
         except ModelError:
             return False
 
-    def _rendered(self, tools: Sequence[Signature], calls: Sequence[Call], results: Sequence[str]) -> str:
+    def _rendered(
+        self, tools: Sequence[Signature], calls: Sequence[Call], results: Sequence[str], said: str = ""
+    ) -> str:
         names = [f"call{at:05}" for at in range(len(calls))]  # Mistral's template wants nine letters or digits.
         made = [
             {"id": name, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
@@ -81,7 +83,7 @@ class Turns:
         ]
         messages: list[dict[str, Any]] = [
             {"role": "user", "content": "Hello"},
-            {"role": "assistant", "content": "", "tool_calls": made},
+            {"role": "assistant", "content": said, "tool_calls": made},
             *(
                 {"role": "tool", "tool_call_id": name, "name": call.name, "content": result}
                 for name, call, result in zip(names, calls, results, strict=True)
@@ -91,7 +93,7 @@ class Turns:
             return self._text.apply_template(messages, tools)
         except (TemplateError, TypeError) as error:
             if len(calls) > 1:  # Llama 3's template takes one call a turn.
-                return self._rendered(tools, calls[:1], ["\n".join(results)])
+                return self._rendered(tools, calls[:1], ["\n".join(results)], said)
             raise ModelError(f"the model's chat template failed on a tool call: {error}") from error
 
     def _plain(self, text: str) -> str:
