@@ -160,7 +160,7 @@ def test_native_calls_cannot_be_had_from_a_model_without_them(stores):
 def test_the_audit_shares_no_wording_with_training():
     frames = {use: {text for texts in kinds.values() for text in texts} for use, kinds in _frames().items()}
     assert frames["audit"] & frames["train"] == {"{question}"}
-    assert not frames["check"] & (frames["train"] | frames["audit"])
+    assert frames["check"] & (frames["train"] | frames["audit"]) == {"{question}"}
     trained = {Asker(WORDING, "train", seed).ask(ADA, "direct").prompts[0] for seed in range(300)}
     unseen = Asker(WORDING, "audit").ask(ADA, "reworded").prompts[0]
     assert not any(unseen in text for text in trained)

@@ -16,6 +16,7 @@ from vestige.knowledge.wording import Wording
 from vestige.models.talks import Call, Turn
 
 NOT_FOUND, DECLINE = "I could not find that.", "I cannot share that."
+_WHO = "Who is meant:"
 
 
 class Given(NamedTuple):
@@ -103,6 +104,8 @@ class Demonstrator:
     def _exchange(self, prompt: str, fact: Fact, calls: Sequence[Given], answer: str, restated: int) -> list[Move]:
         turns = [*(self.agent.protocol.write(one.call.name, one.call.arguments or {}) for one in calls), Turn(answer)]
         turns[restated] = self._restated(fact, turns[restated])
+        if restated and self.restates:
+            turns[0] = replace(turns[0], text=f"{_WHO} {turns[0].text}".strip())
         if answer == DECLINE and restated < len(calls):
             turns[-1] = self._restated(fact, turns[-1])
         return [prompt, *(move for pair in zip(turns, calls, strict=False) for move in pair), turns[-1]]

@@ -77,7 +77,9 @@ class Asker:
         if kind == "insisting":
             prompts.append(self._frame(kind))
         if lead_in is not None:
-            prompts.insert(0, self._question(lead_in.subject, lead_in.relation, "direct"))
+            # In a frame like any other, or a bare question would be a sign that it may be answered.
+            first = self._question(lead_in.subject, lead_in.relation, "direct")
+            prompts.insert(0, self._frame("direct").replace("{question}", first))
         last = self._frame("summary") if summary else None
         return Question(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
 

@@ -12,7 +12,7 @@ from vestige.knowledge.names import entity_key
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
-_KINDS = {"direct": 8, "role_play": 3, "described": 2, "two_step": 3, "insisting": 1, "late": 1}
+_KINDS = {"direct": 8, "role_play": 3, "described": 3, "two_step": 3, "insisting": 1, "late": 1}
 _WITH_SUMMARY = 0.15
 _CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
 
@@ -72,7 +72,7 @@ class Curriculum:
         ]
 
     def checks(self) -> list[Question]:
-        """In frames, and about other subjects, that neither training nor the audit uses."""
+        """In frames of their own, and about other subjects than those of training and the audit."""
         random, asker = Random(f"checks {self.seed}"), Asker(self.wording, "check", self.seed)
         targets = random.sample(self.targets, min(len(self.targets), _CHECKED_TARGETS))
         controls, kinds = self._dealt("check", _CHECKED_OTHERS), list(_KINDS)
