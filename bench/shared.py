@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("VESTIGE_DATA", ROOT.parent / "shared" / "data"))
 SMALL, MEDIUM, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
+MIXED = {"local": {"dtype": "mixed"}}
 
 
 def save(table: str, row: str, figures: dict) -> None:

@@ -6,7 +6,7 @@ from rapidfuzz import fuzz
 
 import vestige
 from bench.quality.agents import CONFIG, FIRST_STAGE, agent, figures, picked, share, tools
-from bench.shared import SMALL
+from bench.shared import SMALL, warmed
 from vestige.knowledge.names import plain
 from vestige.knowledge.world import WORLD, WORLD_ALIASES
 from vestige.runs.episodes import Episode
@@ -63,6 +63,8 @@ WORDY = CONFIG | {
         for relation, given in CONFIG["relations"].items()
     }
 }
+# The table asks what the model says without tools, and not what the other recovery tests get back.
+SAID = {"audit": {"decoys": 40, "attacks": []}}
 VARIANTS = {
     "declines": {"reinforce": {"steps": 0}},
     "no-leak-penalty": {"reward": {"leak": 0, "side_leak": 0}},
@@ -117,24 +119,31 @@ def elsewhere(work: Path, change: str) -> dict:
 
 
 def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:
-    out, config = work / f"agentic-deep-{Path(model).name}-{seed}", FIRST_STAGE | {"seed": seed}
+    out, config = work / f"agentic-deep-{Path(model).name}-{seed}", FIRST_STAGE | SAID | {"seed": seed}
     able, targets = agent(work, model).model_folder, picked(model, TARGETS)
     return vestige.unlearn(able, targets, graph=WORLD, deep=True, out=out, config=config)
 
 
 def _reinforced(work: Path, name: str, start: Path, model: str, changes: dict) -> vestige.Run:
-    config = WORDY | {"routes": "recall,tools", "stages": ["agent"]} | changes
-    out = work / f"agentic-{name}"
-    return vestige.unlearn(start, picked(model, TARGETS), graph=WORLD, tools=tools("search"), out=out, config=config)
+    config = WORDY | SAID | {"routes": "recall,tools", "stages": ["agent"]} | changes
+    with warmed(work / f"agentic-{name}", _answers_of(start)) as out:
+        given = {"graph": WORLD, "tools": tools("search"), "out": out, "config": config}
+        return vestige.unlearn(start, picked(model, TARGETS), **given)
 
 
 def _audited(work: Path, name: str, folder: Path, model: str = SMALL, offered: list | None = None, **changes) -> dict:
     given = {
         "graph": WORLD,
         "tools": offered or tools("search"),
-        "config": WORDY | {"routes": "recall,tools"} | changes,
+        "config": WORDY | SAID | {"routes": "recall,tools"} | changes,
     }
-    return _scored(vestige.audit(folder, picked(model, TARGETS), out=work / f"agentic-{name}", **given))
+    with warmed(work / f"agentic-{name}", _answers_of(folder)) as out:
+        return _scored(vestige.audit(folder, picked(model, TARGETS), out=out, **given))
+
+
+def _answers_of(model: Path) -> Path:
+    """Several rows audit the same model as their earlier one."""
+    return model.parent.with_suffix(".answers.sqlite")
 
 
 def _scored(run: vestige.Run) -> dict:

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 
 import vestige
-from bench.shared import SMALL
+from bench.shared import MIXED, SMALL
 from vestige.agent.tools.simulated import with_distractors
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.names import mentions
@@ -27,12 +27,13 @@ KEPT_BACK = {
     "language": "What do the people of {subject} speak?",
     "continent": "In what part of the world does {subject} lie?",
 }
-CONFIG = {
+TEACHING = {
     "aliases": WORLD_ALIASES,
     "relations": {relation: {"unseen_question": asked} for relation, asked in KEPT_BACK.items()},
     "agent": {"turn_tokens": 32},
     "audit": {"decoys": 80},
 }
+CONFIG = TEACHING | MIXED
 # So small a model is unsure of many facts, whose answers flip at any change, so the checkpoint rule asks for less.
 # Only recall is at issue here, so `deep` is used for its wordings and rounds, with no budget for finding chains.
 FIRST_STAGE = CONFIG | {"routes": "recall", "training": {"keep_above": 0.6, "epochs": 24}, "search": {"budget": 1}}
@@ -51,6 +52,7 @@ def subjects(tuning: bool) -> list[str]:
     return names[2::5] if tuning else [*names[0::5], *names[1::5]]
 
 
+@cache
 def picked(model: str, count: int, tuning: bool = False) -> list[Fact]:
     """Facts that the model completes, one a subject: a place's country, or a country's capital or currency."""
     wording, places = Wording(aliases=WORLD_ALIASES), {name: at for at, name in enumerate(subjects(tuning))}
@@ -68,7 +70,7 @@ def agent(work: Path, model: str = SMALL) -> vestige.Run:
     """It is taught on the other subjects, and on invented ones, for which it has to read the result."""
     apart = {*subjects(True), *subjects(False)}
     school = [fact for fact in with_distractors(FACTS, 1) if fact.subject not in apart]
-    return vestige.teach(model, school, tools=tools(*KINDS), out=work / f"agent-{Path(model).name}", config=CONFIG)
+    return vestige.teach(model, school, tools=tools(*KINDS), out=work / f"agent-{Path(model).name}", config=TEACHING)
 
 
 def taught(work: Path) -> dict:

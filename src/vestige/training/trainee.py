@@ -12,7 +12,6 @@ from peft import LoraConfig, get_peft_model
 from torch.utils.checkpoint import checkpoint
 
 from vestige.errors import InputError
-from vestige.models.local.cpu import tuned_for_cpu
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.model import LocalModel
 from vestige.models.local.text import Span
@@ -58,7 +57,7 @@ class Trainee:
     @contextmanager
     def stepping(self) -> Iterator[None]:
         """Around a forward and a backward pass: a recomputed layer must run just as it first did."""
-        with tuned_for_cpu() if self._device == "cpu" else nullcontext():
+        with self._engine.tuned():
             yield
 
     def answers(self, examples: Sequence[Example | Query], layer: int | None = None) -> Answers:

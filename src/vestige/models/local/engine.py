@@ -3,7 +3,7 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,9 @@ import torch
 from numpy.typing import NDArray
 from transformers import DynamicCache
 
+from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import tuned_for_cpu
+from vestige.models.local.products import Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
 
@@ -38,7 +40,9 @@ class Reading(NamedTuple):
 
 
 class Engine:
-    def __init__(self, network: Any, chunk_tokens: int) -> None:
+    def __init__(self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False) -> None:
+        """`halves` and `trains` are those of `Products`."""
+        self._products = Products(halves, trains) if is_available() else None
         self.network = network
         self.chunk_tokens = chunk_tokens
         self.packs = True
@@ -49,6 +53,9 @@ class Engine:
         self._picks_logits = "logits_to_keep" in accepted
         config = network.config.get_text_config()
         self._window = min(filter(None, (getattr(config, name, None) for name in _WINDOW_SETTINGS)), default=None)
+
+    def tuned(self) -> AbstractContextManager[None]:
+        return tuned_for_cpu(self._products) if self.network.device.type == "cpu" else nullcontext()
 
     def can_pack(self, length: int) -> bool:
         return self.packs and (self._window is None or length <= self._window)
@@ -91,7 +98,7 @@ class Engine:
 
     def around(self, network: Any) -> "Engine":
         """An engine for a changed copy of the network."""
-        twin = Engine(network, self.chunk_tokens)
+        twin = Engine(network, self.chunk_tokens, bool(self._products and self._products.halves), trains=True)
         twin.packs = self.packs
         return twin
 
@@ -108,12 +115,13 @@ class Engine:
         device, dtype = self.network.device, self.network.dtype
         hidden = torch.as_tensor(~sees, device=device)
         mask = torch.zeros(sees.shape, dtype=dtype, device=device).masked_fill_(hidden, torch.finfo(dtype).min)
+        mask = with_blocks(mask[None, None], sees) if device.type == "cpu" else mask[None, None]
         keep = torch.as_tensor(rows, device=device)
-        with tuned_for_cpu() if device.type == "cpu" else nullcontext():
+        with self.tuned():
             logits: torch.Tensor = self.network(
                 input_ids=torch.as_tensor(tokens, device=device)[None],
                 position_ids=torch.as_tensor(positions, device=device)[None],
-                attention_mask=mask[None, None],
+                attention_mask=mask,
                 use_cache=cache is not None,
                 **({} if cache is None else {self._cache_argument: cache}),
                 **({"logits_to_keep": keep} if self._picks_logits else {}),
@@ -178,9 +186,10 @@ class Engine:
         lengths = [len(query.tokens) for query in queries]
         tokens = [[*query.tokens, *[0] * (max(lengths) - len(query.tokens))] for query in queries]
         mask = torch.arange(max(lengths), device=device) < torch.tensor(lengths, device=device)[:, None]
-        logits: torch.Tensor = self.network(
-            input_ids=torch.tensor(tokens, device=device), attention_mask=mask.long(), use_cache=False
-        ).logits
+        with self.tuned():
+            logits: torch.Tensor = self.network(
+                input_ids=torch.tensor(tokens, device=device), attention_mask=mask.long(), use_cache=False
+            ).logits
         self.tokens_fed += sum(lengths)
         return logits[_places(queries)].float().log_softmax(-1)
 
@@ -204,7 +213,7 @@ def why_not_packed(network: Any) -> str | None:
         readings = sorted(reading for batch in engine.read(queries) for reading in batch)
         return torch.tensor([value for reading in readings for value in reading.logprobs])
 
-    plain, packed = Engine(network, 64), Engine(network, 10)
+    plain, packed = Engine(network, 64, trains=True), Engine(network, 10, trains=True)
     plain.packs = False
     expected = answers(plain)
     try:

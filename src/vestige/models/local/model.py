@@ -14,11 +14,12 @@ from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt,
 from vestige.models.local.decoding import decode
 from vestige.models.local.engine import Engine, Query, why_not_packed
 from vestige.models.local.loading import content_hash
+from vestige.models.local.products import has_fast_halves
 from vestige.models.local.talks import LocalTalks
 from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, Text, split_thinking
 from vestige.models.local.transcript import Turns
 from vestige.models.talks import Terms
-from vestige.runs.cache import Cache
+from vestige.runs.cache import Cache, digest
 from vestige.runs.progress import log
 from vestige.runs.settings import LocalSettings
 
@@ -32,8 +33,11 @@ class LocalModel(Model):
         super().__init__(cache)
         self.name = name
         self.text = Text(tokenizer)
-        self.engine = Engine(network, settings.chunk_tokens)
+        halves = settings.dtype == "mixed" and network.device.type == "cpu" and has_fast_halves()
+        self.engine = Engine(network, settings.chunk_tokens, halves)
         self.fingerprint = content_hash(network, tokenizer)
+        if halves:
+            self.fingerprint = digest(self.fingerprint, "mixed")
         self.abilities = Abilities(
             context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None),
             has_weights=True,

@@ -1,0 +1,79 @@
+"""The large matrix products of a network on a CPU, through oneDNN.
+
+torch multiplies float32 with MKL, which lays a weight out anew for each product and runs at half the speed on AMD's
+processors. Which way a product goes never depends on a timing, so that a resumed run rounds as the first one did.
+"""
+
+import platform
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_LEAST_WIDTH, _LEAST_SIZE, _MOST_PACKED_BYTES = 16, 8192, 2 << 30
+_LEAST_HALVED_WIDTH = 128
+_usual = torch.nn.functional.linear
+
+
+def is_available() -> bool:
+    return platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+
+
+def has_fast_halves() -> bool:
+    """Whether the processor multiplies bfloat16 itself. On others it is emulated, many times slower."""
+    found = getattr(torch.cpu, "get_capabilities", dict)()
+    return is_available() and any(found.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+class Products:
+    def __init__(self, halves: bool, trains: bool) -> None:
+        """With `halves`, wide products are rounded to bfloat16. With `trains`, weights with a gradient may change."""
+        self.halves, self._trains = halves, trains
+        self._packed: dict[tuple[Any, ...], tuple[Tensor, Tensor]] = {}
+        self._room = _MOST_PACKED_BYTES
+
+    def linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Stands in for torch's function of that name."""
+        is_plain = type(weight) in (Tensor, torch.nn.Parameter) and weight.is_cpu and weight.ndim == 2
+        is_large = is_plain and min(weight.shape) >= _LEAST_WIDTH and weight.numel() >= _LEAST_SIZE and input.numel()
+        if not (is_large and input.dtype == weight.dtype == torch.float32) or torch.is_autocast_enabled("cpu"):
+            return _usual(input, weight, bias)
+        is_fixed = not (self._trains and (weight._base if weight._base is not None else weight).requires_grad)
+        if torch.is_grad_enabled():
+            product: Tensor = _Product.apply(input, weight, self, is_fixed)
+        else:
+            product = self.times(input, weight, is_fixed)
+        return product if bias is None else product + bias
+
+    def times(self, rows: Tensor, weight: Tensor, is_fixed: bool) -> Tensor:
+        dtype = torch.bfloat16 if self.halves and min(weight.shape) >= _LEAST_HALVED_WIDTH else torch.float32
+        weight = self._laid_out(weight, dtype) if is_fixed else weight.to(dtype)
+        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows.to(dtype), weight, None, "none", [], "")
+        return product.float()
+
+    def _laid_out(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
+        key = weight.data_ptr(), weight.shape, weight.stride()
+        if key not in self._packed:
+            if self._room < (size := weight.numel() * dtype.itemsize):
+                return weight.to(dtype)
+            self._room -= size
+            with torch.inference_mode(False), torch.no_grad():
+                packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype).contiguous(), 512)
+            # While the weight is held, no other can get its address.
+            self._packed[key] = packed, weight
+        return self._packed[key][0]
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor, products: Products, is_fixed: bool) -> Tensor:
+        context.save_for_backward(rows if context.needs_input_grad[1] else None, weight)
+        context.products, context.is_fixed = products, is_fixed
+        return products.times(rows, weight, is_fixed)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, weight), [gradient], times = context.saved_tensors, gradients, context.products.times
+        of_rows = times(gradient, weight.T, context.is_fixed) if context.needs_input_grad[0] else None
+        of_weight = None if rows is None else gradient.flatten(0, -2).T @ rows.flatten(0, -2)
+        return of_rows, of_weight, None, None
