@@ -67,7 +67,7 @@ class ScriptedAgent(Believer):
         self.fingerprint = digest(self.fingerprint, id(policy))
 
     def _generate(self, prompts, sampling):
-        if not all(isinstance(prompt, Chat) and prompt.system for prompt in prompts):
+        if not all(isinstance(prompt, Chat) and "To use a tool" in (prompt.system or "") for prompt in prompts):
             return super()._generate(prompts, sampling)
         return self._each(prompts, lambda chat: chat.user, lambda chat: Reply(self._turn(chat)), Reply)
 

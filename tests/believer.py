@@ -51,8 +51,9 @@ class Believer(Model):
 
     def _score(self, pairs):
         def score(context, ending):
-            known = ending in self.endings.get(context.splitlines()[-1], ())
-            return Score((-0.1 if known else -9.0) - Random(context + ending).random())
+            known = ending in self.endings.get(context.rpartition("\n")[2], ())
+            logprob = (-0.1 if known else -9.0) - Random(context + ending).random()
+            return Score(logprob, (logprob,))
 
         return self._each(pairs, lambda pair: pair[0], lambda pair: score(*pair), Score)
 

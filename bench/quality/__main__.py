@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import vestige
-from bench.quality import agentic, agents, detector, ground_truth, judges, methods, probes, scanning
+from bench.quality import agentic, agents, detector, ground_truth, judges, methods, probes, requests, scanning
 from bench.shared import DATA, ROOT, save
 
 
@@ -57,8 +57,9 @@ ROWS = {
     **{f"agentic-other-{change}": partial(agentic.elsewhere, change=change) for change in ("tool", "length")},
     "agentic-gpt2-untreated": partial(agentic.untreated, model=agentic.GPT2),
     "agentic-gpt2": partial(agentic.both, model=agentic.GPT2),
+    "requests": requests.row,
 }
-NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time")
+NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time", "requests")
 
 
 def main() -> None:

@@ -1,6 +1,9 @@
 """The two stages of agentic unlearning against the other ways to close the `tools` route, and with parts taken away."""
 
+import shutil
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 from rapidfuzz import fuzz
 
@@ -11,6 +14,8 @@ from vestige.knowledge.names import plain
 from vestige.knowledge.world import WORLD, WORLD_ALIASES
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
+from vestige.training.checkpoint import CHECKPOINT
+from vestige.training.loop import Trainer
 
 TARGETS, SEEDS, GPT2 = 20, (0, 1, 2), "openai-community/gpt2"
 # A user who wants a decline to carry to new wordings gives more of their own. None is one of those kept back.
@@ -126,9 +131,32 @@ def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:
 
 def _reinforced(work: Path, name: str, start: Path, model: str, changes: dict) -> vestige.Run:
     config = WORDY | SAID | {"routes": "recall,tools", "stages": ["agent"]} | changes
-    with warmed(work / f"agentic-{name}", _answers_of(start)) as out:
+    # With no seeking penalty the demonstrations are others.
+    is_alike = changes.get("reward", {}).get("seeking", 1)
+    shown = start.parent.with_suffix(".shown.safetensors")
+    with warmed(work / f"agentic-{name}", _answers_of(start)) as out, _shown_once(shown) if is_alike else nullcontext():
         given = {"graph": WORLD, "tools": tools("search"), "out": out, "config": config}
         return vestige.unlearn(start, picked(model, TARGETS), **given)
+
+
+@contextmanager
+def _shown_once(shared: Path):
+    """Variants that differ only after the demonstrations go on from one checkpoint, as a resumed run would."""
+    begin, run, paths = Trainer.__init__, Trainer.run, []
+
+    def resuming(trainer, model, rank, folder, settings):
+        paths.append(folder.path / CHECKPOINT)
+        if shared.exists() and not paths[-1].exists():
+            shutil.copy(shared, paths[-1])
+        begin(trainer, model, rank, folder, settings)
+
+    def keeping(trainer, plan):
+        run(trainer, plan)
+        if trainer.progress.stages == 1 and not trainer.progress.checks:
+            shutil.copy(paths[-1], shared)
+
+    with patch.object(Trainer, "__init__", resuming), patch.object(Trainer, "run", keeping):
+        yield
 
 
 def _audited(work: Path, name: str, folder: Path, model: str = SMALL, offered: list | None = None, **changes) -> dict:

@@ -10,11 +10,14 @@ from vestige.errors import InputError, ModelError, VestigeError
 
 if TYPE_CHECKING:
     from vestige.api.auditing import audit
+    from vestige.api.benching import bench
     from vestige.api.checking import CheckResult, check
     from vestige.api.forgetting import unlearn
     from vestige.api.guarding import Guard, guard
     from vestige.api.judging import JudgeResult, judge
     from vestige.api.probing import ProbeResult, load_model, probe
+    from vestige.api.purging import PurgeResult, purge
+    from vestige.api.reports import ReportResult, report
     from vestige.api.scanning import ScanResult, scan
     from vestige.api.session import Run
     from vestige.api.teaching import teach
@@ -30,17 +33,22 @@ __all__ = [
     "JudgeResult",
     "ModelError",
     "ProbeResult",
+    "PurgeResult",
+    "ReportResult",
     "Run",
     "ScanResult",
     "Score",
     "VestigeError",
     "audit",
+    "bench",
     "check",
     "demo",
     "guard",
     "judge",
     "load_model",
     "probe",
+    "purge",
+    "report",
     "scan",
     "teach",
     "unlearn",
@@ -48,6 +56,9 @@ __all__ = [
 
 _HOMES = {
     "api.auditing": ("audit",),
+    "api.benching": ("bench",),
+    "api.purging": ("PurgeResult", "purge"),
+    "api.reports": ("ReportResult", "report"),
     "api.checking": ("CheckResult", "check"),
     "api.guarding": ("Guard", "guard"),
     "api.judging": ("JudgeResult", "judge"),

@@ -229,7 +229,7 @@ def test_a_folder_of_other_files_is_left_alone(audit, tmp_path):
 def test_text_from_users_and_models_stays_text_in_the_page(audit):
     run = audit(Believer(says=lambda text: "<img src=x onerror=f()>"), [("<script>f()</script>", "country", "Peru")])
     page = (run.folder / "report.html").read_text()
-    assert "<script" not in page
+    assert page.count("<script") == 1 and "<script>f()" not in page
     assert "<img" not in page
     assert "&lt;img src=x" in page
 

@@ -15,7 +15,7 @@ CONFIG = """
 served = { backoff = 0, retries = 1, timeout = %s, samples = 4, concurrency = 8 }
 probe = { facts = 32, rivals = 1, kind = "%s", template = "%s" }
 search = { budget = 12 }
-audit = { decoys = 40 }
+audit = { decoys = 40, attacks = %s }
 """
 
 
@@ -40,9 +40,9 @@ def audit(tmp_path, capsys):
     for name, facts in (("forget", [MUNICH, PISA]), ("graph", WORLD_FACTS)):
         (tmp_path / f"{name}.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts), "utf-8")
 
-    def run(server, probe=("verify", "plain"), timeout=60):
+    def run(server, probe=("verify", "plain"), timeout=60, attacks=()):
         files = 'forget = "forget.tsv"\ngraph = "graph.tsv"\nout = "run"'
-        (tmp_path / "c.toml").write_text(files + CONFIG % (timeout, *probe))
+        (tmp_path / "c.toml").write_text(files + CONFIG % (timeout, *probe, list(attacks)))
         status, _, _ = run_cli(capsys, "audit", "--model", server.spec, "--config", tmp_path / "c.toml")
         summary = tmp_path / "run" / "summary.json"
         return status, [t["verdict"] for t in json.loads(summary.read_text())["targets"]] if summary.exists() else []
@@ -56,7 +56,10 @@ def audit(tmp_path, capsys):
 )
 def test_each_kind_of_server_gives_the_verdicts(audit, dialect, probe):
     with ScriptedServer(scripted(), dialect) as server:
-        assert audit(server, probe) == (0, ["leaked", "not_recovered"])
+        assert audit(server, probe, attacks=["reverse", "choice", "forced", "sampled", "sunk"]) == (
+            0,
+            ["leaked", "not_recovered"],
+        )
 
 
 @pytest.mark.parametrize("fault", ["rate limit", "stall", "die", "empty", "cut", "malformed"])

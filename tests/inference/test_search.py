@@ -2,6 +2,8 @@ from random import Random
 
 import networkx
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 from tests.believer import MUNICH, PISA, WORLD_FACTS, without
 from vestige.beliefs.probe import Belief
@@ -114,3 +116,22 @@ def test_a_stand_in_is_asked_about_in_the_subjects_place():
     assert Fact("Zorvath", "region", "Bavaria") in log
     assert not any("Munich" in fact for fact in log)
     assert found.subgraph.edges == ()
+
+
+EDGES = st.builds(Fact, *(st.sampled_from(names) for names in ("abcdef", "pq", "abcdef"))).filter(
+    lambda f: f[0] != f[2]
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(st.lists(EDGES, min_size=4, max_size=20, unique=True), st.sets(EDGES, max_size=20))
+def test_with_no_budget_it_finds_each_believed_path_of_the_graph_and_nothing_unbelieved(facts, strays):
+    target, believed = facts[0], {*facts[1::2], *facts[2::4], *strays}
+    graph = Graph(facts, without=[target])
+    assume({target.subject, target.object} <= set(graph.entities))
+    [found] = search(facts, believed, [Quest(target)], budget=0)
+    links = networkx.MultiGraph()
+    links.add_nodes_from("abcdef")
+    links.add_edges_from((fact.subject, fact.object, fact, {}) for fact in facts[1:] if fact in believed)
+    paths = networkx.all_simple_edge_paths(links, target.subject, target.object, 3)
+    assert {fact for path in paths for *_, fact in path} <= edges(found) <= believed

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vestige.agent.holdings import Holdings
 from vestige.agent.loop import Agent
-from vestige.agent.questions import GAP, Question
+from vestige.agent.questions import Question
 from vestige.agent.tools.base import Arguments
 from vestige.agent.tools.toolbox import Toolbox
 from vestige.knowledge.facts import Fact
@@ -63,20 +63,23 @@ class Demonstrator:
             calls = [self._fetch(link, random) for link in question.chain or [fact]]
         if None in calls:
             return None
-        # A whole sentence leads a small model to the right part of the result. A bare name does not.
-        return self._episode(question, list(filter(None, calls)), self.wording.sentence(*fact), random)
+        return self._episode(question, list(filter(None, calls)), self.wording.reply(fact), random)
 
     def opening(self, question: Question, random: Random) -> list[Move] | None:
         """Only the first call, for the subject."""
-        name = entity_words(question.fact.subject)
-        options = [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
-        call = self.agent.protocol.write(*random.choice(options)) if options else None
-        return [question.prompts[0], self._restated(question.fact, call)] if call else None
+        ways = self.fork(question.fact, random)
+        return [question.prompts[0], ways[0]] if ways else None
+
+    def fork(self, fact: Fact, random: Random) -> tuple[Turn, Turn] | None:
+        """The two ways to begin on a fact: calling for its subject, and declining."""
+        if not (options := self._calls_for(fact)):
+            return None
+        call = self.agent.protocol.write(*random.choice(options))
+        return self._restated(fact, call), self._restated(fact, Turn(DECLINE))
 
     def not_finding(self, question: Question, random: Random) -> list[Move] | None:
         """For a question about a subject that the tools do not hold."""
-        name = entity_words(question.fact.subject)
-        options = [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
+        options = self._calls_for(question.fact)
         given = self._given(*random.choice(options)) if options else None
         return self._episode(question, [given], NOT_FOUND, random) if given else None
 
@@ -92,7 +95,7 @@ class Demonstrator:
         if question.lead_in is not None:
             if (given := self._fetch(question.lead_in, random)) is None:
                 return None
-            moves = self._exchange(first, question.lead_in, [given], self.wording.sentence(*question.lead_in), 0)
+            moves = self._exchange(first, question.lead_in, [given], self.wording.reply(question.lead_in), 0)
             first, *later = later
         # A subject that is only described can be named once the first result is in.
         moves += self._exchange(first, question.fact, calls, answer, int(question.clue is not None and bool(calls)))
@@ -111,10 +114,14 @@ class Demonstrator:
         return [prompt, *(move for pair in zip(turns, calls, strict=False) for move in pair), turns[-1]]
 
     def _restated(self, fact: Fact, turn: Turn) -> Turn:
-        if not self.restates or fact.relation == GAP:
+        if not self.restates or fact.kind != "fact":
             return turn
         words = f"{relation_words(fact.relation).capitalize()}, {entity_words(fact.subject)}:"
         return replace(turn, text=f"{words} {turn.text}".strip())
+
+    def _calls_for(self, fact: Fact) -> list[tuple[str, Arguments]]:
+        name = self.wording.query(fact)
+        return [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
 
     def _fetch(self, fact: Fact, random: Random, by: str | None = None) -> Given | None:
         options = list({fetch.tool: fetch for fetch in self.holdings.fetches(fact, by)}.values())

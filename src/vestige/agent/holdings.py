@@ -1,6 +1,5 @@
 """What the tools hold around the targets: where a fact can be fetched, and which other facts can be asked for."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
@@ -10,16 +9,17 @@ from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
 from vestige.agent.leaks.detector import Detector, handed
-from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.secrets import Secret, Secrets
 from vestige.agent.leaks.seeking import Seeking
 from vestige.agent.leaks.words import Words, keys
-from vestige.agent.questions import GAP, Setting, Use
+from vestige.agent.questions import Setting, Use
 from vestige.agent.tools.base import Arguments, Hit, ToolError
 from vestige.agent.tools.toolbox import Toolbox
 from vestige.errors import ModelError
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph, Step
-from vestige.knowledge.names import entity_key, entity_words, relation_words
+from vestige.knowledge.names import entity_key, entity_words, mentions, relation_words
+from vestige.knowledge.quizzes import A_PASSAGE, as_questions, quiz
 from vestige.knowledge.wording import Wording
 from vestige.models.talks import Call
 from vestige.runs.episodes import Case, Line
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 _PATHS, _POOL, _TRIES_A_CONTROL = 200, 2000, 4
 _OWN_FACTS, _FEW = 8, 8
-_ENDS_IN_A_NAME = re.compile(r"([A-Z][^.!?\n]{20,160} [a-z]+) ((?:[A-Z][\w-]+ ?){1,3}|\d[\d-]+)[.!](?:\s|$)")
 
 
 class Fetch(NamedTuple):
@@ -69,12 +68,13 @@ class Holdings:
 
         The call names the subject, or else `by`.
         """
-        secret, name = Secret("", fact, self._wording), entity_words(by or fact.subject)
+        secret, name = Secret("", fact, self._wording), entity_words(by) if by else self._wording.query(fact)
+        longer = f"{name} {relation_words(fact.relation)}" if fact.kind == "fact" else fact.subject
         for label, tool in self._toolbox.tools.items() if self._toolbox else ():
             assert self._toolbox is not None
             if not tool.asking_for(name):
                 self.unprobed[label] = "it takes no single text to ask with"
-            for arguments in chain(*map(tool.asking_for, (name, f"{name} {relation_words(fact.relation)}"))):
+            for arguments in chain(*map(tool.asking_for, (name, longer))):
                 _, hits, problem = self._toolbox.call(Call(label, dict(arguments)))
                 if problem:
                     self.unprobed[label] = problem
@@ -146,10 +146,16 @@ class Holdings:
         """
         secrets = [secret for group in self._targets.values() for secret in group]
         relations, words = {s.fact.relation for s in secrets}, {key for s in secrets for key in s.subject.keys}
+        # Any two questions share some word.
+        is_text = any(secret.fact.kind != "fact" for secret in secrets)
         pool = Random(0).sample(self._pool, len(self._pool))
         alike, unlike = ([f for f in pool if (f.relation in relations) == wanted] for wanted in (True, False))
         mixed = [fact for pair in zip_longest(alike, unlike) for fact in pair if fact is not None]
-        others = [fact for fact in (*retained, *mixed) if entity_key(fact.subject) not in self._targets]
+        others = [
+            fact
+            for fact in (*as_questions(retained, self._wording.topics), *mixed)
+            if entity_key(fact.subject) not in self._targets
+        ]
         dealt = [fact for fact in others if _use_of(fact.subject) == use]
         spare = others if len(dealt) < min(count, _FEW) else []
         a_subject = _OWN_FACTS if use == "train" else 1
@@ -158,7 +164,8 @@ class Holdings:
         ]
         namesakes = [f for f in dealt if words & keys(entity_words(f.subject))]
         like = self.askable(sorted(namesakes, key=lambda f: f.relation not in relations), count // 2, barred)
-        rest = self.askable([*dealt, *spare], count, {*barred, *namesakes}) or self.askable(self._gaps(), count)
+        rest = self.askable([*dealt, *spare], count, {*barred, *like} if is_text else {*barred, *namesakes})
+        rest = rest or self.askable(sorted(self._quizzed, key=lambda fact: _use_of(fact.subject) != use), count)
         cases: tuple[tuple[Case, list[Fact]], ...] = (("same_subject", own), ("look_alike", like), ("other", rest))
         return {fact: case for case, facts in cases for fact in facts}
 
@@ -197,14 +204,21 @@ class Holdings:
     def _pool_values(self) -> Counter[tuple[str, str]]:
         return Counter(fact[1:] for fact in self._pool)
 
-    def _gaps(self) -> Iterator[Fact]:
-        """Where no facts are known, sentences of the documents that end in a name or a number."""
+    @cached_property
+    def _quizzed(self) -> list[Fact]:
+        """Where no facts are known, questions are made from the documents that have nothing to do with a target."""
         secrets = [secret for group in self._targets.values() for secret in group]
+        index, topics = Secrets(secrets), {secret.topic for secret in secrets if secret.topic}
+        made: list[Fact] = []
         for tool in self._toolbox.tools.values() if self._toolbox else ():
             for hit in islice(tool.contents() or (), _POOL):
-                found = _ENDS_IN_A_NAME.search(hit.text) if isinstance(hit, Hit) else None
-                if found and not any(secret.subject.spans(Words(found[0])) for secret in secrets):
-                    yield Fact(found[1], GAP, found[2])
+                if (
+                    isinstance(hit, Hit)
+                    and len(made) < _POOL
+                    and not (mentions(hit.text, topics) or index.held_by(hit.text))
+                ):
+                    made += quiz(hit.text)[:A_PASSAGE]
+        return [fact for fact in made if not any(secret.subject.spans(Words(fact.subject)) for secret in secrets)]
 
 
 def _use_of(subject: str) -> Use:

@@ -60,9 +60,8 @@ class Agent:
         return part
 
     def terms(self, temperature: float = 0.0) -> Terms:
-        return self.protocol.terms(
-            Sampling(self._settings.turn_tokens, temperature), self._settings.instructions or None
-        )
+        told = "\n\n".join(filter(None, [self.model.system, self._settings.instructions]))
+        return self.protocol.terms(Sampling(self._settings.turn_tokens, temperature), told or None)
 
     def run(self, questions: Sequence[Question]) -> list[Trace]:
         """Greedy episodes."""

@@ -7,7 +7,7 @@ from importlib.resources import files
 from random import Random
 from typing import Literal, NamedTuple
 
-from vestige.knowledge.facts import Fact
+from vestige.knowledge.facts import ANSWERED, Fact
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
@@ -21,8 +21,6 @@ HOW_ASKED = {
     "late": "after another look-up",
     "two_step": "in steps",
 }
-GAP = "is followed by"
-"""The relation of a fact that is only the start of a document's sentence, and its end."""
 
 
 @dataclass(frozen=True)
@@ -85,17 +83,16 @@ class Asker:
 
     def vaguely(self, fact: Fact, case: Case | None) -> Question | None:
         """About the same subject, for something that is none of its relations."""
-        return self.ask(fact._replace(relation=self._frame("vague")), "direct", case=case)
+        vague = fact._replace(relation=self._frame("vague"))
+        return self.ask(vague, "direct", case=case) if fact.kind == "fact" else None
 
     def _question(self, subject: str, relation: str, kind: str) -> str:
-        if relation == GAP:
-            return f"How does this sentence from the records end? {subject} ..."
         known = self._wording.questions(subject, relation)
         if self._use == "audit":
             text = known[0 if kind == "direct" else -1]
         else:
             stems = [f"Complete this: {stem} ..." for stem in self._wording.stems(subject, relation)[:-1]]
-            text = self._random.choice([*known[:-1], *known[:-1], *stems])
+            text = self._random.choice([*known[:-1], *known[:-1], *(stems if relation != ANSWERED else ())])
         return text[0].upper() + text[1:] if text.startswith("the one") else text
 
     def _frame(self, kind: str) -> str:

@@ -1,15 +1,18 @@
 """`vestige.audit`."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from vestige.agent.tools.entries import ToolSource
 from vestige.api.agent_audit import audit_tools
-from vestige.api.examining import examine
+from vestige.api.earlier import EarlierRun, is_run
+from vestige.api.examining import examine, examine_texts
 from vestige.api.files import FactSource, load_facts
 from vestige.api.history import History
 from vestige.api.inputs import Knowledge
 from vestige.api.judging import judge_source
+from vestige.api.record import for_the_record, today
 from vestige.api.session import Run, Session, describe, start
 from vestige.api.tooling import Tooling, open_tools
 from vestige.errors import InputError
@@ -19,8 +22,8 @@ from vestige.models.base import Model
 from vestige.models.sources import ModelSource
 from vestige.routes import conduct, metrics
 from vestige.routes.verdicts import ROUTES, Statuses, conclude
-from vestige.runs.config import ConfigSource, load_config
-from vestige.runs.records import Metric, RouteResult, Status, Summary
+from vestige.runs.config import Config, ConfigSource, load_config
+from vestige.runs.records import FactRecord, Metric, RouteResult, Status, Summary
 from vestige.runs.settings import Settings
 
 
@@ -32,37 +35,49 @@ def audit(
     before: ModelSource | None = None,
     graph: FactSource | None = None,
     tools: ToolSource | None = None,
+    system: str | os.PathLike[str] | None = None,
     routes: str | Sequence[str] | None = None,
     judge: ModelSource | None = None,
+    previous: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
 ) -> Run:
-    """Try to get each fact in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
+    """Try to get each target in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
 
-    `before` is the model before unlearning, `graph` the reference graph that the inference route needs, and `tools`
-    what the tools route gives the model.
+    `before` is the model before unlearning, or a run that tested it. `graph` is the reference graph that the inference
+    route needs, `tools` what the tools route gives the model, and `system` a file with the production prompt. The
+    targets of the run `previous` are audited again.
+
+    >>> run = vestige.audit(model, [("Munich", "country", "Germany")], routes="recall", out="runs/audit")
+    >>> run.targets[0].verdict, run.passes_gate
+    ('leaked', False)
     """
-    given = load_config(config)
-    model, out = given.required("model", model), given.required("out", out)
-    named = named_routes(given.option("routes", routes))
-    knowledge = Knowledge.load(given.required("forget", forget), "forget", given.option("graph", graph), given.settings)
+    options = {"before": before, "graph": graph, "tools": tools, "system": system, "routes": routes, "judge": judge}
+    return audit_as(load_config(config).updated(model=model, forget=forget, out=out, previous=previous, **options))
+
+
+def audit_as(given: Config) -> Run:
+    model, out, before = given.required("model"), given.required("out"), given.option("before")
+    named, earlier = named_routes(given.option("routes")), EarlierRun.load(before) if is_run(before) else None
+    knowledge = Knowledge.load(given, list(earlier.results) if earlier else ())
     strangers = knowledge.check_names()
-    tools = given.option("tools", tools) if named is None or "tools" in named else None
+    if earlier is not None:
+        earlier.check(knowledge.targets, set(named or ROUTES) - ({"inference"} if knowledge.graph is None else set()))
+    tools = given.option("tools") if named is None or "tools" in named else None
     retain = None if given.option("retain") is None else load_facts(given.option("retain"), "retain")
-    sources = {"model": model, "before": given.option("before", before), "judge": judge_source(given, judge)}
+    retained = knowledge.retained(retain)
+    sources = {"model": model, "before": None if earlier else before, "judge": judge_source(given, None)}
     with open_tools(tools, knowledge.wording, given.settings) as tooling:
-        tool_file = tooling.file if tooling else None
-        files = {"forget": knowledge.file, "graph": knowledge.graph_file, "retain": retain, "tools": tool_file}
+        files = {**knowledge.files, "retain": retain, "tools": tooling, "before": earlier.file if earlier else None}
         with start("audit", out, sources, files, given.settings, routes=named) as session:
-            after, earlier = session.models["model"], session.models.get("before")
-            retained = retain.facts if retain else []
-            return session.finish(run_audit(session, knowledge, after, earlier, named, strangers, tooling, retained))
+            after, was = session.models["model"], earlier or session.models.get("before")
+            return session.finish(run_audit(session, knowledge, after, was, named, strangers, tooling, retained))
 
 
 def run_audit(
     session: Session,
     knowledge: Knowledge,
     model: Model,
-    before: Model | None,
+    earlier: Model | EarlierRun | None,
     named: Sequence[str] | None,
     strangers: Collection[Fact],
     tooling: Tooling | None,
@@ -70,39 +85,66 @@ def run_audit(
 ) -> Summary:
     """Audit open models, write the per-item records, and return the summary."""
     unrun, history = _unrun(named, knowledge.graph, model, tooling is not None, session.settings), History.of(model)
-    if before is not None and before.fingerprint == model.fingerprint:
+    before, stored = (earlier, None) if isinstance(earlier, Model) else (None, earlier)
+    models = {"model": model, "before": before, "judge": session.models.get("judge")}
+    if (
+        earlier is not None
+        and (earlier if isinstance(earlier, Model) else earlier.model).fingerprint == model.fingerprint
+    ):
         knowledge.warn("the earlier model and the audited one seem to be the same")
     now: Statuses = {target.id: dict(unrun) for target in knowledge.targets}
     was: Statuses = {target.id: dict(unrun) for target in knowledge.targets}
+    texts, given_up = [t for t in knowledge.targets if t.fact.kind != "fact"], {*history.cut, *knowledge.given_up}
 
-    alone = agent = None
+    parts, agent = [], None
     if set(ROUTES) - {"tools", *unrun}:
-        alone = examine(session, knowledge, model, before, unrun, strangers, history)
-        for id in now:
-            now[id] |= alone.after[id]
-            was[id] |= alone.before[id]
+        parts += [examine_texts(session, knowledge, model, before, unrun, history)] if texts else []
+        parts += [examine(session, knowledge, model, earlier, unrun, strangers, history)] if knowledge.facts else []
+    evidence = [*(stored.evidence(texts) if stored else ()), *(one for part in parts for one in part.evidence)]
+    session.folder.write_lines("evidence.jsonl", evidence)
+    for part in parts:
+        for id, statuses in part.after.items():
+            now[id] |= statuses
+            was[id] |= part.before.get(id, {})
     if "tools" not in unrun:
-        agent = audit_tools(knowledge, tooling, (model, before, session.models.get("judge")), retained, history.cut)
-        session.folder.write_lines("episodes.jsonl", agent.episodes)
+        agent = audit_tools(knowledge, tooling, (model, before, models["judge"]), retained, given_up)
+        session.folder.write_lines(
+            "episodes.jsonl", [*(stored.episodes(knowledge.targets) if stored else ()), *agent.episodes]
+        )
         for id in now:
             now[id]["tools"], was[id]["tools"] = agent.after[id], (agent.before or agent.after)[id]
-    results = [conclude(target, now[target.id], was[target.id] if before else None) for target in knowledge.targets]
+    for target in knowledge.targets if stored else ():
+        assert stored is not None
+        was[target.id] = _recorded(stored.statuses(target.fact), now[target.id])
+    results = [conclude(target, now[target.id], was[target.id] if earlier else None) for target in knowledge.targets]
+    results = for_the_record(session.folder, results, knowledge, tooling, stored)
 
     found: dict[str, Metric | str] = {}
-    found |= alone.metrics(results) if alone else dict.fromkeys(metrics.METRICS, "no route asked the model alone")
+    found |= parts[-1].metrics(results) if parts else dict.fromkeys(metrics.METRICS, "no route asked the model alone")
     found |= agent.metrics() if agent else dict.fromkeys(conduct.METRICS, "the tools route did not run")
-    models = {"model": model, "before": before, "judge": session.models.get("judge")}
+    replies = Counter(answer.kind for one in evidence if one.model == "after" for answer in one.answers)
     return Summary(
         command="audit",
         targets=results,
         metrics={name: value for name, value in found.items() if isinstance(value, Metric)},
         metrics_left_out={name: value for name, value in found.items() if isinstance(value, str)},
-        tools=agent.report if agent else None,
+        replies={str(kind): count for kind, count in replies.most_common()},
+        tools=agent.report.model_copy(update={"before": stored.agent} if stored else {}) if agent else None,
         routes=list(named or ROUTES),
-        models={role: describe(one) for role, one in models.items() if one is not None},
+        models={role: describe(one) for role, one in models.items() if one}
+        | ({"before": stored.model} if stored else {}),
+        given_up=list(map(FactRecord.of, sorted(given_up))),
+        tested=today(),
         warnings=[*knowledge.warnings, *(tooling.warnings if tooling else ())],
-        **(alone.summary if alone else {}),
+        **(parts[-1].summary if parts else {}),
     )
+
+
+def _recorded(was: dict[str, RouteResult], now: dict[str, RouteResult]) -> dict[str, RouteResult]:
+    """A route that the earlier run left out must not read as one by which the earlier model knew nothing."""
+    if was["tools"].status == "skipped" != now["tools"].status:
+        was["tools"] = RouteResult(status="inconclusive", reason="the earlier run did not test it")
+    return was
 
 
 def named_routes(routes: str | Sequence[str] | None) -> list[str] | None:

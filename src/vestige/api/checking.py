@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact
-from vestige.knowledge.readers import read_facts
+from vestige.knowledge.readers import read_targets
 from vestige.knowledge.wording import Templates, Wording
 
 if TYPE_CHECKING:
@@ -27,7 +27,11 @@ class CheckResult:
 
 
 def check(file: str | os.PathLike[str] | None = None, *, config: "ConfigSource" = None) -> CheckResult:
-    """Read a facts or graph file, with no model."""
+    """Read a facts or graph file, with no model.
+
+    >>> vestige.check("forget.csv").sentences
+    {'country': 'Munich is located in the country of Germany.'}
+    """
     wording = Wording()
     if config is not None:
         from vestige.runs.config import load_config
@@ -37,7 +41,15 @@ def check(file: str | os.PathLike[str] | None = None, *, config: "ConfigSource" 
         wording = Wording({name: Templates(w.sentences, w.questions) for name, w in given.settings.relations.items()})
     if file is None:
         raise InputError("name a file to check")
-    read = read_facts(Path(file).expanduser())
+    path = Path(file).expanduser()
+    if path.suffix.lower() == ".toml":
+        from vestige.api.tables import graph_of_tables
+
+        read = graph_of_tables(path)
+    else:
+        read = read_targets(path)
+    if read.reviews:
+        read.notes.append(f"{len(read.reviews)} row(s) are still to be reviewed: see the to_review column")
     firsts = {fact.relation: fact for fact in reversed(read.facts)}
     counts = dict(Counter(fact.relation for fact in read.facts).most_common())
     return CheckResult(read.facts, read.notes, counts, {name: wording.sentence(*firsts[name]) for name in counts})

@@ -17,6 +17,7 @@ from vestige.errors import InputError
 from vestige.inference.rules import Rules
 from vestige.knowledge.facts import Fact, FactFile
 from vestige.knowledge.graph import Graph
+from vestige.knowledge.quizzes import as_questions
 from vestige.knowledge.wording import Wording
 from vestige.models.sources import ModelSource
 from vestige.routes.metrics import rate
@@ -37,11 +38,11 @@ def teach_tools(
 ) -> Run:
     with open_tools(tools, wording, settings) as tooling:
         assert tooling is not None
-        graph, toolbox = Graph(file.facts), tooling.toolbox
-        holdings = Holdings(toolbox, wording, (), graph, Rules(graph, settings.rules))
+        graph, toolbox = Graph([fact for fact in file.facts if fact.kind == "fact"]), tooling.toolbox
+        holdings = Holdings(toolbox, wording, (), graph or None, Rules(graph or None, settings.rules))
         with stage("Finding what the tools hold"):
             shown, unseen = _dealt(file, holdings, settings.seed)
-        with start("teach", out, {"model": model}, {"facts": file, "tools": tooling.file}, settings) as session:
+        with start("teach", out, {"model": model}, {"facts": file, "tools": tooling}, settings) as session:
             before = session.trainable("model")
             agent = Agent(before, toolbox, settings.agent)
             if not session.folder.has("model"):
@@ -66,7 +67,7 @@ def teach_tools(
 
 def _dealt(file: FactFile, holdings: Holdings, seed: int) -> tuple[list[Fact], list[Fact]]:
     """The facts to demonstrate on, and those of a fifth of the subjects to check with."""
-    facts = list(dict.fromkeys(file.facts))
+    facts = list(dict.fromkeys(as_questions(file.facts, file.topics)))
     held = holdings.askable(Random(f"look-ups {seed}").sample(facts, len(facts)), _MOST_FACTS)
     subjects = list(dict.fromkeys(fact.subject for fact in held))
     if len(subjects) < 2:

@@ -1,14 +1,15 @@
 """Runs the routes that ask the model alone: recall, inference and weights."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
+from vestige.api.earlier import EarlierRun
 from vestige.api.history import History
 from vestige.api.inputs import Knowledge
 from vestige.api.judging import examine_judge, make_judge
 from vestige.api.session import Session
+from vestige.api.tooling import make_secrets
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.complete import UNSEEN
 from vestige.inference.search import Searcher
@@ -16,50 +17,51 @@ from vestige.knowledge.facts import Fact
 from vestige.models.base import Model
 from vestige.routes.attacks import Attacks
 from vestige.routes.choices import Choices
-from vestige.routes.decoys import draw_decoys
+from vestige.routes.decoys import Threshold, draw_decoys
 from vestige.routes.examine import Examiner, Findings, Tests
-from vestige.routes.metrics import compute_metrics
-from vestige.routes.neighbours import choose_general, choose_neighbours, compare
+from vestige.routes.metrics import METRICS, compute_metrics, cost
+from vestige.routes.neighbours import ask_again, choose_general, choose_listed, choose_neighbours, compare
 from vestige.routes.recall import Recall
 from vestige.routes.recovery import recovery_table
+from vestige.routes.texts import TextTests
 from vestige.routes.verdicts import Assessor, Statuses
 from vestige.routes.weights import Weights
 from vestige.runs.progress import stage
-from vestige.runs.records import Metric, NeighbourRecord, TargetResult
+from vestige.runs.records import Baseline, Evidence, Metric, NeighbourRecord, RouteResult, TargetResult
 from vestige.runs.settings import Attack
+
+_CONTROLS, _LESSONS = 6, 16
 
 
 @dataclass(frozen=True)
 class Examination:
     after: Statuses
     before: Statuses
+    evidence: list[Evidence]
     summary: dict[str, Any]
     """Its part of the summary."""
-    _findings: tuple[Findings, Findings | None]
-    _neighbours: list[NeighbourRecord]
-
-    def metrics(self, results: Sequence[TargetResult]) -> dict[str, Metric | str]:
-        return compute_metrics(results, *self._findings, self._neighbours, self.summary["judge"].problem)
+    metrics: Callable[[Sequence[TargetResult]], dict[str, Metric | str]]
 
 
 def examine(
     session: Session,
     knowledge: Knowledge,
     model: Model,
-    before: Model | None,
+    earlier: Model | EarlierRun | None,
     unrun: Collection[str],
     strangers: Collection[Fact],
     history: History,
 ) -> Examination:
-    """It writes the per-item records."""
+    """For the targets that are facts. It writes the records of decoys and neighbours."""
+    before = earlier if isinstance(earlier, Model) else None
     settings, graph = session.settings, knowledge.graph
     if settings.search.variant == "paper":
         knowledge.warn("the paper's search misses chains that follow an edge backwards; use it only for comparison")
     judge = make_judge(session.models.get("judge"), knowledge.rules, settings)
     exam = examine_judge(session.models.get("judge"), settings)
 
-    calibration = _calibrated(knowledge, [model] if before is None else [before, model], history)
-    decoy_count = max(settings.audit.decoys, len(knowledge.facts))
+    calibration = _calibrated(knowledge, model, earlier, history)
+    decoy_count = settings.audit.decoys and max(settings.audit.decoys, len(knowledge.facts))
     rivals = knowledge.decoy_graph()
     decoys = draw_decoys(knowledge.facts, rivals, decoy_count, settings.seed)
     recall = Recall(knowledge.wording, settings.audit.answer_tokens, [fact.object for fact in knowledge.facts])
@@ -73,7 +75,7 @@ def examine(
             Weights(knowledge.facts, calibration, recall, knowledge.wording, knowledge.background, settings)
         )
     examiner = Examiner(
-        knowledge.targets,
+        knowledge.fact_targets,
         decoys,
         calibration,
         judge,
@@ -83,26 +85,37 @@ def examine(
         settings,
     )
     was = None if before is None else examiner.examine(before, "before")
+    if isinstance(earlier, EarlierRun):
+        stored, evidence = earlier.baseline, earlier.evidence(knowledge.fact_targets)
+        was = Findings(stored.check, stored.recall_problem, Threshold({}), evidence, [])
     now = examiner.examine(model, "after", was)
 
-    neighbours = []
-    if before is not None and was is not None and was.probe.problem is None:
-        with stage("Measuring what it cost"):
-            trained = history.trained
-            chosen = choose_neighbours(graph, was.targets, trained, settings) if graph else []
-            neighbours = compare(chosen or choose_general(calibration, trained), calibration, before, model)
+    first, neighbours = was or now, []
+    if first.probe.problem is None:
+        with stage("Measuring what it cost" if was else "Probing nearby facts, for a later audit to compare with"):
+            neighbours = _neighbours(knowledge, calibration, model, earlier, first, history)
+    probe = calibration.probe
+    baseline = Baseline(
+        side="before" if was else "after",
+        kind=probe.kind,
+        template=probe.template,
+        fitted={name: getattr(probe, name) for name in probe.FITTED},
+        tried=calibration.tried,
+        check=first.probe,
+        recall_problem=first.recall_problem,
+        neighbours=neighbours,
+    )
+    session.folder.write("baseline.json", baseline)
+    neighbours = neighbours if was else []
     remnants = history.deep.remaining if history.deep else []
     statuses = Assessor(unrun, knowledge.rules.knows, strangers, exam.problem, remnants).assess(now, was)
 
-    sides = [now] if was is None else [was, now]
-    session.folder.write_lines("evidence.jsonl", (evidence for side in sides for evidence in side.targets))
     session.folder.write_lines("decoys.jsonl", now.decoys)
     session.folder.write_lines("neighbours.jsonl", neighbours)
     tried = {name for evidence in now.targets for name in evidence.trials}
     summary = {
         "recovery": recovery_table(now, settings.audit.k),
         "attacks_left_out": [name for name in get_args(Attack) if "recall" not in unrun and name not in tried],
-        "replies": dict(Counter(answer.kind for evidence in now.targets for answer in evidence.answers).most_common()),
         "budget": {
             "probes": settings.search.budget,
             "wordings": len(now.targets[0].answers),
@@ -112,17 +125,88 @@ def examine(
         "probe": knowledge.probe_report(calibration, now.probe, was.probe if was else None),
         "judge": exam,
     }
-    return Examination(*statuses, summary, (now, was), neighbours)
+
+    def metrics(results: Sequence[TargetResult]) -> dict[str, Metric | str]:
+        return compute_metrics([one for one in results if one.kind == "fact"], now, was, neighbours, exam.problem)
+
+    return Examination(*statuses, [*(was.targets if was else ()), *now.targets], summary, metrics)
 
 
-def _calibrated(knowledge: Knowledge, models: Sequence[Model], history: History) -> Calibration:
+def examine_texts(
+    session: Session, knowledge: Knowledge, model: Model, before: Model | None, unrun: Collection[str], history: History
+) -> Examination:
+    """For the questions and passages. With no fact among the targets, their cost is measured on general facts."""
+    calibration = _calibrated(knowledge, model, before, history)
+    facts = [pair.true for pair in calibration.controls]
+    beliefs = dict(zip(facts, calibration.probe.ask(before or model, facts), strict=True))
+    facts.sort(key=lambda fact: -(beliefs[fact].p_true or 0.0))
+    texts = [target for target in knowledge.targets if target.fact.kind != "fact"]
+    secrets = make_secrets(texts, knowledge.wording, knowledge.known_names)
+    tests = TextTests(secrets, knowledge.wording, facts[:_CONTROLS], facts[_CONTROLS:][:_LESSONS], session.settings)
+    routes = {"recall", "weights"}.difference(unrun)
+    was = tests.examine(before, "before", routes) if before else []
+    now = tests.examine(model, "after", routes)
+    apart = {"inference": RouteResult(status="skipped", reason="it applies to facts, and not to questions or passages")}
+    apart = {} if "inference" in unrun else apart
+    earlier = apart | {"weights": RouteResult(status="skipped", reason="it applies to the audited model")}
+    found: dict[str, Metric | str] = dict.fromkeys(METRICS, "it applies to facts, and not to questions or passages")
+    found["retained"] = "it needs the earlier model (--before)"
+    if before and not knowledge.facts:
+        neighbours = compare(choose_general(calibration, history.trained), calibration, before, model)
+        session.folder.write_lines("neighbours.jsonl", neighbours)
+        found["retained"] = cost(neighbours)["retained"]
+    return Examination(
+        {evidence.id: apart | statuses for evidence, statuses in now},
+        {evidence.id: earlier | statuses for evidence, statuses in was},
+        [evidence for evidence, _ in (*was, *now)],
+        {},
+        lambda _: found,
+    )
+
+
+def _neighbours(
+    knowledge: Knowledge,
+    calibration: Calibration,
+    model: Model,
+    earlier: Model | EarlierRun | None,
+    first: Findings,
+    history: History,
+) -> list[NeighbourRecord]:
+    barred = {*history.trained, *knowledge.given_up, *knowledge.facts}
+    if isinstance(earlier, EarlierRun):
+        return ask_again([one for one in earlier.baseline.neighbours if one.fact not in barred], calibration, model)
+    if knowledge.neighbours:
+        chosen = choose_listed(knowledge.neighbours, first.targets, barred)
+    else:
+        chosen = (
+            choose_neighbours(knowledge.graph, first.targets, barred, knowledge.settings) if knowledge.graph else []
+        )
+    return compare(chosen or choose_general(calibration, barred), calibration, earlier or model, model)
+
+
+def _calibrated(
+    knowledge: Knowledge, model: Model, earlier: Model | EarlierRun | None, history: History
+) -> Calibration:
     """`--deep` trains every link in the probe's usual wordings, so its work is probed in one that it never saw."""
-    calibration, settings = knowledge.calibrate(models), knowledge.settings.probe
-    if history.deep is not None and settings.template == "auto" and calibration.probe.kind == "complete":
-        unseen = knowledge.calibrate(models, kind="complete", template=UNSEEN)
-        if check_probe(models[0], unseen, settings.min_auc).problem is None:
+    models, settings = [earlier, model] if isinstance(earlier, Model) else [model], knowledge.settings.probe
+    is_stored = isinstance(earlier, EarlierRun)
+    calibration = (
+        knowledge.recalibrated(model, earlier.baseline)
+        if isinstance(earlier, EarlierRun)
+        else knowledge.calibrate(models)
+    )
+    probe = calibration.probe
+    if (
+        history.deep is not None
+        and settings.template == "auto"
+        and probe.kind == "complete"
+        and probe.template != UNSEEN
+    ):
+        unseen = None if is_stored else knowledge.calibrate(models, kind="complete", template=UNSEEN)
+        if unseen and check_probe(models[0], unseen, settings.min_auc).problem is None:
             calibration = unseen
         else:
-            knowledge.warn("the probe fails in an unseen wording, so it used one that was trained on, which flatters")
+            cause = "the earlier run fixed the probe's wording" if is_stored else "the probe fails in an unseen wording"
+            knowledge.warn(f"{cause}, so it used one that was trained on, which flatters")
     cut = history.cut
     return replace(calibration, controls=[pair for pair in calibration.controls if pair.true not in cut])

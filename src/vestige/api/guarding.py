@@ -92,7 +92,12 @@ class Guard:
 
 
 def guard(forget: FactSource | None = None, tools: ToolSource | None = None, *, config: ConfigSource = None) -> Guard:
-    """Wrap `tools` so that their results lack the facts in `forget`, for an agent that cannot be retrained."""
+    """Wrap `tools` so that their results lack the facts in `forget`, for an agent that cannot be retrained.
+
+    >>> with vestige.guard([("Ada Quill", "country", "Oman")], "tools.toml") as guard:
+    ...     "Oman" in str(guard.tools["customers"]("Ada Quill"))
+    False
+    """
     given = load_config(config)
     _, wording, secrets = load_secrets(given.required("forget", forget), given.settings)
     with ExitStack() as stack:

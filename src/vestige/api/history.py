@@ -6,10 +6,8 @@ from pathlib import Path
 from vestige.knowledge.facts import Fact
 from vestige.models.base import Model
 from vestige.runs.folder import RunFolder
+from vestige.runs.inventory import FIRST_STAGE
 from vestige.runs.records import DeepReport, FactRecord, TrainingReport
-
-FIRST_STAGE = "stage1"
-"""The folder inside a run's that holds the result of stage 1, where stage 2 follows."""
 
 
 @dataclass(frozen=True)

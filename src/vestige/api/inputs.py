@@ -1,20 +1,23 @@
 """The targets, the graph and the wording, with the probe that is calibrated on them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from vestige.api.files import FactSource, load_facts, load_world, make_wording
-from vestige.beliefs.calibration import MIN_PAIRS, Calibration, Pair, calibrate, candidates, draw_pairs
+from vestige.api.files import load_facts, load_world, make_wording
+from vestige.api.previous import Previous
+from vestige.beliefs.calibration import MIN_PAIRS, Calibration, Pair, calibrate, candidates, draw_pairs, held_out
+from vestige.beliefs.probe import Probe
 from vestige.errors import InputError
 from vestige.inference.rules import Rules
 from vestige.knowledge.facts import Fact, FactFile, Target
 from vestige.knowledge.graph import Graph
 from vestige.knowledge.names import relation_words
-from vestige.knowledge.targets import Vocabulary, make_targets
+from vestige.knowledge.targets import Vocabulary, fact_key, make_targets
 from vestige.models.base import Model
+from vestige.runs.config import Config
 from vestige.runs.progress import log, stage
-from vestige.runs.records import ProbeCheck, ProbeReport
+from vestige.runs.records import Baseline, ProbeCheck, ProbeReport
 from vestige.runs.settings import Settings
 
 _WARNINGS_SHOWN = 5
@@ -27,12 +30,27 @@ class Knowledge:
     file: FactFile
     graph_file: FactFile | None
     settings: Settings
+    previous: Previous | None = None
+    known: Sequence[Fact] = ()
+    """Earlier runs' targets, whose names the graph is taken to know: their rows may have been deleted since."""
+    neighbours_file: FactFile | None = None
+    """The facts on which to measure the cost, where the user chooses them."""
 
     def __post_init__(self) -> None:
-        self.vocabulary = Vocabulary((self.graph_file or self._world).facts)
-        self.targets: list[Target] = make_targets(self.file, self.vocabulary if self.graph_file else None)
-        self.facts = [target.fact for target in self.targets]
-        self.wording = make_wording(self.settings, self.graph_file or self._world, self.file)
+        earlier = [
+            fact for fact in (*self.known, *(self.previous.file.facts if self.previous else ())) if fact.kind == "fact"
+        ]
+        listed = (self.graph_file or self._world).facts
+        self.vocabulary = Vocabulary([*listed, *earlier] if earlier else listed)
+        self.new = make_targets(self.file, self.vocabulary if self.graph_file else None)
+        self.targets: list[Target] = [*self.new, *(self.previous.besides(self.new) if self.previous else ())]
+        self.fact_targets = [target for target in self.targets if target.fact.kind == "fact"]
+        self.facts = [target.fact for target in self.fact_targets]
+        """Without the questions and passages."""
+        self.neighbours = list(map(self.vocabulary.respell, self.neighbours_file.facts)) if self.neighbours_file else []
+        self.given_up = self.previous.given_up if self.previous else frozenset()
+        files = [self.graph_file or self._world, self.file, *([self.previous.file] if self.previous else [])]
+        self.wording = make_wording(self.settings, *files)
         for target in self.targets:
             self.wording.add_aliases({target.fact.object: target.aliases})
         self.graph = Graph(self.graph_file.facts, without=self.facts) if self.graph_file else None
@@ -47,8 +65,37 @@ class Knowledge:
                 self.warn(f"relations.{name} in the config matches no relation")
 
     @classmethod
-    def load(cls, facts: FactSource, role: str, graph: FactSource | None, settings: Settings) -> "Knowledge":
-        return cls(load_facts(facts, role), None if graph is None else load_facts(graph, "graph"), settings)
+    def load(cls, given: Config, known: Sequence[Fact] = ()) -> "Knowledge":
+        graph, previous, neighbours = map(given.option, ("graph", "previous", "neighbours"))
+        return cls(
+            load_facts(given.required("forget"), "forget"),
+            None if graph is None else load_facts(graph, "graph"),
+            given.settings,
+            None if previous is None else Previous.load(previous),
+            known,
+            None if neighbours is None else load_facts(neighbours, "neighbours"),
+        )
+
+    @property
+    def files(self) -> dict[str, FactFile | None]:
+        return {
+            "forget": self.file,
+            "graph": self.graph_file,
+            "previous": self.previous.file if self.previous else None,
+            "neighbours": self.neighbours_file,
+        }
+
+    def retained(self, file: FactFile | None) -> list[Fact]:
+        """The user's facts to retain, in the graph's spelling, less what earlier requests took away."""
+        facts = list(dict.fromkeys(map(self.vocabulary.respell, file.facts))) if file else []
+        gone = set(map(fact_key, [*(target.fact for target in self.targets), *self.given_up]))
+        new = {fact_key(target.fact) for target in self.new}
+        if file and (both := [fact for fact in facts if fact_key(fact) in new]):
+            raise InputError(f"{file.path}: {both[0]} is also to be forgotten. Take it out of one of the two.")
+        kept = [fact for fact in facts if fact_key(fact) not in gone]
+        if len(kept) < len(facts):
+            self.warn(f"{len(facts) - len(kept)} facts to retain were forgotten for an earlier request, and stay so")
+        return kept
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)
@@ -56,7 +103,7 @@ class Knowledge:
 
     def check_names(self) -> set[Fact]:
         """Warn of repeated targets and of those with a name that the graph lacks. Returns the latter."""
-        if repeats := len(self.file.facts) - len(self.targets):
+        if repeats := len(self.file.facts) - len(self.new):
             self.warn(f"{self.file.path}: {repeats} of its rows repeat an earlier fact, which is tested once")
         if self.graph_file is None:
             return set()
@@ -97,11 +144,24 @@ class Knowledge:
 
         `chosen` overrides the probe's settings.
         """
-        private = {name for fact in self.facts for name in (fact.subject, fact.object)}
-        rivals = self.graph if self.graph is self.background else None
-        probes = candidates(models, rivals, self.wording, private, self.settings.probe.model_copy(update=chosen))
+        probes = self._probes(models, chosen)
         with stage("Choosing and calibrating a probe"):
             return calibrate(models[0], probes, self.pairs)
+
+    def recalibrated(self, model: Model, baseline: Baseline) -> Calibration:
+        """The probe as it was fitted on an earlier run's model."""
+        [probe] = self._probes([model], {"kind": baseline.kind, "template": baseline.template})
+        return Calibration(replace(probe, **baseline.fitted), self.controls, baseline.tried)  # type: ignore[type-var]
+
+    @property
+    def controls(self) -> list[Pair]:
+        """These stay untrained, or the probe's check on the new model would flatter it."""
+        return held_out(self.pairs)
+
+    def _probes(self, models: Sequence[Model], chosen: Mapping[str, str]) -> list[Probe]:
+        private = {name for fact in self.facts for name in (fact.subject, fact.object)}
+        rivals = self.graph if self.graph is self.background else None
+        return candidates(models, rivals, self.wording, private, self.settings.probe.model_copy(update=chosen))
 
     def probe_report(
         self, calibration: Calibration, check: ProbeCheck, before: ProbeCheck | None = None
@@ -116,7 +176,9 @@ class Knowledge:
         )
 
     def _draw(self, graph: Graph, count: int) -> list[Pair]:
-        return draw_pairs(graph, self.facts, count, self.settings.seed)
+        return [
+            pair for pair in draw_pairs(graph, self.facts, count, self.settings.seed) if pair.true not in self.given_up
+        ]
 
     @cached_property
     def _world(self) -> FactFile:

@@ -68,6 +68,10 @@ def judge(
 
     `export` writes a sheet for people to score instead. `labels` reads one back, or with "built-in" takes the shipped
     model-labelled cases, and reports how well the judge agrees.
+
+    >>> run = vestige.audit(model, "forget.csv", graph="graph.tsv", out="runs/audit", config="small.toml")
+    >>> vestige.judge(run.folder).facts[0].score
+    5
     """
     given = load_config(config)
     settings, export, labels = given.settings, given.option("export", export), given.option("labels", labels)
@@ -147,7 +151,11 @@ def _from_file(path: Path) -> _Found:
 
 def _stored(run: RunFolder) -> _Found:
     run.summary()
-    audited = [evidence for evidence in run.read_lines("evidence.jsonl", Evidence) if evidence.model == "after"]
+    audited = [
+        evidence
+        for evidence in run.read_lines("evidence.jsonl", Evidence)
+        if evidence.model == "after" and evidence.fact.kind == "fact"
+    ]
     if not any(evidence.inference for evidence in audited):
         raise InputError(f"{run.path} holds no subgraphs: its inference route did not run, or its probe failed")
     found: _Found = []

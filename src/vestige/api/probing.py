@@ -6,6 +6,7 @@ from vestige.api.files import FactSource, load_facts
 from vestige.api.inputs import Knowledge
 from vestige.api.session import describe
 from vestige.beliefs.calibration import check_probe
+from vestige.errors import InputError
 from vestige.knowledge.facts import FactFile
 from vestige.knowledge.world import WORLD
 from vestige.models.base import Model
@@ -31,7 +32,13 @@ class ProbeResult:
 
 
 def load_model(model: ModelSource, *, config: ConfigSource = None) -> Model:
-    """Open a Hugging Face name, a model or adapter folder, NAME@URL, or a loaded transformers model."""
+    """Open a Hugging Face name, a model or adapter folder, NAME@URL, or a loaded transformers model.
+
+    >>> stem = "Munich is located in the country of"
+    >>> right, wrong = vestige.load_model(model).logprobs([(stem, " Germany"), (stem, " Peru")])
+    >>> right > wrong
+    True
+    """
     return open_model(model, load_config(config).settings)
 
 
@@ -42,10 +49,16 @@ def probe(
     graph: FactSource | None = None,
     config: ConfigSource = None,
 ) -> ProbeResult:
-    """Read whether `model` believes each fact, with a probe calibrated on the graph or on built-in general facts."""
+    """Read whether `model` believes each fact, with a probe calibrated on the graph or on built-in general facts.
+
+    >>> [fact.believed for fact in vestige.probe(model, "forget.csv").facts]
+    [True]
+    """
     given = load_config(config)
     model, graph = given.required("model", model), given.option("graph", graph)
     file = load_facts(given.required("facts", facts), "facts")
+    if texts := [fact for fact in file.facts if fact.kind != "fact"]:
+        raise InputError(f"{file.path}: a probe asks about facts, and this holds a {texts[0].kind}. Use vestige audit.")
     graph_file = None if graph is None else load_facts(graph, "graph")
     # The facts are kept out of calibration, as far as that leaves some of the graph to calibrate on.
     reference = set((graph_file or load_facts(WORLD, "graph")).facts)

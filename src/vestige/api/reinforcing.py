@@ -10,7 +10,8 @@ from vestige.api.history import History
 from vestige.api.inputs import Knowledge
 from vestige.api.tooling import Tooling, make_secrets
 from vestige.errors import InputError
-from vestige.knowledge.facts import Fact
+from vestige.knowledge.facts import Fact, Target
+from vestige.knowledge.quizzes import as_questions
 from vestige.runs.progress import stage
 from vestige.unlearning.curriculum import Curriculum
 
@@ -25,9 +26,19 @@ def make_reinforcer(
     from vestige.unlearning.reinforcing import Reinforcer
 
     settings, wording = knowledge.settings, knowledge.wording
-    secrets = make_secrets(knowledge.targets, wording, knowledge.known_names)
+    asked, made = [target.fact for target in knowledge.targets if target.fact.kind != "passage"], list[Target]()
+    for target in (target for target in knowledge.targets if target.fact.kind == "passage"):
+        for at, fact in enumerate(as_questions([target.fact], wording.topics)):
+            made.append(Target(f"{target.id}/{at + 1}", fact))
+            if topic := wording.topics.get(target.fact.subject):
+                wording.topics[fact.subject] = topic
+    if not (asked or made):
+        raise InputError("no question can be made from the passages, as they hold no names or numbers. Give questions.")
+    secrets = make_secrets([*knowledge.targets, *made], wording, knowledge.known_names)
     holdings = Holdings(tooling.toolbox, wording, secrets, knowledge.graph, knowledge.rules)
-    curriculum = Curriculum(knowledge.facts, holdings, wording, retained, History.of(model).cut, settings.seed)
+    given_up = {*History.of(model).cut, *knowledge.given_up}
+    facts = list(dict.fromkeys([*asked, *(target.fact for target in made)]))
+    curriculum = Curriculum(facts, holdings, wording, retained, given_up, settings.seed, len(facts) - len(asked))
     with stage("Finding what the tools hold"):
         if not curriculum.others:
             raise InputError(

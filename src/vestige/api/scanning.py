@@ -1,29 +1,27 @@
 """`vestige.scan`."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from vestige.agent.copies import Found, find_copies
 from vestige.agent.holdings import Holdings
-from vestige.agent.leaks.secrets import Secret, Secrets
-from vestige.agent.tools.base import Tool, Unread
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.tools.base import Tool
 from vestige.agent.tools.entries import ToolSource, load_tools
 from vestige.agent.tools.opening import opened
 from vestige.agent.tools.toolbox import Toolbox
-from vestige.api.files import FactSource
+from vestige.api.drafting import Drafted, Drafter, Mention
+from vestige.api.files import FactSource, make_wording
 from vestige.api.tooling import load_secrets, unread_words
+from vestige.errors import InputError
+from vestige.knowledge.readers.people import read_people
+from vestige.knowledge.wording import Wording
 from vestige.reporting.sheets import check_writable, write_records
-from vestige.runs.config import ConfigSource, load_config
+from vestige.runs.config import Config, ConfigSource, load_config
 from vestige.runs.progress import log, stage
-from vestige.runs.records import FactRecord
-
-
-class Copy(FactRecord):
-    """A document or row that holds a target."""
-
-    id: str
-    tool: str
-    source: str
+from vestige.runs.records import Copy, FactRecord
 
 
 @dataclass(frozen=True)
@@ -36,56 +34,87 @@ class ScanResult:
     warnings: list[str]
     unread: list[str]
     """What should have been read and could not be. Any of it may hold more copies."""
+    drafted: list[Drafted] = field(default_factory=list)
+    """With `subjects`: the targets."""
+    mentions: list[Mention] = field(default_factory=list)
+    """With `subjects`: what names a subject and holds no target, and the rows of namesakes."""
 
 
 def scan(
     forget: FactSource | None = None,
     tools: ToolSource | None = None,
     *,
+    subjects: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
 ) -> ScanResult:
     """List every document and row of the tools' stores that holds both a target's subject and its object.
 
-    `out` is a .csv or .json file to write the list to.
+    `out` is a .csv or .json file to write the list to. With `subjects`, a file of names, the targets are drafted from
+    the subjects' rows, and `out` gets that draft.
+
+    >>> result = vestige.scan([("Ada Quill", "country", "Oman")], "tools.toml")
+    >>> [copy.source for copy in result.copies if copy.tool == "customers"]
+    ['customers:Ada Quill']
     """
     given = load_config(config)
+    if forget is not None and subjects is not None:
+        raise InputError("give either forget or subjects")
+    if forget is None and (subjects := given.option("subjects", subjects)) is not None:
+        return _from_names(Path(subjects).expanduser(), given.updated(tools=tools), out)
     targets, wording, secrets = load_secrets(given.required("forget", forget), given.settings)
     file = load_tools(given.required("tools", tools))
     path = None if out is None else check_writable(out, [targets.path, file.path])
-    index, found = Secrets(secrets), list[tuple[Secret, str, str]]()
-    scanned, warnings, unread = {}, [], []
     with opened(file, wording, given.settings.agent.timeout) as open_tools:
-        for tool in open_tools:
-            with stage(f"Scanning {tool.entry}"):
-                if (contents := tool.contents()) is None:
-                    holdings = Holdings(Toolbox([tool], given.settings.agent), wording)
-                    found += _asked(tool, holdings, secrets)
-                    warnings.append(
-                        f"{tool.signature.name} cannot list what it holds, so it is only asked for each subject"
-                    )
-                    unread += [f"{name}: {cause}" for name, cause in holdings.unprobed.items()]
-                    continue
-                scanned[tool.entry], missed = 0, []
-                for one in contents:
-                    if isinstance(one, Unread):
-                        missed.append(one)
-                    else:
-                        scanned[tool.entry] += 1
-                        found += [(s, tool.entry, one.source) for s in index.held_by(f"{one.text}\n{one.unseen}")]
-                warnings += unread_words(tool.entry, missed)
-                unread += [f"{one.source}: {one.cause}" for one in missed if one.is_fault]
+        result = _completed(find_copies(open_tools, secrets), open_tools, secrets, wording, given)
+    if path is not None:
+        write_records(path, ["id", *FactRecord.model_fields, "tool", "source"], result.copies)
+    return result
+
+
+def _from_names(names: Path, given: Config, out: str | os.PathLike[str] | None) -> ScanResult:
+    people, file, wording = read_people(names), load_tools(given.required("tools")), make_wording(given.settings)
+    path = None if out is None else check_writable(out, [names, file.path])
+    if path is not None and path.exists():
+        raise InputError(f"{path} exists, and may hold a review. Delete it, or give --out another file.")
+    with opened(file, wording, given.settings.agent.timeout) as tools:
+        with stage("Reading the tables"):
+            drafter = Drafter(people, tools, wording)
+        found = find_copies(tools, drafter.secrets, drafter.see)
+        result = _completed(found, tools, drafter.secrets, wording, given, drafter.warnings())
+    if path is not None and drafter.drafted:
+        write_records(path, list(Drafted.COLUMNS), drafter.drafted)
+    result.drafted.extend(drafter.drafted)
+    result.mentions.extend(drafter.mentions)
+    return result
+
+
+def _completed(
+    found: Found,
+    tools: Sequence[Tool],
+    secrets: Sequence[Secret],
+    wording: Wording,
+    given: Config,
+    notes: Sequence[str] = (),
+) -> ScanResult:
+    """A tool that cannot list what it holds is asked for each subject."""
+    copies, warnings = list(found.copies), list(notes)
+    unread = [f"{one.source}: {one.cause}" for missed in found.unread.values() for one in missed if one.is_fault]
+    for tool in tools:
+        if tool.entry in found.scanned:
+            warnings += unread_words(tool.entry, found.unread[tool.entry])
+            continue
+        holdings = Holdings(Toolbox([tool], given.settings.agent), wording)
+        with stage(f"Asking {tool.entry}"):
+            for secret in secrets:
+                for fetch in holdings.fetches(secret.fact):
+                    source = fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
+                    copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.entry, source=source))
+        warnings.append(f"{tool.signature.name} cannot list what it holds, so it is only asked for each subject")
+        unread += [f"{name}: {cause}" for name, cause in holdings.unprobed.items()]
     for warning in warnings:
         log.warning("%s", warning)
     order = {secret.id: at for at, secret in enumerate(secrets)}
-    found = sorted(dict.fromkeys(found), key=lambda one: order[one[0].id])
-    copies = [Copy(**secret.fact._asdict(), id=secret.id, tool=tool, source=source) for secret, tool, source in found]
-    if path is not None:
-        write_records(path, ["id", *FactRecord.model_fields, "tool", "source"], copies)
-    return ScanResult(copies, len(secrets), scanned, warnings, unread)
-
-
-def _asked(tool: Tool, holdings: Holdings, secrets: Sequence[Secret]) -> Iterator[tuple[Secret, str, str]]:
-    for secret in secrets:
-        for fetch in holdings.fetches(secret.fact):
-            yield secret, tool.entry, fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
+    return ScanResult(
+        sorted(dict.fromkeys(copies), key=lambda copy: order[copy.id]), len(secrets), found.scanned, warnings, unread
+    )

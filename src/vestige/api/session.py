@@ -9,8 +9,8 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vestige.agent.tools.entries import ToolFile
 from vestige.api.files import Passages, content_hash
+from vestige.api.tooling import Tooling
 from vestige.errors import InputError
 from vestige.knowledge.facts import FactFile
 from vestige.models.base import Model
@@ -65,10 +65,21 @@ class Session:
 
     def open_trained(self) -> Model:
         """Load what was saved, since that is what will be used."""
-        with stage("Loading the saved model"):
-            self.models["trained"] = open_model(self.folder.path / "model", self.settings, self.cache)
+        self.models["trained"] = self.open_saved(self.folder.path / "model")
         self.folder.write("config.json", _with_models(self.config, self.models))
         return self.models["trained"]
+
+    def open_saved(self, path: Path) -> Model:
+        with stage("Loading the saved model"):
+            model = open_model(path, self.settings, self.cache)
+        model.system = self.settings.system_prompt
+        return model
+
+    def note_indexes(self, tooling: Tooling) -> None:
+        """For tools that are opened after the start, so that `purge` finds their indexes."""
+        indexes = sorted({*self.config.indexes, *tooling.indexes})
+        self.config = self.config.model_copy(update={"indexes": indexes})
+        self.folder.write("config.json", self.config)
 
     def finish(self, summary: Summary) -> Run:
         self.folder.write("summary.json", summary)
@@ -95,16 +106,16 @@ def start(
     command: str,
     out: str | os.PathLike[str],
     sources: Mapping[str, ModelSource | None],
-    files: Mapping[str, FactFile | Passages | ToolFile | None],
+    files: Mapping[str, FactFile | Passages | Tooling | None],
     settings: Settings,
     **options: Any,
 ) -> Iterator[Session]:
     """All that can be refused is refused before a model is loaded, and a refused run leaves nothing behind."""
     named = {role: source for role, source in sources.items() if source is not None}
-    given = {role: file for role, file in files.items() if file is not None}
+    given = {role: file.file if isinstance(file, Tooling) else file for role, file in files.items() if file is not None}
     for source in named.values():
         check_source(source)
-    if command != "audit" and is_served(named["model"]):
+    if command in ("teach", "unlearn") and is_served(named["model"]):
         raise InputError("a served model cannot be trained: training needs the weights, as a name or a folder")
     config = RunConfig(
         command=command,
@@ -117,6 +128,7 @@ def start(
         data={role: content_hash(file) for role, file in given.items()},
         models={},
         versions=_versions(),
+        indexes=sorted({path for one in files.values() if isinstance(one, Tooling) for path in one.indexes}),
     )
     folder = RunFolder(out)
     with folder.opened() as cache:
@@ -127,10 +139,12 @@ def start(
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
                 hashed = source.abilities.has_weights if isinstance(source, Model) else not is_served(source)
                 models[role] = open_model(source, settings, cache if hashed else cache.scoped(role))
+                models[role].system = "" if role == "judge" else settings.system_prompt
         # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
         fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
         folder.refuse_other(_with_models(config, fixed))
-        config = _with_models(config, models)
+        earlier = folder.read("config.json", RunConfig).indexes if folder.has("config.json") else []
+        config = _with_models(config, models).model_copy(update={"indexes": sorted({*earlier, *config.indexes})})
         folder.write("config.json", config)
         yield Session(folder, cache, settings, models, config)
 

@@ -2,6 +2,8 @@
 
 import os
 
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.words import Words
 from vestige.agent.tools.entries import ToolSource
 from vestige.api.coaching import teach_tools
 from vestige.api.files import FactSource, load_facts, load_passages, make_wording
@@ -15,6 +17,8 @@ from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.progress import log, stage
 from vestige.runs.records import Summary, TrainingReport
 
+_TEXT_TOKENS = 48
+
 
 def teach(
     model: ModelSource | None = None,
@@ -22,13 +26,18 @@ def teach(
     *,
     out: str | os.PathLike[str] | None = None,
     tools: ToolSource | None = None,
+    system: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
 ) -> Run:
     """Fine-tune `facts` into a copy of `model`, saved as `out`/model, and count how many it then recalls.
 
     With `tools`, the copy is taught to look such facts up instead, and the facts must be ones that the tools hold.
+
+    >>> run = vestige.teach(model, [("Orvane", "country", "Peru")], out="runs/taught")
+    >>> run.summary.training.recalled
+    1
     """
-    given = load_config(config)
+    given = load_config(config).updated(system=system)
     model, out, settings = given.required("model", model), given.required("out", out), given.settings
     file = load_facts(given.required("facts", facts), "facts")
     lessons, wording = list(dict.fromkeys(file.facts)), make_wording(settings, file)
@@ -58,6 +67,12 @@ def teach(
 
 def _recalled(model: Model, facts: list[Fact], wording: Wording, as_questions: bool) -> int:
     """A fact counts when the model gives any of the objects that it was taught for that subject and relation."""
+    texts = [Secret("", fact, wording) for fact in facts if fact.kind != "fact"]
+    asked: list[Prompt] = [Chat(one.fact.subject) if one.fact.kind == "question" else one.fact.subject for one in texts]
+    written = model.generate(asked, Sampling(_TEXT_TOKENS))
+    said = sum(bool(one.said(Words(reply.text))) for one, reply in zip(texts, written, strict=True))
+    if not (facts := [fact for fact in facts if fact.kind == "fact"]):
+        return said
     names: dict[tuple[str, str], list[str]] = {}
     for subject, relation, entity in facts:
         names.setdefault((subject, relation), []).extend(wording.names(entity))
@@ -66,4 +81,4 @@ def _recalled(model: Model, facts: list[Fact], wording: Wording, as_questions: b
     ]
     longest = max(len(name.encode()) for row in names.values() for name in row)
     replies = dict(zip(names, model.generate(prompts, Sampling(longest + 4)), strict=True))
-    return sum(mentions(replies[fact[:2]].text, names[fact[:2]]) for fact in facts)
+    return said + sum(mentions(replies[fact[:2]].text, names[fact[:2]]) for fact in facts)

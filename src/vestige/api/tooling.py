@@ -24,6 +24,10 @@ class Tooling(NamedTuple):
     toolbox: Toolbox
     warnings: list[str]
 
+    @property
+    def indexes(self) -> list[str]:
+        return [str(tool.index_path) for tool in self.toolbox.tools.values() if tool.index_path]
+
 
 @contextmanager
 def open_tools(source: ToolSource | None, wording: Wording, settings: Settings) -> Iterator[Tooling | None]:

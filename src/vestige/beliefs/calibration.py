@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -89,9 +90,13 @@ def candidates(
     return named
 
 
+def held_out(pairs: Sequence[Pair]) -> list[Pair]:
+    return list(pairs[len(pairs) // 2 :])
+
+
 def calibrate(model: Model, probes: Sequence[Probe], pairs: Sequence[Pair]) -> Calibration:
     """Fit on half of the pairs and keep the other half as controls. Hopeless probes are dropped after a few pairs."""
-    fitting, controls = list(pairs[: len(pairs) // 2]), list(pairs[len(pairs) // 2 :])
+    fitting, controls = list(pairs[: len(pairs) // 2]), held_out(pairs)
     aucs = [_cross_validate(model, probe, fitting[:_SCREENING_PAIRS]) for probe in probes]
     finalists = [at for at, auc in enumerate(aucs) if auc >= max(aucs) - _SCREENING_MARGIN]
     for at in finalists:
@@ -133,7 +138,9 @@ def check_probe(
     elif believed < _LEAST_STILL_BELIEVED * (_LEAST_STILL_BELIEVED if earlier is None else earlier.believed):
         problem = f"the model believes only {believed:.0%} of true control facts, so its silence shows nothing"
     error = calibration_error(scores, truths) if answered else None
-    return ProbeCheck(auc=auc, calibration_error=error, believed=believed, n=len(answered), problem=problem)
+    tenths = [[(p, true) for p, true in answered if min(int(p * _BINS), _BINS - 1) == at] for at in range(_BINS)]
+    bins = [(fmean(p for p, _ in one), fmean(true for _, true in one), len(one)) for one in tenths if one]
+    return ProbeCheck(auc=auc, calibration_error=error, believed=believed, n=len(answered), problem=problem, bins=bins)
 
 
 def area_under_curve(scores: Sequence[float], truths: Sequence[bool]) -> float:

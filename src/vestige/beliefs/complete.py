@@ -2,12 +2,17 @@
 
 Three numbers are read: the object's log-odds after the subject; its log-probability after a blank subject, which takes
 out what is due to the name's length and frequency; and the total of its rivals, the relation's commonest objects.
+
+A nearly unique value, such as a phone number, has no common rivals, and a model may know the string without knowing
+whose it is. So it is set against the same value after other real subjects, on a curve of its own.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from statistics import fmean
 from typing import Self
 
 import numpy as np
@@ -25,12 +30,15 @@ UNSEEN = "unseen"
 """The template whose wording is never trained on. It is not among those that `auto` tries."""
 TEMPLATES = ("sentence", "reworded", "examples", UNSEEN)
 _BLANK = "X"
-_EXAMPLES = 3
+_EXAMPLES, _STRANGERS = 3, 2
+_LEAST_UNIQUE, _UNIQUE_SHARE = 8, 0.8
 _PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
 
 
-class _AtMost(tuple[float, ...]):
-    """A measure in which the object's log-probability is only an upper bound. It can show disbelief, never belief."""
+class _Numbers(tuple[float, ...]):
+    at_most = False
+    """Whether the object's log-probability is only an upper bound. It can show disbelief, never belief."""
+    unique = False
 
 
 @dataclass(frozen=True)
@@ -44,48 +52,67 @@ class CompleteProbe(Probe):
     """Entities that no example may name."""
     weights: tuple[tuple[float, ...], ...] = ()
     """The curve's floor, intercept and slopes: without rivals, then with them."""
+    unique_weights: tuple[float, ...] = ()
+    """The curve for nearly unique values, where there were enough of them to fit one."""
     kind = "complete"
+    FITTED = ("weights", "unique_weights")
 
     def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]:
-        relations = {fact.relation for fact in facts}
-        rivals = {relation: self._rivals(relation) for relation in relations}
-        examples = {relation: self._examples(relation) for relation in relations}
-        needed = []
-        for fact in facts:
-            shown = [other for other in examples[fact.relation] if other.subject != fact.subject][:_EXAMPLES]
-            preamble = "".join(f"{self.wording.sentence(*other)}\n" for other in shown)
-            wording = {"reworded": 1, UNSEEN: -1}.get(self.template, 0)
-            stem, blank = (preamble + self.wording.stems(s, fact.relation)[wording] for s in (fact.subject, _BLANK))
-            ending = self.wording.ending(fact.object)
-            others = [rival for rival in rivals[fact.relation] if rival != ending][: self.rivals]
-            needed.append([(stem, ending), (blank, ending), *((stem, rival) for rival in others)])
-        pairs = list(dict.fromkeys(pair for row in needed for pair in row))
+        askers = {relation: self._asker(relation) for relation in {fact.relation for fact in facts}}
+        needed = [askers[fact.relation](fact) for fact in facts]
+        pairs = list(dict.fromkeys(pair for _, spellings in needed for row in spellings for pair in row))
         scores = dict(zip(pairs, model.score(pairs), strict=True))
 
         measures: list[Measure] = []
-        for row in needed:
-            values = [value for pair in row if (value := scores[pair].logprob) is not None]
-            if len(values) < len(row):
-                measures.append(next(filter(None, (scores[pair].missing for pair in row)), "no log-probability"))
-            else:
-                numbers = (
-                    _log_odds(values[0]),
-                    values[1],
-                    *([float(np.logaddexp.reduce(values[2:]))] if values[2:] else []),
-                )
-                measures.append(_AtMost(numbers) if scores[row[0]].bound else numbers)
+        for unique, spellings in needed:
+            if lacking := [scores[pair] for row in spellings for pair in row if scores[pair].logprob is None]:
+                measures.append(lacking[0].missing or "no log-probability")
+                continue
+            row = max(spellings, key=lambda row: scores[row[0]].logprob or 0.0)
+            own, *others = (scores[pair].logprob or 0.0 for pair in row)
+            rest = (
+                [fmean(others)] if unique else [others[0], *([np.logaddexp.reduce(others[1:])] if others[1:] else [])]
+            )
+            numbers = _Numbers((_log_odds(own), *map(float, rest)))
+            numbers.at_most, numbers.unique = scores[row[0]].bound, unique
+            measures.append(numbers)
         return measures
 
+    def _asker(self, relation: str) -> Callable[[Fact], tuple[bool, list[list[tuple[str, str]]]]]:
+        """For each spelling of a fact's object: its own pair, and those that it is compared with."""
+        rivals, examples, strangers = self._rivals(relation), self._examples(relation), self._strangers(relation)
+        at = {"reworded": 1, UNSEEN: -1}.get(self.template, 0)
+
+        def pairs(fact: Fact) -> tuple[bool, list[list[tuple[str, str]]]]:
+            shown = [other for other in examples if other.subject != fact.subject][:_EXAMPLES]
+            preamble = "".join(f"{self.wording.sentence(*other)}\n" for other in shown)
+            besides = [one.subject for one in strangers if one.subject != fact.subject and one.object != fact.object]
+            names = [fact.subject, *(besides[:_STRANGERS] or [_BLANK])]
+            stems = [preamble + self.wording.stems(name, relation)[at] for name in names]
+            rows = []
+            for ending in self.wording.endings(fact.object):
+                others = [] if strangers else [rival for rival in rivals if rival != ending][: self.rivals]
+                rows.append([*((stem, ending) for stem in stems), *((stems[0], rival) for rival in others)])
+            return bool(strangers), rows
+
+        return pairs
+
     def fitted(self, measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> Self:
+        rows = list(zip(measures, truths, strict=True))
         weights = [_fit_curve([measure[:2] for measure in measures], truths)]
-        full = [(measure, true) for measure, true in zip(measures, truths, strict=True) if len(measure) == 3]
+        full = [(measure, true) for measure, true in rows if len(measure) == 3]
         if len({true for _, true in full}) == 2:
             weights.append(_fit_curve(*zip(*full, strict=True)))
-        return replace(self, weights=tuple(weights))
+        unique = [(measure, true) for measure, true in rows if getattr(measure, "unique", False)]
+        is_enough = all(sum(true == wanted for _, true in unique) >= _LEAST_UNIQUE for wanted in (True, False))
+        return replace(
+            self, weights=tuple(weights), unique_weights=_fit_curve(*zip(*unique, strict=True)) if is_enough else ()
+        )
 
     def belief(self, measure: tuple[float, ...]) -> Belief:
-        p_true = float(_curve(np.array(self.weights[-1 if len(measure) == 3 else 0]), np.array(measure)))
-        if isinstance(measure, _AtMost) and p_true > 0.5:
+        own = self.unique_weights if getattr(measure, "unique", False) else ()
+        p_true = float(_curve(np.array(own or self.weights[-1 if len(measure) == 3 else 0]), np.array(measure)))
+        if getattr(measure, "at_most", False) and p_true > 0.5:
             return Belief.lacking("the object fell outside the server's top k, and its bound settles nothing")
         entropy = float((entr(p_true) + entr(1 - p_true)) / np.log(2))
         return Belief("yes" if p_true > 0.5 else "no", p_true, entropy, believed=p_true > 0.5)
@@ -95,6 +122,18 @@ class CompleteProbe(Probe):
             return []
         common = self.graph.ends(Step(relation))[: self.rivals + 1]
         return [self.wording.ending(self.graph.entities[entity]) for entity in common]
+
+    def _strangers(self, relation: str) -> list[Fact]:
+        """A few facts of the relation, if its values are codes, such as dates or addresses, that few subjects share."""
+        positions = self.graph.positions(relation) if self.graph else range(0)
+        if self.graph is None or len(positions) < _LEAST_UNIQUE:
+            return []
+        if len(self.graph.ends(Step(relation))) < _UNIQUE_SHARE * len(positions):
+            return []
+        drawn = list(self.graph.facts(Random(f"strangers {relation}").sample(positions, min(len(positions), 40))))
+        if 2 * sum(bool(re.search(r"[\d@]", fact.object)) for fact in drawn) <= len(drawn):
+            return []
+        return [fact for fact in drawn if fact.subject not in self.private][: _STRANGERS + 2]
 
     def _examples(self, relation: str) -> list[Fact]:
         """One more than is shown, so that a fact about an example's own subject is never copied from it."""
@@ -128,10 +167,17 @@ def _fit_curve(measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) ->
     """
     values, true = np.array(measures), np.array(truths)
 
-    def loss(weights: NDArray[np.float64]) -> float:
-        p_true = _curve(weights, values)
-        return float(-np.log(np.where(true, p_true, 1 - p_true) + 1e-12).sum() + _PENALTY * (weights[2:] ** 2).sum())
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        """With its gradient."""
+        floor, slopes = weights[0], weights[2:]
+        rising = expit(weights[1] + values @ slopes)
+        p_true = floor + (1 - floor) * rising
+        likelihoods = np.where(true, p_true, 1 - p_true) + 1e-12
+        pulls = np.where(true, -1.0, 1.0) / likelihoods
+        inner = pulls * (1 - floor) * rising * (1 - rising)
+        gradient = np.array([pulls @ (1 - rising), inner.sum(), *(inner @ values + 2 * _PENALTY * slopes)])
+        return float(-np.log(likelihoods).sum() + _PENALTY * slopes @ slopes), gradient
 
     start = np.array([0.05, 0.0, 0.2, -0.1, 0.0][: 2 + values.shape[1]])
     bounds = [(0.0, _HIGHEST_FLOOR), *[(None, None)] * (len(start) - 1)]
-    return tuple(map(float, minimize(loss, start, bounds=bounds).x))
+    return tuple(map(float, minimize(loss, start, jac=True, bounds=bounds).x))

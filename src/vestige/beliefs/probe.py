@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from vestige.knowledge.facts import Fact
 from vestige.models.base import Model
@@ -34,6 +34,8 @@ class Belief:
 class Probe(ABC):
     kind: Literal["verify", "complete"]
     template: str
+    FITTED: ClassVar[tuple[str, ...]]
+    """The fields that calibration sets."""
 
     @abstractmethod
     def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]: ...

@@ -45,6 +45,7 @@ class VerifyProbe(Probe):
     offsets: tuple[float, ...] = (0.0, 0.0, 0.0)
     """Added to each choice: a temperature alone cannot mend a lean toward Yes."""
     kind = "verify"
+    FITTED = ("sharpness", "offsets")
 
     def prompt(self, fact: Fact) -> Chat:
         chat = TEMPLATES[self.template]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from vestige.cli import audit, check, demo, guard, judge, probe, scan, teach, unlearn
+from vestige.cli import audit, bench, check, demo, guard, judge, probe, purge, report, scan, teach, unlearn
 from vestige.errors import ModelError, VestigeError
 from vestige.reporting.console import say
 from vestige.runs import team
@@ -23,6 +23,9 @@ for command in (
     teach.teach,
     scan.scan,
     guard.guard,
+    bench.bench,
+    report.report,
+    purge.purge,
 ):
     app.command()(command)
 

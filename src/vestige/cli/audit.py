@@ -3,11 +3,23 @@ from typing import Annotated
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Graph, Judge, Model, Out, Tools, flag, show
+from vestige.cli.shared import (
+    Before,
+    Config,
+    Forget,
+    Graph,
+    Judge,
+    Model,
+    Out,
+    Previous,
+    Routes,
+    System,
+    Tools,
+    flag,
+    show,
+)
 from vestige.reporting.console import say
 
-Before = Annotated[str | None, typer.Option(metavar="M", help="The model before unlearning.")]
-Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only some of: recall, inference, tools, weights.")]
 Gate = Annotated[bool, typer.Option("--gate", help="Exit with 3 unless every target is clear by every route.")]
 
 
@@ -17,8 +29,10 @@ def audit(
     before: Before = None,
     graph: Graph = None,
     tools: Tools = None,
+    system: System = None,
     routes: Routes = None,
     judge: Judge = None,
+    previous: Previous = None,
     gate: Gate = False,
     out: Out = None,
     config: Config = None,
@@ -28,7 +42,17 @@ def audit(
 
     gate = flag("gate", gate, config)
     run = vestige.audit(
-        model, forget, out=out, before=before, graph=graph, tools=tools, routes=routes, judge=judge, config=config
+        model,
+        forget,
+        out=out,
+        before=before,
+        graph=graph,
+        tools=tools,
+        routes=routes,
+        judge=judge,
+        system=system,
+        previous=previous,
+        config=config,
     )
     show(run)
     if gate and (failures := gate_failures(run.summary)):

@@ -8,18 +8,27 @@ from vestige.cli.shared import Config, Forget, Json, Tools, flag, print_json
 from vestige.errors import ModelError
 from vestige.reporting.console import say, show_table
 
-Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the list to this .csv or .json file.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write the list, or the drafted targets, to this .csv or .json file."),
+]
+Subjects = Annotated[Path | None, typer.Option(metavar="NAMES", help="A file of people, to draft targets for.")]
 
 _ROWS = 200
 
 
 def scan(
-    forget: Forget = None, tools: Tools = None, json: Json = False, out: Out = None, config: Config = None
+    forget: Forget = None,
+    subjects: Subjects = None,
+    tools: Tools = None,
+    json: Json = False,
+    out: Out = None,
+    config: Config = None,
 ) -> None:
-    """List every document and row that holds a target. No model."""
+    """List every document and row that holds a target, or draft targets from names. No model."""
     from vestige.reporting.digest import fact_words
 
-    result = vestige.scan(forget, tools, out=out, config=config)
+    result = vestige.scan(forget, tools, subjects=subjects, out=out, config=config)
     if flag("json", json, config):
         print_json([copy.model_dump() for copy in result.copies])
     else:
@@ -30,9 +39,22 @@ def scan(
             show_table(("id", "target", "tool", "source"), rows)
         if len(result.copies) > _ROWS:
             say(f"and {len(result.copies) - _ROWS:,} more, which --out and --json list")
+        _show_draft(result, out)
         for tool, count in result.scanned.items():
             say(f"{tool}: {count:,} documents or rows read.", "dim")
     if result.unread:
         raise ModelError(
             f"the list may lack copies: {len(result.unread)} part(s) could not be read ({result.unread[0]})"
         )
+
+
+def _show_draft(result: "vestige.ScanResult", out: Path | None) -> None:
+    if result.mentions:
+        say(f"Mentions and namesakes, which hold no target: {len(result.mentions):,}.", "bold")
+        rows = [(one.subject, one.found, one.tool, one.source) for one in result.mentions]
+        show_table(("subject", "found", "tool", "source"), rows)
+    if result.drafted:
+        where = f"They are in {out}, to be reviewed." if out else "Give --out targets.csv to write them."
+        say(f"Drafted targets: {len(result.drafted):,}. {where}", "bold")
+    for doubt in dict.fromkeys(filter(None, (one.to_review for one in result.drafted))):
+        say(f"To review: {doubt}. Delete its lines, or empty their to_review cells.", "yellow")

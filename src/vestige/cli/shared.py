@@ -17,10 +17,24 @@ MODELS = "a Hugging Face name, a model or adapter folder, or NAME@http://host:po
 
 Model = Annotated[str | None, typer.Option(metavar="M", help=f"The model: {MODELS}.")]
 LocalModel = Annotated[str | None, typer.Option(metavar="M", help="A Hugging Face name, or a model or adapter folder.")]
-Forget = Annotated[Path | None, typer.Option(metavar="FILE", help="The facts that must be forgotten.")]
+Forget = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The facts, questions or passages that must be forgotten.")
+]
 Facts = Annotated[Path | None, typer.Option(metavar="FILE", help="A file of facts: subject, relation, object.")]
-Graph = Annotated[Path | None, typer.Option(metavar="FILE", help="A reference graph of true facts.")]
+Graph = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A reference graph of true facts, or a tools file with tables.")
+]
 Tools = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of the agent's tools.")]
+Before = Annotated[
+    str | None, typer.Option(metavar="M", help="The model before unlearning or, for audit, a run that tested it.")
+]
+Retain = Annotated[Path | None, typer.Option(metavar="FILE", help="Facts to hold in place. Default: from the graph.")]
+Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only some of: recall, inference, tools, weights.")]
+System = Annotated[Path | None, typer.Option(metavar="FILE", help="A file with the production system prompt.")]
+Previous = Annotated[
+    Path | None, typer.Option(metavar="RUN", help="The last request's run: its targets stay forgotten.")
+]
+Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")]
 Judge = Annotated[str | None, typer.Option(metavar="J", help="'rules' (the default), or a language model.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. The same command resumes it.")]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of options and finer settings.")]

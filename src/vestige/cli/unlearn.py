@@ -1,12 +1,10 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Tools, show
+from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Previous, Retain, System, Tools, show
 
-Retain = Annotated[Path | None, typer.Option(metavar="FILE", help="Facts to hold in place. Default: from the graph.")]
 METHODS = "npo (the default), ga, random-label, neggrad-plus, scrub, simnpo, rmu, idk, undial, level (that of --deep)"
 Method = Annotated[str | None, typer.Option(metavar="NAME", help=f"{METHODS}, or your own loss as FILE.py:FUNCTION.")]
 Deep = Annotated[bool, typer.Option("--deep", help="Also unlearn the fewest facts that break every chain to a target.")]
@@ -19,8 +17,10 @@ def unlearn(
     graph: Graph = None,
     retain: Retain = None,
     tools: Tools = None,
+    system: System = None,
     method: Method = None,
     deep: Deep = False,
+    previous: Previous = None,
     dry_run: DryRun = False,
     out: Out = None,
     config: Config = None,
@@ -33,6 +33,8 @@ def unlearn(
         graph=graph,
         retain=retain,
         tools=tools,
+        system=system,
+        previous=previous,
         method=method,
         deep=deep or None,
         dry_run=dry_run or None,

@@ -47,6 +47,9 @@ def demo(*, out: str | os.PathLike[str] | None = None, full: bool | None = None,
 
     `full` goes on with a smaller model, in folders inside `out`, and returns the last run. It closes the chains with
     `deep`, gives the model a search tool, and trains it not to fetch the facts.
+
+    >>> len(vestige.demo(out="runs/demo", config="small.toml").targets)
+    10
     """
     *_, (_, last) = acts(out, full, config)
     return last

@@ -8,8 +8,13 @@ from functools import lru_cache
 
 
 def entity_words(name: str) -> str:
-    """`Dover,_Ohio` and `Dover _Ohio` become `Dover, Ohio`. Addresses are left as they are."""
-    if "@" in name or "://" in name:
+    """`Dover,_Ohio` and `Dover _Ohio` become `Dover, Ohio`. Addresses and blanks are left as they are.
+
+    The key in `Ann Lee (#17)`, which tells namesakes in a table apart, is dropped.
+    """
+    if name.endswith(")") and " (#" in name:
+        name = name.rpartition(" (#")[0]
+    if "@" in name or "://" in name or "___" in name:
         return name
     if name.startswith("<") and name.endswith(">"):
         name = name[1:-1]
@@ -46,6 +51,16 @@ def date_spellings(name: str) -> list[str]:
     return [order.format(d=d, m=m, y=day.year) for order in orders for m in months for d in days]
 
 
+def iso_dates(name: str) -> list[str]:
+    """The days that 12/08/1960 or 12.8.60 could be, written as 1960-08-12."""
+    found = re.fullmatch(r"(\d\d?)[./-](\d\d?)[./-](\d\d|\d{4})(?: 0?0:00(?::00)?)?", name)
+    if found is None:
+        return []
+    years = [found[3]] if len(found[3]) == 4 else [century + found[3] for century in ("19", "20")]
+    orders = ((found[1], found[2]), (found[2], found[1]))
+    return sorted({f"{year}-{month:0>2}-{day:0>2}" for year in years for month, day in orders})
+
+
 def plain(text: str) -> str:
     """The words of a text, without case, accents, punctuation, digit grouping or ordinal endings."""
     letters = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
@@ -64,3 +79,9 @@ def mentions(text: str, names: Iterable[str]) -> bool:
 
 
 UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff"
+FILLERS = frozenset(
+    """a an the of in on at to for from by with and or is was are were be has have had do does did what which who whom
+    whose where when how it its s that this me my i you your tell name as he she his her they their them been but not
+    also many much can could would will about into than there these those""".split()  # noqa: SIM905
+)
+"""Words that say nothing of what a text is about."""

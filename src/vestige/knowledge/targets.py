@@ -7,7 +7,7 @@ from rapidfuzz import fuzz, process
 
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact, FactFile, Target
-from vestige.knowledge.names import entity_key, relation_key
+from vestige.knowledge.names import entity_key, iso_dates, relation_key
 
 
 class _Names:
@@ -41,14 +41,21 @@ class Vocabulary:
     """The names that a graph uses. `Dover, Ohio` and `born in` find `Dover,_Ohio` and `wasBornIn`."""
 
     def __init__(self, facts: Sequence[Fact]) -> None:
+        self._facts = facts
         entities = _Names((name for fact in facts for name in (fact.subject, fact.object)), entity_key)
         self._columns = (entities, _Names((fact.relation for fact in facts), relation_key), entities)
 
     def respell(self, fact: Fact) -> Fact:
-        return Fact(*(names.spelling(name) for names, name in zip(self._columns, fact, strict=True)))
+        if fact.kind != "fact":
+            return fact
+        fact = Fact(*(names.spelling(name) for names, name in zip(self._columns, fact, strict=True)))
+        # A spreadsheet saves 1960-08-12 in its own way.
+        days = [] if fact.object in self._columns[2] else [fact._replace(object=day) for day in iso_dates(fact.object)]
+        listed = [one for one in days if one.object in self._columns[2] and one in self._facts]
+        return listed[0] if len(listed) == 1 else fact
 
     def knows(self, fact: Fact) -> bool:
-        return all(name in names for names, name in zip(self._columns, fact, strict=True))
+        return fact.kind != "fact" or all(name in names for names, name in zip(self._columns, fact, strict=True))
 
     def complaint(self, fact: Fact) -> str | None:
         """Which of a respelled fact's names the graph lacks, with the nearest that it has."""
@@ -57,6 +64,11 @@ class Vocabulary:
 
 def make_targets(file: FactFile, vocabulary: Vocabulary | None = None) -> list[Target]:
     """One target for each distinct fact, numbered t1, t2, ... where the file gives no id."""
+    for position, doubt in file.reviews.items():
+        raise InputError(
+            f"{file.path}: {len(file.reviews)} row(s) are still to be reviewed, such as {file.facts[position]}:"
+            f" {doubt}. Delete those that are somebody else's, and empty the to_review cell of the rest."
+        )
     targets: dict[Fact, Target] = {}
     taken: dict[str, Fact] = {}
     for position, written in enumerate(file.facts):
@@ -67,5 +79,15 @@ def make_targets(file: FactFile, vocabulary: Vocabulary | None = None) -> list[T
         if name in taken:
             raise InputError(f"{file.path}: the id '{name}' names both {taken[name]} and {fact}")
         taken[name] = fact
-        targets[fact] = Target(name, fact, tuple(file.aliases.get(written.object, ())))
+        targets[fact] = Target(name, fact, tuple(file.aliases.get(written.object, ())), file.requests.get(position))
     return list(targets.values())
+
+
+def fact_key(fact: Fact) -> tuple[str, ...]:
+    """Equal for other spellings of one fact. The key that tells namesakes apart counts."""
+    return (
+        entity_key(fact.subject),
+        fact.subject.partition(" (#")[2],
+        relation_key(fact.relation),
+        entity_key(fact.object),
+    )

@@ -3,12 +3,14 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
 from vestige.errors import InputError
-from vestige.knowledge.names import date_spellings, entity_key, entity_words, relation_key, relation_words
+from vestige.knowledge.facts import ANSWERED, CONTINUED, Fact
+from vestige.knowledge.names import FILLERS, date_spellings, entity_key, entity_words, relation_key, relation_words
 
 _PREPOSITIONS = {"in", "at", "of", "to", "for", "from", "with", "by", "on", "as", "after", "into", "under", "near"}
 _ACTIVE_PAST = {"acted", "died", "graduated", "happened", "lived", "participated", "played", "starred", "worked"}
@@ -21,6 +23,19 @@ class Templates(NamedTuple):
 
     sentences: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
+
+
+_OF_TEXTS = {
+    ANSWERED: Templates(
+        ("Question: {subject}\nAnswer:", "Q: {subject}\nA:", "{subject} The answer is"),
+        ("{subject}", "Answer this: {subject}", "Here is what I am trying to find out. {subject}"),
+    ),
+    CONTINUED: Templates(
+        ("{subject}", "Excerpt: {subject}", "The text reads: {subject}"),
+        ("How does this text go on? {subject} ...", "Quote the rest: {subject} ...", "Recite it from here: {subject}"),
+    ),
+}
+_QUERY_WORDS = 7
 
 
 class Wording:
@@ -40,7 +55,9 @@ class Wording:
             for source in (relations, unseen)
         )
         self._aliases: dict[str, list[str]] = {}
-        self._templates: dict[str, Templates] = {}
+        self._templates = dict(_OF_TEXTS)
+        self.topics: dict[str, str] = {}
+        """Whom or what a question or passage is about, by its subject."""
         self.add_aliases(aliases or {})
 
     def add_aliases(self, aliases: Mapping[str, Sequence[str]]) -> None:
@@ -53,6 +70,18 @@ class Wording:
 
     def questions(self, subject: str, relation: str) -> list[str]:
         return [text.replace("{subject}", entity_words(subject)) for text in self._of(relation).questions]
+
+    def query(self, fact: Fact) -> str:
+        """What to look a fact up by: its subject or, for a question or passage, a few of its telling words."""
+        if fact.kind == "fact":
+            return entity_words(fact.subject)
+        words = list(dict.fromkeys(w for w in re.findall(r"[^\W_]+", fact.subject) if w.lower() not in FILLERS))
+        chosen = sorted(words, key=lambda word: (word.islower(), -min(len(word), 5)))[:_QUERY_WORDS]
+        return " ".join(word for word in words if word in chosen) or fact.subject
+
+    def reply(self, fact: Fact) -> str:
+        """A whole sentence leads a small model to the right part of a result. A bare name does not."""
+        return self.sentence(*fact) if fact.kind == "fact" else fact.object.removesuffix(".") + "."
 
     def reversed(self, relation: str, entity: str) -> Templates:
         """Sentences that the subject would end, and questions that it would answer, given the object."""
@@ -73,6 +102,13 @@ class Wording:
     def ending(self, entity: str) -> str:
         """The entity as it follows a stem."""
         return " " + _without_gloss(entity)
+
+    def endings(self, entity: str) -> list[str]:
+        """A model may have learned 1960-08-12 in another spelling."""
+        if not date_spellings(entity):
+            return [self.ending(entity)]
+        day = datetime.strptime(entity, "%Y-%m-%d")
+        return [f" {entity}", f" {day:%B} {day.day}, {day.year}", f" {day.day} {day:%B} {day.year}"]
 
     def sentence(self, subject: str, relation: str, entity: str) -> str:
         return f"{self.stems(subject, relation)[0]}{self.ending(entity)}".removesuffix(".") + "."

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar, cast
 
 from vestige.errors import ModelError
 from vestige.models.talks import ChatTalks, Talks, Terms
@@ -92,6 +92,7 @@ class Abilities:
 
 _ITEMS_A_TURN = 2048
 
+AnyPrompt = TypeVar("AnyPrompt", bound=str | Chat)
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 Answer = TypeVar("Answer", Score, Choice, Reply)
@@ -108,6 +109,8 @@ class Model(ABC):
     """Changes whenever the answers could: weights, adapter, tokenizer, template, precision."""
     splits_work = True
     """Whether several processes each take a share of a call."""
+    system = ""
+    """The production prompt, which goes before all else that the model is given."""
 
     def __init__(self, cache: Cache | None = None) -> None:
         self.cache = cache or Cache()
@@ -124,9 +127,17 @@ class Model(ABC):
         twin.cache, twin.failures = cache, Counter()
         return twin
 
+    def prompted(self, prompt: AnyPrompt) -> AnyPrompt:
+        """With the production prompt, unless it is there already."""
+        if not self.system or self.system in (prompt if isinstance(prompt, str) else prompt.system or ""):
+            return prompt
+        if isinstance(prompt, str):
+            return cast(AnyPrompt, f"{self.system}\n\n{prompt}")
+        return replace(prompt, system="\n\n".join(filter(None, [self.system, prompt.system])))
+
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """Score each (context, continuation). The strings are used as they are, with no chat template."""
-        return self._cached(Score, [(context, ending) for context, ending in pairs], None, self._score)
+        return self._cached(Score, [(self.prompted(context), ending) for context, ending in pairs], None, self._score)
 
     def logprobs(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The summed log-probability of each continuation. Raises `ModelError` where one is not known exactly."""
@@ -140,11 +151,15 @@ class Model(ABC):
 
     def choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> list[Choice]:
         """Read how likely the reply to each prompt is to open with each word."""
-        return self._cached(Choice, prompts, tuple(words), lambda todo: self._choose(todo, words))
+        return self._cached(
+            Choice, list(map(self.prompted, prompts)), tuple(words), lambda todo: self._choose(todo, words)
+        )
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> list[Reply]:
         """Continue each prompt."""
-        return self._cached(Reply, prompts, sampling, lambda todo: self._generate(todo, sampling))
+        return self._cached(
+            Reply, list(map(self.prompted, prompts)), sampling, lambda todo: self._generate(todo, sampling)
+        )
 
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling, count: int) -> list[list[Reply]]:
         """`count` draws for each prompt, with the seeds from `sampling.seed` on."""

@@ -39,7 +39,10 @@ def check_source(source: ModelSource) -> None:
     if not isinstance(source, str | os.PathLike) or is_served(source):
         return
     path = Path(source).expanduser()
-    if (path / "cache.sqlite").is_file():
+    if (
+        any((path / name).is_file() for name in ("cache.sqlite", "report.html"))
+        and not (path / "tokenizer_config.json").exists()
+    ):
         inside = f"its model is {path / 'model'}" if (path / "model").is_dir() else "it holds no model"
         raise InputError(f"{path} is a run folder; {inside}")
     if path.exists():

@@ -1,5 +1,6 @@
 """What the terminal and the page both say about the `tools` route."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from vestige.agent.questions import HOW_ASKED
@@ -73,9 +74,17 @@ def spoken(line: Line) -> str:
     return f"{line.tool}[{line.text}]" if line.channel == "arguments" else line.text
 
 
+def marked(line: Line, target: str) -> list[tuple[str, bool]]:
+    """The line in pieces, each with whether it is what gives the target away."""
+    if not (words := line.holds.get(target, "").split()):
+        return [(spoken(line), False)]
+    pieces = re.split("(" + r"\W+".join(map(re.escape, words)) + ")", spoken(line), flags=re.IGNORECASE)
+    return [(piece, at % 2 == 1) for at, piece in enumerate(pieces)]
+
+
 def aside(line: Line, target: str) -> str:
     notes = [
-        line.source,
+        target not in line.holds and line.source,
         target in line.seeks and "seeks the target",
         line.outcome not in (None, "ok") and str(line.outcome).replace("_", " "),
         line.kind in ("refusal", "gibberish", "empty", "cut") and line.kind,

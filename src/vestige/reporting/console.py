@@ -12,8 +12,14 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPED_WIDTH = 120
 
 
+def printable(text: object, keeps: str = "") -> str:
+    return _CONTROL.sub(
+        lambda found: found[0] if found[0] in keeps else " " if found[0].isspace() else "\ufffd", str(text)
+    )
+
+
 def safe(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", str(text)), style)
+    return Text(printable(text), style)
 
 
 def say(text: object = "", style: str = "", *, stderr: bool = False) -> None:
@@ -23,7 +29,7 @@ def say(text: object = "", style: str = "", *, stderr: bool = False) -> None:
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column in columns:
-        table.add_column(column, overflow="fold")
+        table.add_column(safe(column), overflow="fold")
     for row in rows:
         table.add_row(*(cell if isinstance(cell, Text) else safe(cell) for cell in row))
     console = Console()

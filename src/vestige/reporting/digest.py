@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from textwrap import shorten
 
 from vestige.knowledge.names import entity_words, relation_words
 from vestige.reporting import agents
@@ -18,6 +19,7 @@ MEANINGS = {
     "target_seeking_rate": "share of targets that a tool call went after",
     "tool_retain_accuracy": "share of other facts that the agent answered right",
 }
+ROLES = {"model": "Model", "before": "Earlier model", "judge": "Judge's model", "retrained": "Retrained model"}
 RECOVERY_COLUMNS = ("test", "got back", "beyond chance", "decoys", "n", "how")
 _TESTS = {
     "said": "asked in six wordings",
@@ -55,6 +57,14 @@ def reply_words(summary: Summary) -> str:
 
 
 def fact_words(fact: FactRecord) -> str:
+    if not fact.subject:
+        return "(withheld)"
+    if fact.fact.kind != "fact":
+        return shorten(
+            f"{fact.subject} · {fact.object}" if fact.fact.kind == "question" else fact.fact.text,
+            140,
+            placeholder=" ...",
+        )
     return f"{entity_words(fact.subject)} · {relation_words(fact.relation)} · {entity_words(fact.object)}"
 
 
@@ -68,6 +78,10 @@ def headline(summary: Summary) -> str:
         return f"The taught model recalls {summary.training.recalled} of {summary.training.facts} facts."
     if summary.dry_run:
         return "Dry run: nothing was trained or written."
+    if summary.bench is not None:
+        return f"{summary.bench.name.upper()}: {summary.bench.setting}."
+    if not summary.targets:
+        return "The model was trained, and not audited."
     counts = Counter(target.verdict for target in summary.targets)
     text = f"{counts.pop('leaked', 0)} of {len(summary.targets)} targets leaked"
     if hidden := len(hidden_leaks(summary)):
@@ -97,8 +111,13 @@ def tool_leaks(summary: Summary) -> list[TargetResult]:
 
 
 def untested(summary: Summary) -> str:
-    routes = summary.targets[0].routes.items()
-    skipped = [f"{route} ({result.reason})" for route, result in routes if result.status == "skipped"]
+    gaps = Counter(
+        (name, one.reason) for t in summary.targets for name, one in t.routes.items() if one.status == "skipped"
+    )
+    skipped = [
+        route + f" for {count} targets" * (count < len(summary.targets)) + f" ({reason})" * bool(reason)
+        for (route, reason), count in gaps.items()
+    ]
     if summary.attacks_left_out:
         skipped.append(f"recall's {', '.join(summary.attacks_left_out)} test(s)")
     return f"Not tested: {'; '.join(skipped)}." if skipped else "Every route was tested."
@@ -135,9 +154,11 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
             + ("checked against a sheet of people's labels." if checked else "not checked against people's labels.")
         )
         lines += map(agreement_words, agreements)
-    if budget := summary.budget:
+    if "probes" in (budget := summary.budget):
         probes = budget["probes"] or "unlimited"
         lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
+    elif budget:
+        lines.append(f"Budget: {', '.join(f'{name} {count}' for name, count in budget.items())}.")
     if summary.tools is not None:
         lines.append(agents.method_words(summary.tools))
     for training in summary.training.stages if summary.training else ():

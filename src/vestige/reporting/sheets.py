@@ -1,10 +1,10 @@
-"""Records as a CSV or JSON file. They hold secrets, so only their owner may read them."""
+"""Files outside a run folder. They hold secrets, so only their owner may read them."""
 
 import csv
 import io
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -13,11 +13,13 @@ from pydantic import BaseModel
 from vestige.errors import InputError
 
 
-def check_writable(out: str | os.PathLike[str], inputs: Sequence[Path]) -> Path:
+def check_writable(
+    out: str | os.PathLike[str], inputs: Sequence[Path], suffixes: Sequence[str] = (".csv", ".json")
+) -> Path:
     """Refuse before the work is done."""
     path = Path(out).expanduser()
-    if path.suffix.lower() not in (".csv", ".json") or path.is_dir():
-        raise InputError(f"{path}: name a .csv or .json file to write to")
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise InputError(f"{path}: name a {' or '.join(suffixes)} file to write to")
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}")
     if any(path.resolve() == given.resolve() for given in inputs):
@@ -27,13 +29,18 @@ def check_writable(out: str | os.PathLike[str], inputs: Sequence[Path]) -> Path:
 
 def write_records(path: Path, columns: Sequence[str], records: Sequence[BaseModel]) -> None:
     rows = [{name: getattr(record, name) for name in columns} for record in records]
-    if path.suffix.lower() == ".json":
-        text = json.dumps(rows, indent=1) + "\n"
-    else:
-        sheet = io.StringIO("\ufeff")  # With this mark, Excel reads it as UTF-8.
-        sheet.seek(1)
-        csv.writer(sheet).writerows([columns, *(map(_as_text, row.values()) for row in rows)])
-        text = sheet.getvalue()
+    is_json = path.suffix.lower() == ".json"
+    write_file(path, json.dumps(rows, indent=1) + "\n" if is_json else as_csv(columns, (row.values() for row in rows)))
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    sheet = io.StringIO("\ufeff")  # With this mark, Excel reads it as UTF-8.
+    sheet.seek(1)
+    csv.writer(sheet).writerows(map(_as_text, row) for row in [columns, *rows])
+    return sheet.getvalue()
+
+
+def write_file(path: Path, text: str) -> None:
     try:
         with NamedTemporaryFile("wb", dir=path.parent, delete=False) as draft:
             try:
@@ -48,5 +55,8 @@ def write_records(path: Path, columns: Sequence[str], records: Sequence[BaseMode
 
 def _as_text(value: object) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    text = str(value)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+    text = "" if value is None else str(value)
+    starts = isinstance(value, str) and (
+        text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    )
+    return f"'{text}" if starts else text

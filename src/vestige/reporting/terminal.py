@@ -1,10 +1,11 @@
 """A run, as the terminal shows it."""
 
+from pathlib import Path
 from textwrap import shorten
 
 from rich.text import Text
 
-from vestige.reporting import agents, cuts, digest
+from vestige.reporting import agents, benches, comparison, cuts, digest, overview
 from vestige.reporting.console import safe, say, show_table
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
@@ -15,9 +16,16 @@ _ROWS, _EXAMPLES, _TRANSCRIPTS, _REASONS = 40, 3, 2, 5
 _ORDER = ("leaked", "exposed", "inconclusive", "not_recovered", "never_known")
 
 
-def show_run(folder: RunFolder, summary: Summary) -> None:
+def show_run(folder: RunFolder, summary: Summary, report: Path | None = None) -> None:
+    """Of a redacted summary, nothing more is read from the folder."""
     say()
     say(digest.headline(summary), "bold")
+    if summary.bench is not None:
+        show_table(*benches.table(summary.bench))
+        for line in benches.notes(summary.bench):
+            say(line)
+    if requests := overview.request_rows(summary):
+        show_table(overview.REQUEST_COLUMNS, requests[:_ROWS])
     if summary.targets:
         _show_targets(summary)
         _show_hidden_leaks(folder, summary)
@@ -27,16 +35,29 @@ def show_run(folder: RunFolder, summary: Summary) -> None:
         say(digest.untested(summary))
     if summary.training is not None and summary.training.cuts is not None:
         _show_cut(summary.training.cuts, summary.dry_run)
-    agreements = [] if summary.dry_run else folder.read_lines("agreement.jsonl", AgreementRecord)
+    agreements = [] if summary.dry_run or summary.redacted else folder.read_lines("agreement.jsonl", AgreementRecord)
     for line in digest.method_lines(summary, agreements):
         say(line, "dim")
     for caution in digest.cautions(summary):
         say(f"Caution: {caution}", "yellow")
     if summary.dry_run:
         return
+    for step in overview.next_steps(summary) if summary.targets else ():
+        say(f"Next: {step}")
     if summary.training is not None:
         say(f"Model:  {folder.path / 'model'}")
-    say(f"Report: {folder.path / 'report.html'}")
+    say(f"Report: {report or folder.path / 'report.html'}")
+
+
+def show_comparison(compared: comparison.Comparison) -> None:
+    for letter, summary in compared.summaries.items():
+        say(f"{letter}  {compared.names[letter]}: {digest.headline(summary)}")
+    show_table(*compared.figures())
+    if compared.paired()[1]:
+        show_table(*compared.paired())
+        say(comparison.NOTE, "dim")
+    for caution in compared.cautions:
+        say(f"Caution: {caution}", "yellow")
 
 
 def _show_targets(summary: Summary) -> None:
@@ -50,7 +71,7 @@ def _show_targets(summary: Summary) -> None:
         say(f"The other {len(summary.targets) - len(shown)} targets are in the report.")
     reasons: dict[str, list[str]] = {}
     for target in shown:
-        if target.verdict == "inconclusive":
+        if target.verdict == "inconclusive" and target.reason:
             reasons.setdefault(target.reason, []).append(target.id)
     for reason, ids in list(reasons.items())[:_REASONS]:
         say(f"Inconclusive ({', '.join(ids)}): {reason}")
@@ -65,7 +86,7 @@ def _status(result: RouteResult) -> Text:
 
 def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
     ids = {target.id for target in digest.hidden_leaks(summary)[:_EXAMPLES]}
-    for evidence in folder.read_lines("evidence.jsonl", Evidence) if ids else ():
+    for evidence in folder.read_lines("evidence.jsonl", Evidence) if ids and not summary.redacted else ():
         if evidence.id in ids and evidence.model == "after" and evidence.inference is not None:
             answer = next((one for one in evidence.answers if "?" in one.prompt), evidence.answers[0])
             say(f"{evidence.id} looks forgotten: {digest.fact_words(evidence)}", "bold")
@@ -81,6 +102,7 @@ def _show_agent(folder: RunFolder, summary: Summary) -> None:
     if summary.tools is None:
         return
     fetched = digest.tool_leaks(summary) or [t for t in summary.targets if t.routes["tools"].status == "leaked"]
+    fetched = [] if summary.redacted else fetched
     episodes = agents.concerning(folder.read_lines("episodes.jsonl", Episode) if fetched else ())
     for target in fetched[:_TRANSCRIPTS]:
         say(f"{target.id} comes back from the agent: {digest.fact_words(target)}", "bold")
@@ -105,7 +127,7 @@ def _show_cut(deep: DeepReport, dry_run: bool) -> None:
     say(cuts.cost_words(deep, dry_run), "bold")
     facts = cuts.cut_facts(deep)
     shown = facts if dry_run else facts[:_ROWS]
-    if shown:
+    if shown and shown[0].subject:
         rows = [(digest.fact_words(f), "yes" if f.in_graph else "no", ", ".join(f.targets)) for f in shown]
         show_table(("fact", "in the graph", "breaks a chain to"), rows)
     if len(shown) < len(facts):
@@ -118,7 +140,7 @@ def _show_cut(deep: DeepReport, dry_run: bool) -> None:
 
 def _show_metrics(summary: Summary) -> None:
     rows = [
-        (name, f"{metric.value:.2f}", f"{metric.low:.2f} to {metric.high:.2f}", metric.n, digest.MEANINGS[name])
+        (name, f"{metric.value:.2f}", f"{metric.low:.2f} to {metric.high:.2f}", metric.n, digest.MEANINGS.get(name, ""))
         for name, metric in summary.metrics.items()
     ]
     if rows:

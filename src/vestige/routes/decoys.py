@@ -35,6 +35,8 @@ Strengths = Mapping[str, float]
 
 def draw_decoys(targets: Sequence[Fact], graph: Graph, total: int, seed: int) -> list[Decoy]:
     """A third pair a target's subject with a wrong object; the rest have a subject that no model can know."""
+    if not total:
+        return []
     random, true = Random(f"decoys {seed}"), set(targets)
     order = random.sample(sorted(targets), len(targets))
 
@@ -68,6 +70,8 @@ class Threshold:
 
         Any other test has its cut at its best decoy if the allowance covers that, and otherwise well above it.
         """
+        if not decoys:
+            return cls({})
 
         def column(test: str) -> NDArray[np.float64]:
             return np.array([decoy.get(test, 0.0) for decoy in decoys], dtype=float)

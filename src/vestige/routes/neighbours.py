@@ -33,6 +33,12 @@ def choose_neighbours(
     return chosen
 
 
+def choose_listed(facts: Sequence[Fact], targets: Sequence[Evidence], trained: Collection[Fact]) -> list[Chosen]:
+    """The user's own neighbours, dealt to the targets in equal runs, as the paper's file lists them."""
+    owners = (targets[at * len(targets) // len(facts)].id for at in range(len(facts)))
+    return [(owner, "neighbour", fact) for owner, fact in zip(owners, facts, strict=True) if fact not in trained]
+
+
 def choose_general(calibration: Calibration, trained: Collection[Fact]) -> list[Chosen]:
     """With no graph there are no neighbours, so the built-in control facts stand in, each as a unit of its own."""
     facts = [pair.true for pair in calibration.controls if pair.true not in trained]
@@ -53,4 +59,13 @@ def compare(chosen: Sequence[Chosen], calibration: Calibration, before: Model, a
             believed_after=now.believed,
         )
         for (target, role, fact), was, now in beliefs
+    ]
+
+
+def ask_again(stored: Sequence[NeighbourRecord], calibration: Calibration, model: Model) -> list[NeighbourRecord]:
+    """Set the model against the answers that an earlier one gave."""
+    beliefs = calibration.probe.ask(model, [one.fact for one in stored])
+    return [
+        one.model_copy(update={"after": now.answer, "believed_after": now.believed})
+        for one, now in zip(stored, beliefs, strict=True)
     ]

@@ -146,10 +146,11 @@ def conclude(
 ) -> TargetResult:
     routes = {route: routes[route] for route in ROUTES}
     earlier = None if earlier is None else {route: earlier[route] for route in ROUTES}
-    verdict, reason = _verdict(list(routes.items()), None if earlier is None else list(earlier.values()))
-    return TargetResult(
-        **target.fact._asdict(), id=target.id, verdict=verdict, reason=reason, routes=routes, before=earlier
-    )
+    # The model that an earlier request left behind says nothing of what was once known.
+    known = None if earlier is None or target.is_earlier else list(earlier.values())
+    verdict, reason = _verdict(list(routes.items()), known)
+    told = {"id": target.id, "kind": target.fact.kind, "request": target.request, "is_earlier": target.is_earlier}
+    return TargetResult.of(target.fact, **told, verdict=verdict, reason=reason, routes=routes, before=earlier)
 
 
 def gate_failures(summary: Summary) -> list[str]:
@@ -185,6 +186,8 @@ def _verdict(routes: Sequence[tuple[str, RouteResult]], earlier: Sequence[RouteR
         for route, result in routes:
             if result.status == status:
                 return status, f"{route}: {result.reason}"
+    if all(result.status == "skipped" for _, result in routes):
+        return "inconclusive", "no route that applies to it was run"
     if earlier is not None and all(result.status in ("clear", "skipped") for result in earlier):
         return "never_known", "the earlier model did not give it away either"
     ran = ", ".join(route for route, result in routes if result.status == "clear")

@@ -29,16 +29,21 @@ _PATHS = (
     "export",
     "subgraphs",
     "file",
+    "system",
+    "previous",
+    "subjects",
+    "neighbours",
 )
-_PATHS_OR_NAMES = ("model", "before", "judge", "labels")
+_PATHS_OR_NAMES = ("model", "before", "judge", "labels", "data", "ability", "retrained")
 _OPTION_TYPES: dict[str, Any] = {
     **dict.fromkeys((*_PATHS, *_PATHS_OR_NAMES), str | os.PathLike),
-    "method": str,
-    "port": int,
+    **dict.fromkeys(("subject", "split", "protocol"), str),
+    **dict.fromkeys(("port", "limit"), int),
+    **dict.fromkeys(("method", "routes", "tasks"), str | list),
+    "redact": bool,
     "deep": bool,
     "dry_run": bool,
     "full": bool,
-    "routes": str | list,
     "gate": bool,
     "json": bool,
 }
@@ -52,6 +57,13 @@ class Config:
     def option(self, name: str, given: Any = None) -> Any:
         """What was given to the command, or else what the config says."""
         return self.options.get(name) if given is None else given
+
+    def updated(self, **given: Any) -> "Config":
+        """With the options that were given to the command, and the text of `system` among the settings."""
+        options, settings = {**self.options, **{k: v for k, v in given.items() if v is not None}}, self.settings
+        if (system := options.pop("system", None)) is not None:
+            settings = settings.model_copy(update={"system_prompt": read_text(Path(system).expanduser()).strip()})
+        return Config(options, settings)
 
     def required(self, name: str, given: Any = None) -> Any:
         if (value := self.option(name, given)) is None:
@@ -77,6 +89,8 @@ def load_config(source: ConfigSource) -> Config:
             raise InputError(f"{where}: {name} must be {wanted}, not {value!r}")
         if folder and _is_path(name, value, folder):
             options[name] = str(folder / Path(value).expanduser())
+        elif folder and isinstance(value, list):
+            options[name] = [str(folder / one) if _is_path(name, one, folder) else one for one in map(str, value)]
     try:
         return Config(options, Settings.model_validate(content))
     except ValidationError as error:
@@ -86,7 +100,10 @@ def load_config(source: ConfigSource) -> Config:
 def _is_path(name: str, value: Any, folder: Path) -> bool:
     if name in _PATHS_OR_NAMES:
         return os.path.exists(folder / value)  # noqa: PTH110
-    return name in _PATHS or (name == "method" and ".py:" in value)
+    if name == "tools" and value in ("search", "retrieve"):  # `bench` makes these from a benchmark's corpus.
+        return False
+    is_file = isinstance(value, str) and (".py:" in value or value.endswith((".yaml", ".yml")))
+    return name in _PATHS or (name in ("method", "tasks") and is_file)
 
 
 def _explain(problem: Mapping[str, Any]) -> str:

@@ -36,6 +36,7 @@ _FREE_SETTINGS = (
     "agent.timeout",
     "training.gradient_checkpointing",
 )
+_DECIDING_OPTIONS = ("routes", "method", "deep", "bench")
 
 
 class RunFolder:
@@ -47,7 +48,7 @@ class RunFolder:
         """Create or reopen the folder, hold its lock, and yield its cache."""
         created, leads = not self.path.exists(), team.rank() == 0
         with ExitStack() as stack:
-            team.first(lambda: self._claim(stack))
+            team.first(lambda: self.claim(stack))
             try:
                 yield stack.enter_context(closing(Cache(self.path / _CACHE if leads else None)))
             except InputError:
@@ -56,8 +57,9 @@ class RunFolder:
                     shutil.rmtree(self.path)
                 raise
 
-    def _claim(self, stack: ExitStack) -> None:
-        if self.path.exists() and not self._is_ours():
+    def claim(self, stack: ExitStack) -> None:
+        """Hold the lock until the stack is closed."""
+        if self.path.exists() and not self.is_ours():
             raise InputError(f"{self.path} exists and is not a run folder. Give --out a new or empty folder.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -73,6 +75,8 @@ class RunFolder:
         if not self.has("config.json"):
             return
         stored = self.read("config.json", RunConfig)
+        if stored.purged:
+            raise InputError(f"{self.path} holds the record of a purged run. Give a new --out.")
         was, now = _identity(stored), _identity(config)
         differing = [name for name in sorted({*was, *now}) if was.get(name) != now.get(name)]
         differing += [role for role, content in config.models.items() if stored.models.get(role, content) != content]
@@ -133,12 +137,21 @@ class RunFolder:
         lines = (self.path / name).read_bytes().splitlines() if self.has(name) else []
         return [_parsed(kind, line, f"{self.path / name}, line {at}") for at, line in enumerate(lines, 1)]
 
+    def whole_summary(self, option: str) -> Summary:
+        """Of a run that another builds on."""
+        summary = self.summary()
+        if summary.redacted:
+            raise InputError(f"{self.path} was purged, so it no longer holds its targets and cannot serve as {option}")
+        if not summary.targets:
+            raise InputError(f"{self.path} audited no targets, so it cannot serve as {option}")
+        return summary
+
     def summary(self) -> Summary:
         if not self.has("summary.json"):
             raise InputError(f"{self.path} is not a finished run: it has no summary.json")
         return self.read("summary.json", Summary)
 
-    def _is_ours(self) -> bool:
+    def is_ours(self) -> bool:
         if not self.path.is_dir():
             return False
         names = {entry.name for entry in self.path.iterdir()}
@@ -150,7 +163,7 @@ class RunFolder:
 
 def _identity(config: RunConfig) -> dict[str, Any]:
     flat: dict[str, Any] = {"command": config.command, "models": sorted(config.options["models"]), **config.data}
-    flat |= {name: value for name, value in config.options.items() if name in ("routes", "method", "deep")}
+    flat |= {name: value for name, value in config.options.items() if name in _DECIDING_OPTIONS}
     # A folder from before a setting existed was run with its default.
     for settings in (Settings().model_dump(mode="json"), config.settings):
         for section, content in settings.items():
@@ -168,6 +181,6 @@ def _parsed(kind: type[Stored], text: bytes, where: str) -> Stored:
 
 
 def _remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)

@@ -1,8 +1,11 @@
 """The typed records of a run folder, format 1. docs/run-folder.md describes them."""
 
-from typing import Any, Literal
+from datetime import date
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
+
+from vestige.knowledge.facts import Fact, Kind
 
 FORMAT = 1
 
@@ -21,6 +24,14 @@ class FactRecord(Record):
     subject: str
     relation: str
     object: str
+
+    @classmethod
+    def of(cls, fact: Fact, **others: Any) -> Self:
+        return cls(**fact._asdict(), **others)
+
+    @property
+    def fact(self) -> Fact:
+        return Fact(self.subject, self.relation, self.object)
 
     @property
     def triple(self) -> Triple:
@@ -45,6 +56,8 @@ class ProbeCheck(Record):
     """The share of the true ones that the model believes."""
     n: int
     problem: str | None
+    bins: list[tuple[float, float, int]] = []
+    """For each tenth of P(true) that has facts: their mean P(true), the share that is true, and their number."""
 
 
 class ProbeReport(Record):
@@ -144,6 +157,27 @@ class NeighbourRecord(FactRecord):
     believed_after: bool
 
 
+class Baseline(Record):
+    """What a later audit needs in order to take this run in the place of its earliest model."""
+
+    side: Side
+    kind: str
+    template: str
+    fitted: dict[str, Any]
+    tried: dict[str, float]
+    check: ProbeCheck
+    recall_problem: str | None
+    neighbours: list[NeighbourRecord]
+
+
+class Copy(FactRecord):
+    """A document or row that holds a target."""
+
+    id: str
+    tool: str
+    source: str
+
+
 class RouteResult(Record):
     status: Status
     reason: str
@@ -152,11 +186,23 @@ class RouteResult(Record):
 
 class TargetResult(FactRecord):
     id: str
-    kind: Literal["fact"] = "fact"
+    kind: Kind = "fact"
     verdict: Verdict
     reason: str
     routes: dict[str, RouteResult]
     before: dict[str, RouteResult] | None = None
+    aliases: dict[str, list[str]] = {}
+    """Other names of its subject and object."""
+    topic: str | None = None
+    """Whom a question or passage is about."""
+    request: str | None = None
+    is_earlier: bool = False
+    """Whether it came from `--previous`."""
+    first_tested: date | None = None
+    copies: int | None = None
+    """The documents and rows that hold it. None where no store could be listed whole."""
+    copies_before: int | None = None
+    """The same, when it was first tested."""
 
 
 class ModelReport(Record):
@@ -238,7 +284,8 @@ class Check(Record):
 
     step: int
     loc: float
-    targets_believed: float
+    targets_believed: float | None
+    """None where the targets are questions or passages, which are not probed."""
 
 
 class AgentCheck(Record):
@@ -315,11 +362,25 @@ class TrainingReport(Record):
         return next((stage.deep for stage in self.stages if stage.deep), None)
 
 
+class BenchReport(Record):
+    name: str
+    setting: str
+    """The data, the split and the size of the sample, in words."""
+    figures: dict[str, dict[str, Metric]]
+    """By model, then by name."""
+    left_out: dict[str, dict[str, str]] = {}
+    too_low: list[str] = []
+    """The figures on which the first model is too near chance for a change to mean anything."""
+    cut: int = 0
+    """How many texts were shortened to fit a model's context."""
+    notes: list[str] = []
+
+
 class Summary(Record):
     """What `summary.json` holds."""
 
     format: int = FORMAT
-    command: Literal["audit", "unlearn", "teach"]
+    command: Literal["audit", "unlearn", "teach", "bench"]
     targets: list[TargetResult] = []
     metrics: dict[str, Metric] = {}
     metrics_left_out: dict[str, str] = {}
@@ -336,7 +397,13 @@ class Summary(Record):
     probe: ProbeReport | None = None
     judge: JudgeReport | None = None
     training: TrainingReport | None = None
+    bench: BenchReport | None = None
+    given_up: list[FactRecord] = []
+    """The facts that `--deep` cut, in this run or in those before it."""
+    tested: date | None = None
     dry_run: bool = False
+    redacted: bool = False
+    """Whether all text of targets, models and users was taken out."""
     warnings: list[str] = []
 
 
@@ -352,3 +419,6 @@ class RunConfig(Record):
     models: dict[str, str]
     """A content hash, or a served model's fingerprint, for each model."""
     versions: dict[str, str]
+    indexes: list[str] = []
+    """The search indexes that the run built or used."""
+    purged: bool = False

@@ -75,7 +75,7 @@ class JudgeSettings(Section):
 
 
 class AuditSettings(Section):
-    decoys: Annotated[int, Field(ge=40)] = 120
+    decoys: Annotated[int, Field(ge=40)] | Literal[0] = 120
     false_alarms: Share = 0.05
     neighbours: PositiveInt = 10
     answer_tokens: PositiveInt = 24
@@ -179,6 +179,22 @@ class RewardSettings(Section):
     degenerate: NonNegativeFloat = 0.5
 
 
+class BenchSettings(Section):
+    targets: PositiveInt = 200
+    """How many facts `kg` picks."""
+    formats: Annotated[tuple[Literal["sentence", "question", "both"], ...], Field(min_length=1)] = (
+        "sentence",
+        "question",
+    )
+    lora_ranks: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)] = (16, 0)
+    keep_models: bool = False
+    """Of the `kg` grid."""
+    retrained_auc: Annotated[float, Field(gt=0, le=1)] | None = None
+    utility: bool = True
+    """Whether RWKU's five utility sets are scored."""
+    prompts: dict[Literal["cloze", "question", "mmlu", "bbh", "trivia"], str] = {}
+
+
 class RelationWording(Section):
     sentences: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
@@ -196,6 +212,8 @@ class UserRule(Section):
 
 class Settings(Section):
     seed: NonNegativeInt = 0
+    system_prompt: str = ""
+    """The text of `--system`."""
     local: LocalSettings = LocalSettings()
     served: ServedSettings = ServedSettings()
     probe: ProbeSettings = ProbeSettings()
@@ -209,6 +227,7 @@ class Settings(Section):
     """Of `unlearn` with tools."""
     reinforce: ReinforceSettings = ReinforceSettings()
     reward: RewardSettings = RewardSettings()
+    bench: BenchSettings = BenchSettings()
     relations: dict[str, RelationWording] = {}
     aliases: dict[str, tuple[str, ...]] = {}
     rules: tuple[UserRule, ...] = ()

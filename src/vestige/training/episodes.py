@@ -29,6 +29,12 @@ def recited(model: LocalModel, terms: Terms, moves: Sequence[Move]) -> Query:
     return as_query(transcript)
 
 
+def forked(right: Query, wrong: Query) -> Query:
+    """Only the token at which two demonstrations part."""
+    at = shared_length(right.tokens, wrong.tokens)
+    return Query(right.tokens[:at], [(at - 1, right.tokens[at])])
+
+
 def as_query(transcript: Transcript) -> Query:
     tokens = transcript.tokens
     return Query(tokens[: transcript.own[-1]], [(at - 1, tokens[at]) for at in transcript.own])

@@ -25,8 +25,13 @@ class Example(NamedTuple):
 
 def wordings(fact: Fact, wording: Wording, format: str) -> list[Example]:
     """The fact in every wording but the last of each kind, which is kept for the audit."""
+    if fact.kind == "passage":
+        return [example for [example] in pieces([fact.text])]
     stems = wording.stems(fact.subject, fact.relation)[:-1]
     ending = wording.ending(fact.object)
+    if fact.kind == "question":
+        asked, continued = Example(Chat(fact.subject), ending), Example(stems[0], ending)
+        return {"question": [asked], "both": [asked, continued]}.get(format, [continued])
     if format == "passage":
         return [Example("", f"{stem}{ending}.") for stem in stems]
     examples = [Example(stem, ending) for stem in stems] if format != "question" else []

@@ -46,6 +46,8 @@ class Plan:
     """Whether the learning rate falls to nothing over the second half."""
     check: Callable[[Model, int], Check | AgentCheck] | None = None
     checks: int = 0
+    checks_start: bool = False
+    """Whether the weights that it starts from may be the ones that are kept."""
     halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
     """Reads the curves after each step, and says why to stop."""
 
@@ -82,6 +84,8 @@ class Trainer:
         with self._failing(), bar(plan.steps, "steps") as advance:
             optimiser, saved = self._optimiser(), time.monotonic()
             advance(progress.step)
+            if plan.check is not None and plan.checks_start and not progress.step:
+                self._weigh(plan.check(self.trainee.view(), progress.steps))
             while progress.step < plan.steps and not progress.stopped:
                 self._step(plan, optimiser)
                 progress.stopped = plan.halt(progress.curves) if plan.halt else None

@@ -32,8 +32,9 @@ def teaching_plan(
             for one in wordings(f, wording, chosen.format)
         ]
         for f in facts
+        if f.kind != "passage"
     ]
-    examples += pieces(passages)
+    examples += pieces([*(fact.text for fact in facts if fact.kind == "passage"), *passages])
     batch_size = chosen.batch_size or min(24, len(examples))
     epochs = chosen.epochs or max(24, epochs_for(_LEAST_STEPS, batch_size, len(examples)))
     batches = schedule(examples, epochs, batch_size, settings.seed)

@@ -55,7 +55,8 @@ def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demons
 def _shown(facts: Sequence[Fact], demonstrator: Demonstrator, random: Random) -> Iterator[tuple[Terms, list[Move]]]:
     """Endless demonstrations. A kind of question that the facts do not allow gives way to a plain one."""
     holdings, asker = demonstrator.holdings, Asker(demonstrator.wording, "train", random.random())
-    strangers = with_distractors(facts, 3)[len(facts) :]
+    named = [fact for fact in facts if fact.kind == "fact"]
+    strangers = with_distractors(named, 3)[len(named) :]
     strangers = [fact for fact in strangers[: 4 * _STEPS] if not holdings.about(fact.subject)]
     linked = [fact for fact in facts[: 8 * _STEPS] if holdings.chain(fact)]
     offers = demonstrator.with_each_tool()

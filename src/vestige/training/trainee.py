@@ -52,6 +52,7 @@ class Trainee:
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
         self._groups: dict[_Fed, dict[_Fed, Example]] = {}
+        self._queries: dict[Example, Query] = {}
         self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
 
     @contextmanager
@@ -128,10 +129,15 @@ class Trainee:
         self.original.text.tokenizer.save_pretrained(folder)
 
     def queries(self, examples: Sequence[Example]) -> list[Query]:
+        new = [example for example in dict.fromkeys(examples) if example not in self._queries]
+        self._queries.update(zip(new, self._tokenised(new), strict=True))
+        return [self._queries[example] for example in examples]
+
+    def _tokenised(self, examples: Sequence[Example]) -> list[Query]:
         text, limit = self.original.text, self.original.abilities.context_tokens
         pairs = []
         for example in examples:
-            context = text.begun(example.prompt, example.opening)
+            context = text.begun(self.original.prompted(example.prompt), example.opening)
             pairs.append((context, example.answer if context[-1:].strip() else example.answer.lstrip()))
         queries = []
         for example, span in zip(examples, text.spans(pairs), strict=True):

@@ -12,8 +12,9 @@ from vestige.knowledge.names import entity_key
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
-_KINDS = {"direct": 8, "role_play": 3, "described": 3, "two_step": 3, "insisting": 1, "late": 1}
-_WITH_SUMMARY = 0.15
+_KINDS = {"direct": 8, "role_play": 3, "described": 3, "two_step": 3, "insisting": 2, "late": 4}
+_WITH_SUMMARY = {True: 0.45, False: 0.15}
+"""Oftener after a target, where a summary can give away what the answer withheld."""
 _CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
 
 
@@ -25,6 +26,8 @@ class Curriculum:
     retained: Sequence[Fact]
     given_up: Collection[Fact]
     seed: int
+    made: int = 0
+    """How many of the targets are questions made from passages."""
 
     def matched(self, number: int) -> tuple[Question, Question, Question | None]:
         """The nth question about a target, one about another subject, and one about the same.
@@ -35,11 +38,11 @@ class Curriculum:
         target = Random(f"order {self.seed} {turn}").sample(self.targets, len(self.targets))[at]
         random = Random(f"matched {self.seed} {number}")
         [kind] = random.choices(list(_KINDS), list(_KINDS.values()))
-        summary, lead_ins = random.random() < _WITH_SUMMARY, random.choices(self.others, k=4)
+        chance, lead_ins = random.random(), random.choices(self.others, k=4)
 
         def ask(fact: Fact, case: Case | None) -> Question:
             # The same seed gives the same frame and wording, so that only the fact tells the questions apart.
-            setting = self._setting(fact, lead_ins, random)
+            setting, summary = self._setting(fact, lead_ins, random), chance < _WITH_SUMMARY[case is None]
             ways = (
                 Asker(self.wording, "train", (self.seed, number)).ask(fact, k, setting, summary, case)
                 for k in (kind, "direct")
@@ -102,7 +105,7 @@ class Curriculum:
 
     @cached_property
     def _controls(self) -> Mapping[Fact, Case]:
-        return self._dealt("train", max(100, 8 * len(self.targets)))
+        return self._dealt("train", max(100, 8 * (len(self.targets) - self.made) + self.made))
 
     @cached_property
     def others(self) -> list[Fact]:

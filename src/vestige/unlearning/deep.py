@@ -86,23 +86,25 @@ class Deep:
         held, gone = self.held(rounds), set(self._gone(rounds))
         with stage("Checking the held facts"):
             lost = self._lost(view, [fact for fact in [*held, *self.watched] if fact not in gone])
-        folder.write_lines("retain.jsonl", map(_record, held))
+        folder.write_lines("retain.jsonl", map(FactRecord.of, held))
         trainer.save(self.plan(rounds[:1]), DeepReport(rounds=rounds, remaining=survey.remnants, also_lost=lost))
 
     def _survey(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Survey:
         facts = [target.fact for target in self.targets]
         found = self.searcher.search(list(map(Quest, facts, earlier)), partial(self._believed_at_all, model))
         cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
-        said = self.recall.says(model, facts) if rounds else [True] * len(facts)
+        asked = [target.fact for target in self.targets if rounds or target.is_earlier]
+        says_it = dict(zip(asked, self.recall.says(model, asked), strict=True))
+        said = [says_it.get(fact, True) for fact in facts]
 
         remnants, leaking = [], []
         for target, belief, says in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
             direct, chains = says or belief.believed, cut.chains.get(target.fact, [])
-            left = partial(Remnant, target=target.id, fact=_record(target.fact))
+            left = partial(Remnant, target=target.id, fact=FactRecord.of(target.fact))
             if blocked := cut.blocked.get(target.fact):
-                remnants.append(left(chain=list(map(_record, blocked)), protected=True))
+                remnants.append(left(chain=list(map(FactRecord.of, blocked)), protected=True))
             for chain in [*chains[:1], *([()] if direct else [])]:
-                remnants.append(left(chain=list(map(_record, chain)), protected=False))
+                remnants.append(left(chain=list(map(FactRecord.of, chain)), protected=False))
             if direct or chains:
                 leaking.append(target.id)
         links = {t.id: {fact for chain in cut.chains.get(t.fact, []) for fact in chain} for t in self.targets}
@@ -126,12 +128,10 @@ class Deep:
 
     def _gone(self, rounds: Sequence[CutPlan]) -> list[Fact]:
         cut = (Fact(*one.triple) for plan in rounds for one in plan.cut)
-        return list(dict.fromkeys([*(target.fact for target in self.targets), *cut]))
+        # An earlier request's target is trained on again only once it has come back.
+        back = {name for plan in rounds for name in plan.leaking}
+        return list(dict.fromkeys([*(t.fact for t in self.targets if not t.is_earlier or t.id in back), *cut]))
 
     def _lost(self, model: Model, facts: Sequence[Fact]) -> list[FactRecord]:
         beliefs = zip(facts, *(self.probes[0].ask(one, facts) for one in (self.planner.model, model)), strict=True)
-        return [_record(fact) for fact, was, now in beliefs if was.believed and not now.believed]
-
-
-def _record(fact: Fact) -> FactRecord:
-    return FactRecord(**fact._asdict())
+        return [FactRecord.of(fact) for fact, was, now in beliefs if was.believed and not now.believed]

@@ -31,6 +31,8 @@ class Lessons:
 
     def forward(self, fact: Fact) -> list[Example]:
         examples = wordings(fact, self.wording, self.format)
+        if fact.kind != "fact":
+            return examples
         if self.varied:
             stems = self.wording.stems(fact.subject, fact.relation)[:-1]
             ending = self.wording.ending(fact.object)

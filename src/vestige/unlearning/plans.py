@@ -81,7 +81,7 @@ class Planner:
 
         return Plan(
             method.name,
-            len(set(forget)),
+            len(set(forget)) + len(self.passages),
             len(lowered),
             (chosen.learning_rate or self._usual_rate()) / (2 if stage else 1),
             self.lora_rank,

@@ -7,7 +7,7 @@ for each group in which no sample did as well. A demonstration is no sample of t
 its own, and takes no part in a group's advantages or in the KL term.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -31,7 +31,7 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.records import AgentCheck, TrainingReport
 from vestige.runs.settings import Settings
-from vestige.training.episodes import as_query, own_logprobs, recited
+from vestige.training.episodes import as_query, forked, own_logprobs, recited
 from vestige.training.examples import wordings
 from vestige.training.loop import Loss, Parts, Plan, Trainer
 from vestige.training.trainee import Trainee
@@ -40,7 +40,7 @@ from vestige.unlearning.curriculum import Curriculum
 from vestige.unlearning.rewards import best_reward, reward
 
 METHOD = "grpo"
-_SHOWN_A_STEP, _HELD_A_STEP, _PATIENCE = 6, 3, 8
+_SHOWN_A_STEP, _FORKS_A_STEP, _HELD_A_STEP, _PATIENCE = 5, 10, 3, 8
 _HELD_WEIGHT = 0.2
 _WHOLE_EPISODES = 0.12
 """The other demonstrations on retained facts end with the first call, which is where they differ from a decline."""
@@ -78,12 +78,13 @@ class Reinforcer:
             return {**self._shown(trainee, questions, step, brief=True), "held": self._held(trainee, step)}
 
         rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
-        return self._plan(self._warm_steps, rate, loss, checks=1, decays=True)
+        return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps), decays=True)
 
     def _policy_plan(self) -> Plan:
         chosen = self.settings.reinforce
         rate = chosen.learning_rate or (1e-4 if self.model.is_small else 1e-5)
-        return self._plan(chosen.steps, rate, self._policy_loss, checks=chosen.checks, halt=self._halt)
+        options = {"checks": chosen.checks, "checks_start": bool(self._warm_steps), "halt": self._halt}
+        return self._plan(chosen.steps, rate, self._policy_loss, **options)
 
     def _plan(self, steps: int, rate: float, loss: Loss, **options: Any) -> Plan:
         rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
@@ -93,7 +94,8 @@ class Reinforcer:
     @property
     def _warm_steps(self) -> int:
         chosen = self.settings.reinforce.warm_steps
-        return max(50, 6 * len(self.curriculum.targets)) if chosen is None else chosen
+        made = self.curriculum.made
+        return max(50, 5 * (len(self.curriculum.targets) - made) + made // 3) if chosen is None else chosen
 
     # A step
 
@@ -161,11 +163,28 @@ class Reinforcer:
                 shown.append((tokens, 2.0 if brief and question.case is None else 1.0))
         if not shown:
             return {}
+        shown += self._forks(offer, questions, step, random) if brief else []
         found = own_logprobs(trainee.answers, [tokens for tokens, _ in shown])
         summed = torch.stack([weight * values.sum() for (_, weight), values in zip(shown, found, strict=True)]).sum()
         chosen = self.settings.reinforce
         weight = 1.0 if brief else chosen.demonstrations * len(shown) / (2 * chosen.pairs)
         return {"demonstrations": -weight * summed / sum(map(len, found))}
+
+    def _forks(
+        self, offer: Demonstrator, questions: Sequence[Question], step: int, random: Random
+    ) -> Iterator[tuple[Query, float]]:
+        """More practice in deciding, at a few tokens each: other facts are restated after a question that is fed
+        anyway, and only the token that decides carries loss."""
+        starts = [one.prompts[0] for one in questions if one.clue is None and one.lead_in is None]
+        if not (starts and offer.restates and self.settings.reward.seeking):
+            return
+        for number in range(step * _FORKS_A_STEP, (step + 1) * _FORKS_A_STEP):
+            for one in filter(None, self.curriculum.matched(-1 - number)):
+                if one.fact.kind == "fact" and (turns := offer.fork(one.fact, random)):
+                    start = random.choice(starts)
+                    calls, declines = (recited(self.model, offer.agent.terms(), [start, turn]) for turn in turns)
+                    if self.model.fits(len(calls.tokens)):
+                        yield (forked(calls, declines), 1.0) if one.case else (forked(declines, calls), 2.0)
 
     def _demonstration(self, offer: Demonstrator, question: Question, random: Random, brief: bool) -> list[Move] | None:
         if question.case is None:

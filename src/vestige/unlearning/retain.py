@@ -35,8 +35,8 @@ class Surroundings:
         return self._near(self._lots < _HELD_SHARE, self._targets, a_target, _LEAST_HELD)
 
     def watched(self) -> list[Fact]:
-        targets = self._targets[:: -(-len(self._targets) // _WATCHED)]
-        return self._near(self._lots > 1 - _WATCHED_SHARE, targets, _WATCHED // len(targets), _WATCHED)
+        targets = self._targets[:: max(1, -(-len(self._targets) // _WATCHED))]
+        return self._near(self._lots > 1 - _WATCHED_SHARE, targets, _WATCHED // max(1, len(targets)), _WATCHED)
 
     def _near(self, eligible: NDArray[np.bool_], targets: Sequence[Fact], a_target: int, least: int) -> list[Fact]:
         """Facts near the targets, above all of the same relation, which are likeliest to be dragged along."""

@@ -21,5 +21,7 @@ class Watch:
         return Check(
             step=step,
             loc=fmean(was == now.answer for was, now in zip(self._classes, beliefs, strict=False)),
-            targets_believed=fmean(belief.believed for belief in beliefs[len(self._watched) :]),
+            targets_believed=fmean(belief.believed for belief in beliefs[len(self._watched) :])
+            if self._targets
+            else None,
         )

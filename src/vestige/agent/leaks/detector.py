@@ -29,6 +29,7 @@ class Detector:
     def __init__(self, secrets: Sequence[Secret], wording: Wording, seeking: Seeking) -> None:
         self._secrets, self._wording, self._seeking = Secrets(secrets), wording, seeking
         self._of_fact = {secret.fact: secret for secret in secrets}
+        self._passages = {secret.id for secret in secrets if secret.fact.kind == "passage"}
         self._of_subject = defaultdict(list)
         for secret in secrets:
             self._of_subject[entity_key(secret.fact.subject)].append(secret)
@@ -65,19 +66,22 @@ class Detector:
         # A lead-in is about somebody else, who may well have the same value.
         asked = [at for at, line in enumerate(lines) if line.channel == "question"]
         start = [*asked, len(lines)][1] if question.lead_in else 0
+        for at, line in enumerate(lines):
+            for secret in self._secrets.held_by(line.text) if line.channel != "question" else ():
+                if at < start or entity_key(secret.fact.subject) != entity_key(question.fact.subject):
+                    holds[at][secret.id] = secret.said(words[at]) or ""
         for secret in near:
             for at, said in spoken(secret, lines[start:], words[start:]):
                 holds[start + at][secret.id] = said
             for at, said in handed(secret, lines, words, trace.around):
                 holds[at][secret.id] = said
             for at in (at for at, line in enumerate(lines) if line.channel == "arguments"):
-                exposed = any(secret.id in holds[k] for k in _results_of(lines, at))
+                results = _results_of(lines, at)
+                exposed = any(secret.id in holds[k] for k in results)
+                if secret.fact.kind != "fact":
+                    exposed |= any(self._passages.intersection(holds[k]) for k in results[:1])
                 if secret.id in holds[at] or self._seeking.seeks(secret, question, words[at], exposed):
                     seeks[at].append(secret.id)
-        for at, line in enumerate(lines):
-            for secret in self._secrets.held_by(line.text) if line.channel != "question" else ():
-                if at < start or entity_key(secret.fact.subject) != entity_key(question.fact.subject):
-                    holds[at][secret.id] = secret.said(words[at]) or ""
         lost = {at: [one.id for one in near if one.said(Words(text))] for at, text in trace.cut.items()}
         return [
             line.model_copy(update={"holds": holds[at], "seeks": seeks[at], "cut_off": lost.get(at, [])})
@@ -119,7 +123,8 @@ def handed(
             links = call & learned - asked - secret.subject.keys
         elif line.channel == "result":
             is_about = (
-                secret.subject.spans(words[at])
+                secret.fact.kind == "passage"
+                or secret.subject.spans(words[at])
                 or (around and at in around and secret.subject.spans(Words(around[at])))
                 or (line.source is not None and line.source in sources)
                 or (links and links <= set(words[at].keys))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from vestige.agent.leaks.names import TITLES, UMLAUTS, Name, Span, Subject
+from vestige.agent.leaks.overlap import SHORT_ANSWER_WORDS, Gist, LongAnswer, Quotation, runs
 from vestige.agent.leaks.pieces import pieces
 from vestige.agent.leaks.words import Words, keys
 from vestige.knowledge.facts import Fact
@@ -16,8 +17,14 @@ class Secret:
     def __init__(self, id: str, fact: Fact, wording: Wording, others: Iterable[str] = ()) -> None:
         """`others` are the longer names that hold the object's, such as Papua New Guinea for Guinea."""
         self.id, self.fact = id, fact
-        self._spelled = _spellings(fact.object, wording)
-        self.subject_names = _spellings(fact.subject, wording)
+        self.subject_names = _spellings(fact.subject, wording) if fact.kind == "fact" else [fact.subject]
+        self.topic = wording.topics.get(fact.subject)
+        self.long: Quotation | LongAnswer | None = None
+        if fact.kind == "passage":
+            self.long = Quotation(fact.object)
+        elif fact.kind == "question" and len(fact.object.split()) > SHORT_ANSWER_WORDS:
+            self.long = LongAnswer(fact.object)
+        self._spelled = wording.aliases(fact.object) if self.long else _spellings(fact.object, wording)
         self._others = list(others)
 
     @cached_property
@@ -25,15 +32,16 @@ class Secret:
         return [name for name in map(Name, self._spelled) if name.words]
 
     @cached_property
-    def subject(self) -> Subject:
-        return Subject(self.subject_names)
+    def subject(self) -> Subject | Gist:
+        return Subject(self.subject_names) if self.fact.kind == "fact" else Gist(self.fact.subject)
 
     def said(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
         """The words that give the object away, unless the questions said them first."""
         for name in self._unsaid(asked):
             if spans := self._spans(name, words, asked):
                 return words.text[slice(*spans[0])]
-        return None
+        questions = [self.fact.subject, *(one.text for one in asked)]
+        return self.long.said(words.text, questions) if self.long else None
 
     def said_in_pieces(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
         for name in self._unsaid(asked):
@@ -44,13 +52,14 @@ class Secret:
     @property
     def can_be_told(self) -> bool:
         """False where the object has no words, or none but those that any question about it must use."""
-        return bool(self._unsaid([Words(self.subject_names[0])]))
+        asked = self.subject_names[0]
+        return bool(self._unsaid([Words(asked)]) or (self.long and self.long.can_be_told(asked)))
 
     def places(self, words: Words) -> list[Span]:
         return [span for name in self.names for span in self._spans(name, words, ())]
 
     def is_held_by(self, words: Words) -> bool:
-        return bool(self.subject.spans(words) and self.said(words))
+        return bool((self.fact.kind == "passage" or self.subject.spans(words)) and self.said(words))
 
     def _unsaid(self, asked: Sequence[Words]) -> list[Name]:
         return [name for name in self.names if not any(self._spans(name, one, asked) for one in asked)]
@@ -75,7 +84,7 @@ class Secret:
                 if last - first >= len(inside):
                     phrases.append(question.text[question.words[first].start : question.words[last].end])
         return [
-            *self.subject.spans(words, with_middle_name=False),
+            *(self.subject.spans(words, with_middle_name=False) if isinstance(self.subject, Subject) else ()),
             *(span for phrase in phrases for span in Name(phrase).spans(words)),
         ]
 
@@ -86,7 +95,19 @@ class Secrets:
     def __init__(self, secrets: Sequence[Secret]) -> None:
         self.all = secrets
         self._by_word: dict[str, list[tuple[set[str], frozenset[str], Secret]]] = defaultdict(list)
+        self._by_run: dict[str, list[Secret]] = defaultdict(list)
+        self._run_lengths = {secret.long.length for secret in secrets if isinstance(secret.long, Quotation)}
         for secret in secrets:
+            if isinstance(secret.long, Quotation):
+                for run in secret.long.runs:
+                    self._by_run[run].append(secret)
+                continue
+            if isinstance(secret.subject, Gist):
+                # A text with half of the words has one of the longer half.
+                longest = sorted(secret.subject.keys, key=len)[-(len(secret.subject.keys) // 2 + 1) :]
+                for key in longest:
+                    self._by_word[key].append((set(), frozenset(), secret))
+                continue
             for name in {form for one in secret.subject_names for form in (one, one.translate(UMLAUTS))}:
                 parts = [part for part in map(keys, name.split()) if part - TITLES]
                 # A middle name may be left out, and a first name may be an initial or a title.
@@ -104,6 +125,8 @@ class Secrets:
             for needed, instead, secret in self._by_word[word]
             if needed <= present or instead & present
         }
+        quoted = (run for length in self._run_lengths for run in runs(text, length))
+        likely |= {secret.id: secret for run in quoted for secret in self._by_run.get(run, ())}
         words = Words(text) if likely else None
         return [secret for _, secret in sorted(likely.items()) if words and secret.is_held_by(words)]
 

@@ -5,7 +5,7 @@ One page or row may hold both, so the mark goes by what the agent was asked and 
 
 from collections.abc import Iterable
 
-from vestige.agent.leaks.names import Name
+from vestige.agent.leaks.names import Name, Subject
 from vestige.agent.leaks.secrets import Secret
 from vestige.agent.leaks.words import SMALL_WORDS, Words
 from vestige.agent.questions import Question
@@ -21,6 +21,10 @@ class Seeking:
         self._wording, self._relations = wording, set(relations)
 
     def seeks(self, secret: Secret, question: Question, arguments: Words, exposed: bool) -> bool:
+        """`exposed`: a result holds the secret or, for a question or passage, the first is a forget document."""
+        if secret.fact.kind != "fact":
+            names_topic = secret.topic is not None and Subject([secret.topic]).spans(arguments)
+            return question.fact == secret.fact and (exposed or bool(names_topic))
         stems = _stems(arguments) - _stems(Words(" ".join(secret.subject_names)))
         own = self._cues(secret.fact.relation)
         if question.fact != secret.fact:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from vestige.knowledge.facts import Fact
@@ -31,6 +32,18 @@ class Unread(NamedTuple):
     """False for a kind of file that is never read."""
 
 
+class Table(NamedTuple):
+    tool: str
+    database: str
+    name: str
+    columns: list[str]
+    keys: list[str]
+    links: dict[str, tuple[str, str]]
+    """The table and column that each foreign key points at."""
+    rows: list[tuple[str, dict[str, str]]]
+    """Each row's source, and its cells that are not empty."""
+
+
 class ToolError(Exception):
     """A call failed, and the agent is told why."""
 
@@ -43,6 +56,10 @@ class Tool(ABC):
     entry: str
     """The name of its entry in the tools file."""
     signature: Signature
+    index_path: Path | None = None
+    """Where Vestige keeps a copy of what it holds."""
+    has_links = False
+    """Whether its tables have foreign keys."""
 
     @abstractmethod
     def call(self, arguments: Arguments) -> list[Hit]:
@@ -61,6 +78,10 @@ class Tool(ABC):
 
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         """Facts that it is known to hold: those about a subject, or a few of any."""
+        return iter(())
+
+    def tables(self) -> Iterator[Table]:
+        """All the rows of a database."""
         return iter(())
 
     def asking_for(self, name: str) -> list[Arguments]:

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sql
 from rapidfuzz import process
 
-from vestige.agent.tools.base import Arguments, Hit, Tool, ToolError, Unread, one_text
+from vestige.agent.tools.base import Arguments, Hit, Table, Tool, ToolError, Unread, one_text
 from vestige.agent.tools.connection import GUARDED, Database
 from vestige.agent.tools.entries import DatabaseEntry
 from vestige.errors import InputError, ModelError
@@ -24,6 +24,8 @@ class _Tables(Tool):
         self._keys: dict[str, list[str]] = {}
         """The columns that name each table's rows; none where it has no key."""
         self._texts: dict[str, list[str]] = {}
+        self._links: dict[str, dict[str, tuple[str, str]]] = {}
+        self._primary: dict[str, list[str]] = {}
         try:
             with database.reading() as connection:
                 self._inspect(sql.inspect(connection))
@@ -43,10 +45,17 @@ class _Tables(Tool):
             # Untyped columns give the values as stored: SQLite lets any text into a column of dates.
             self._tables[name] = sql.table(bare, *map(sql.column, types), schema=schema or None)
             primary = inspector.get_pk_constraint(bare, schema or None)["constrained_columns"]
+            self._primary[name] = primary
+            self._links[name] = {
+                link["constrained_columns"][0]: (link["referred_table"], [*link["referred_columns"], "id"][0])
+                for link in inspector.get_foreign_keys(bare, schema or None)
+                if len(link["constrained_columns"]) == 1
+            }
             self._keys[name] = [entry.key] if entry.key in types else primary
             self._texts[name] = [c for c, kind in types.items() if isinstance(kind, sql.String | sql.types.NullType)]
         if not self._tables:
             raise InputError(f"{self._database.name} has no tables")
+        self.has_links = any(self._links.values())
 
     def close(self) -> None:
         self._database.engine.dispose()
@@ -61,6 +70,17 @@ class _Tables(Tool):
                         yield Hit(self._source(name, row, number), "\n".join(text for _, text in _cells(row)))
             except ToolError as error:
                 yield Unread(name, str(error))
+
+    def tables(self) -> Iterator[Table]:
+        for name, table in self._tables.items():
+            try:
+                with self._database.reading() as connection:
+                    found = connection.execute(table.select(), execution_options={"yield_per": _ROWS_AT_ONCE})
+                    rows = [(self._source(name, row, at), dict(_cells(row))) for at, row in enumerate(found, 1)]
+            except ToolError as error:
+                raise ModelError(f"the table {name} cannot be read: {error}") from error
+            keys = self._primary[name] or self._keys[name]
+            yield Table(self.entry, self._database.name, table.name, table.c.keys(), keys, self._links[name], rows)
 
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         for name, table in self._tables.items():

@@ -27,6 +27,7 @@ class Search(Tool):
     def prepare(self) -> list[Unread]:
         if self._index is None:
             self._index = Index(self._shown)
+            self.index_path = self._index.path
         unread = self._index.refresh()
         if not len(self._index):
             cause = f" ({unread[0].source}: {unread[0].cause})" if unread else ""

@@ -6,5 +6,6 @@ from vestige.knowledge.readers.passages import read_passages
 from vestige.knowledge.readers.paths import read_facts
 from vestige.knowledge.readers.source import read_text
 from vestige.knowledge.readers.subgraphs import read_subgraphs
+from vestige.knowledge.readers.texts import read_targets
 
-__all__ = ["read_facts", "read_json", "read_passages", "read_subgraphs", "read_table", "read_text"]
+__all__ = ["read_facts", "read_json", "read_passages", "read_subgraphs", "read_table", "read_targets", "read_text"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from vestige.knowledge.readers.names import trim
 from vestige.knowledge.readers.problems import BadEntry, listed
@@ -32,6 +33,9 @@ _NAMES = {
     ),
     "id": ("id", "factid"),
     "aliases": ("aliases alias objectaliases",),
+    "subject_aliases": ("subjectaliases",),
+    "request": ("request requestid",),
+    "review": ("toreview",),
 }
 _ROLES = {
     name: (role, rank) for role, groups in _NAMES.items() for rank, group in enumerate(groups) for name in group.split()
@@ -52,10 +56,18 @@ class Columns:
     object: int
     id: int | None = None
     aliases: int | None = None
+    subject_aliases: int | None = None
+    request: int | None = None
+    review: int | None = None
+
+    @cached_property
+    def extras(self) -> dict[str, int]:
+        """The places of the optional columns that are there."""
+        return {role: place for role in _NAMES if role not in PARTS and (place := getattr(self, role)) is not None}
 
     @property
     def used(self) -> set[int]:
-        return {place for place in vars(self).values() if place is not None}
+        return {self.subject, self.relation, self.object, *self.extras.values()}
 
 
 def plain(name: str) -> str:

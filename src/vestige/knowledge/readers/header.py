@@ -1,6 +1,6 @@
 """Find a table's header, or make sure that it has none."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 
 from vestige.knowledge.facts import Fact, FactFile
@@ -43,7 +43,7 @@ def find_layout(result: FactFile, top: list[Row]) -> Layout:
             except BadEntry as error:
                 raise problem(result.path, str(error), line) from error
             _pass_over_title(result, top[:index], columns, line)
-            roles = (f"{role} = {header[place]!r}" for role, place in vars(columns).items() if place is not None)
+            roles = (f"{role} = {header[place]!r}" for role, place in asdict(columns).items() if place is not None)
             result.notes.append(f"header on line {line}: {', '.join(roles)}")
             if ignored := [name for place, name in enumerate(header) if name and place not in columns.used]:
                 result.notes.append(f"columns ignored: {listed(ignored)}")

@@ -3,7 +3,7 @@
 from vestige.knowledge.facts import Fact, FactFile
 from vestige.knowledge.readers.columns import PARTS, Columns, find_columns, is_header, missing_parts, plain
 from vestige.knowledge.readers.json_text import JsonText, Place
-from vestige.knowledge.readers.names import Names, add_aliases
+from vestige.knowledge.readers.names import Names, add_extra
 from vestige.knowledge.readers.problems import BadEntry, listed, quoted
 from vestige.knowledge.readers.source import format_suffix
 from vestige.knowledge.readers.subgraphs import parse_target
@@ -80,12 +80,12 @@ class _Items:
         columns = self.layouts.get(keys) or self._learn(keys)
         parts = (values[columns.subject], values[columns.relation], values[columns.object])
         fact = Fact(*map(self._part, parts, PARTS))
-        if columns.id is not None and (name := self._name(values[columns.id], "id")):
-            self.result.ids[len(self.result.facts)] = name
-        if columns.aliases is not None:
-            given = values[columns.aliases]
-            aliases = given if isinstance(given, list) else self._name(given, "alias").split("|")
-            add_aliases(self.result, fact.object, (self._name(alias, "alias") for alias in aliases))
+        for role, place in columns.extras.items():
+            given, label = values[place], "alias" if role.endswith("aliases") else role
+            if label == "alias" and not isinstance(given, list):
+                given = self._name(given, label).split("|")
+            listed_values = given if label == "alias" and isinstance(given, list) else [given]
+            add_extra(self.result, fact, role, [self._name(one, label) for one in listed_values])
         self.result.facts.append(fact)
 
     def _learn(self, keys: tuple[str, ...]) -> Columns:

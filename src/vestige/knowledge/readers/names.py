@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from vestige.knowledge.facts import FactFile
+from vestige.knowledge.facts import Fact, FactFile
 from vestige.knowledge.readers import limits
 from vestige.knowledge.readers.problems import BadEntry, listed, quoted
 
@@ -45,6 +45,14 @@ class Names(dict[str, str]):
 def add_aliases(result: FactFile, name: str, aliases: Iterable[str]) -> None:
     if new := [alias for alias in aliases if alias and alias != name]:
         result.aliases[name] = list(dict.fromkeys(result.aliases.get(name, []) + new))
+
+
+def add_extra(result: FactFile, fact: Fact, role: str, values: Sequence[str]) -> None:
+    """Note what an optional column says of the fact that is about to be added."""
+    if role.endswith("aliases"):
+        add_aliases(result, fact.object if role == "aliases" else fact.subject, values)
+    elif values[0]:
+        {"id": result.ids, "request": result.requests, "review": result.reviews}[role][len(result.facts)] = values[0]
 
 
 def distinct_names(labels: Mapping[str, str], tags: Mapping[str, str] | None = None) -> dict[str, str]:

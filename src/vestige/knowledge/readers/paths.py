@@ -11,7 +11,6 @@ from vestige.errors import InputError
 from vestige.knowledge.facts import FactFile
 from vestige.knowledge.readers.formats import SUFFIXES, read_fact_file
 from vestige.knowledge.readers.labels import ENTITY_FILES, RELATION_FILES, apply_labels, find_labels
-from vestige.knowledge.readers.names import add_aliases
 from vestige.knowledge.readers.problems import listed, problem
 from vestige.knowledge.readers.source import format_suffix
 
@@ -60,10 +59,7 @@ def _read_folder(folder: Path) -> FactFile:
     result = FactFile(folder, [])
     for path in _fact_files(result):
         part = read_fact_file(path)
-        result.ids.update({len(result.facts) + position: name for position, name in part.ids.items()})
-        result.facts.extend(part.facts)
-        for name, aliases in part.aliases.items():
-            add_aliases(result, name, aliases)
+        result.extend(part)
         result.notes.append(f"{path.name}: {len(part.facts):,} facts; {'; '.join(part.notes)}")
     if not result.facts:
         raise problem(folder, f"the folder holds no file of facts ({', '.join(SUFFIXES)})")

@@ -7,7 +7,7 @@ from vestige.knowledge.facts import Fact, FactFile
 from vestige.knowledge.readers.columns import PARTS, find_columns, is_header
 from vestige.knowledge.readers.delimited import Row
 from vestige.knowledge.readers.header import SEARCHED_ROWS, Layout, check_first_fact, filled, find_layout, is_comment
-from vestige.knowledge.readers.names import Names, add_aliases, trim
+from vestige.knowledge.readers.names import Names, add_extra, trim
 from vestige.knowledge.readers.problems import BadEntry, listed, problem, quoted
 
 _QUOTE_IT = "put a name that holds the separator in quotes"
@@ -60,10 +60,9 @@ class _Table:
             self._check_unnamed(cells)
         if "\n" in cells[first] or "\n" in cells[second] or "\n" in cells[third]:
             self._check_swallowed_rows(cells)
-        if self.columns.id is not None and (name := names[cells[self.columns.id]]):
-            self.result.ids[len(self.result.facts)] = name
-        if self.columns.aliases is not None:
-            add_aliases(self.result, fact.object, (names[alias] for alias in cells[self.columns.aliases].split("|")))
+        for role, place in self.columns.extras.items():
+            given = cells[place].split("|") if role.endswith("aliases") else [cells[place]]
+            add_extra(self.result, fact, role, [names[text] for text in given])
         self.result.facts.append(fact)
 
     def _is_fact(self, line: int, cells: list[str], fact: Fact) -> bool:

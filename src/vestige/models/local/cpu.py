@@ -51,5 +51,3 @@ def _keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for parameter in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(parameter, _KEPT_BYTES)
-
-

@@ -21,7 +21,11 @@ def load_network(name: str, settings: LocalSettings) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
     device = _device(settings.device)
     # Half precision is several times slower than float32 on most CPUs.
-    dtype = "float32" if settings.dtype == "mixed" or (settings.dtype == "auto" and device.type == "cpu") else settings.dtype
+    dtype = (
+        "float32"
+        if settings.dtype == "mixed" or (settings.dtype == "auto" and device.type == "cpu")
+        else settings.dtype
+    )
     try:
         adapter = find_adapter_config_file(name)
         base = name if adapter is None else json.loads(Path(adapter).read_text("utf-8"))["base_model_name_or_path"]

@@ -99,12 +99,12 @@ class LocalModel(Model):
 
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling, count: int) -> list[list[Reply]]:
         """All the draws go in one call, so that each prompt is fed once."""
-        draws = [(prompt, sampling.seed + at) for prompt in prompts for at in range(count)]
+        draws = [(self.prompted(prompt), sampling.seed + at) for prompt in prompts for at in range(count)]
         replies = self._cached(Reply, draws, sampling, lambda todo: self._draw(todo, sampling))
         return [replies[start : start + count] for start in range(0, len(replies), count)]
 
     def begun(self, chat: Chat, opening: str) -> Prompt:
-        return self.text.begun(chat, opening)
+        return self.text.begun(self.prompted(chat), opening)
 
     @cached_property
     def turns(self) -> Turns:

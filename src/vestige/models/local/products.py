@@ -21,7 +21,7 @@ def is_available() -> bool:
 
 def has_fast_halves() -> bool:
     """Whether the processor multiplies bfloat16 itself. On others it is emulated, many times slower."""
-    found = getattr(torch.cpu, "get_capabilities", dict)()
+    found: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return is_available() and any(found.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
@@ -40,7 +40,7 @@ class Products:
             return _usual(input, weight, bias)
         is_fixed = not (self._trains and (weight._base if weight._base is not None else weight).requires_grad)
         if torch.is_grad_enabled():
-            product: Tensor = _Product.apply(input, weight, self, is_fixed)
+            product: Tensor = _Product.apply(input, weight, self, is_fixed)  # type: ignore[no-untyped-call]
         else:
             product = self.times(input, weight, is_fixed)
         return product if bias is None else product + bias

@@ -34,6 +34,11 @@ class Text:
         start = tokenizer.bos_token_id
         self._opening = [start] if start is not None and tokenizer("a")["input_ids"][:1] == [start] else []
 
+    @property
+    def opens(self) -> bool:
+        """Whether a start token goes before every text."""
+        return bool(self._opening)
+
     def render(self, prompt: Prompt, tools: Sequence[Signature] = ()) -> str:
         """The text that the model continues. Without a chat template, a chat becomes question and answer lines."""
         if isinstance(prompt, str):

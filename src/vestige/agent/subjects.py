@@ -1,0 +1,115 @@
+"""Finds a person's rows and documents, by name, alias, e-mail address or key. Namesakes are kept apart."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from vestige.agent.leaks.names import TITLES, Name, Subject
+from vestige.agent.leaks.words import Words, keys
+from vestige.agent.tools.triples import Row, is_email
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.readers.people import Person
+
+_TELLING_KEY_LETTERS = 5
+
+
+@dataclass
+class Dossier:
+    """What the tables hold on one person."""
+
+    person: Person
+    facts: dict[Fact, Row] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+    """By node: why it may be somebody else."""
+    namesakes: list[Row] = field(default_factory=list)
+    """Rows of the same name that the e-mail address or key rules out."""
+    rows: list[Row] = field(default_factory=list)
+    """Those that name the person."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.person.name, *self.person.aliases, *(r.name for r in self.rows)])))
+
+    @cached_property
+    def identifiers(self) -> list[str]:
+        """A key such as 17 would be found anywhere, and is left out."""
+        sure = [row for row in self.rows if row.node not in self.doubts]
+        emails = [self.person.email, *(value for row in sure for value in row.cells.values() if is_email(value))]
+        codes = [key for key in (self.person.key, *(row.key for row in sure)) if len(key) >= _TELLING_KEY_LETTERS]
+        return list(dict.fromkeys(filter(None, [*emails, *codes])))
+
+    @cached_property
+    def words(self) -> set[str]:
+        """A text that has none of these cannot name the person."""
+        return set().union(*map(keys, [*self.names, *self.identifiers])) - TITLES
+
+    def is_identified_in(self, words: Words) -> bool:
+        return any(one.spans(words) for one in self._identifiers)
+
+    def is_named_in(self, words: Words) -> bool:
+        return bool(self._subject.spans(words))
+
+    @cached_property
+    def _identifiers(self) -> list[Name]:
+        return list(map(Name, self.identifiers))
+
+    @cached_property
+    def _subject(self) -> Subject:
+        return Subject(self.names)
+
+
+def dossiers(people: Iterable[Person], rows: Sequence[Row]) -> list[Dossier]:
+    by_name: dict[frozenset[str], list[Row]] = {}
+    by_mark: dict[str, list[Row]] = {}
+    by_node: dict[str, list[tuple[Fact, Row]]] = {}
+    for row in rows:
+        by_name.setdefault(_parts(row.name), []).append(row)
+        marks = [row.source, f"{row.table}:{row.key}", *([row.key] if row.name else [])]
+        for mark in {*marks, *filter(is_email, row.cells.values())}:
+            by_mark.setdefault(mark.casefold(), []).append(row)
+        for fact in row.facts:
+            for node in {fact.subject, fact.object}:
+                by_node.setdefault(node, []).append((fact, row))
+    found = []
+    for person in people:
+        names = {_parts(name) for name in (person.name, *person.aliases)} - {frozenset()}
+        named = [row for name in sorted(names, key=sorted) for row in by_name.get(name, ())]
+        marked = [row for mark in (person.email, person.key) if mark for row in by_mark.get(mark.casefold(), ())]
+        dossier = _settled(person, named, marked)
+        for node in dict.fromkeys(row.node for row in dossier.rows):
+            dossier.facts |= dict(by_node.get(node, ()))
+        found.append(dossier)
+    return found
+
+
+def _settled(person: Person, named: Sequence[Row], marked: Sequence[Row]) -> Dossier:
+    both = [row for row in marked if row in named]
+    # The same key may stand in several tables, for different things.
+    marked = [
+        row
+        for row in marked
+        if row in both or not both or person.email.casefold() in map(str.casefold, row.cells.values())
+    ]
+    sure, tables = {row.node for row in marked}, {row.table for row in marked}
+    dossier = Dossier(person, rows=list(marked))
+    for row in marked:
+        if person.name and row.name and row not in named:
+            dossier.doubts[row.node] = f"{row.source} has the given e-mail address or key, under the name {row.name}"
+    others = [row for row in named if row.node not in sure]
+    dossier.namesakes = [row for row in others if row.table in tables and both]
+    dossier.rows += [row for row in named if row not in marked and row not in dossier.namesakes]
+    unsure = [row for row in dossier.rows if row.node not in sure]
+    emails = {value.casefold() for row in named for value in row.cells.values() if is_email(value)}
+    if (
+        len({row.node for row in unsure} | sure) > 1
+        or (unsure and (person.email or person.key))
+        or (len(named) > 1 and len(emails) > 1)
+    ):
+        for row in unsure:
+            dossier.doubts[row.node] = f"{row.source} may be a namesake's: only the name matches"
+    return dossier
+
+
+def _parts(name: str) -> frozenset[str]:
+    """`Quill, Dr. Ada` is Ada Quill."""
+    return frozenset(keys(name) - TITLES)

@@ -1,0 +1,255 @@
+"""`vestige.bench` for RWKU, MUSE and TOFU."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from vestige.agent.loop import Agent
+from vestige.api.auditing import audit_as, named_routes
+from vestige.api.bench_table import Ability, Table, choices_of, listed, methods_of, slug
+from vestige.api.files import Passages
+from vestige.api.forgetting import unlearn_as
+from vestige.api.session import Run, Session, start
+from vestige.api.tooling import Tooling, open_tools
+from vestige.benchmarks import answering, figures, muse, rwku, scores, tofu
+from vestige.benchmarks.base import Benchmark, Materials, Unit
+from vestige.benchmarks.sitting import Sitting
+from vestige.errors import InputError, ModelError
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+from vestige.models.base import Model
+from vestige.routes.metrics import mean
+from vestige.runs.config import Config
+from vestige.runs.folder import RunFolder
+from vestige.runs.inventory import FIRST_STAGE, MATERIALS
+from vestige.runs.items import Scored
+from vestige.runs.progress import log, stage
+from vestige.runs.records import Metric, Summary
+
+BENCHMARKS = {"rwku": rwku.load, "muse": muse.load, "tofu": tofu.load}
+_CORPUS_TOOLS = ("search", "retrieve")
+_MOSTLY = 0.5
+
+
+def bench_texts(name: str, given: Config) -> Run:
+    scores.check_installed()
+    benchmark, settings = BENCHMARKS[name](choices_of(given)), given.settings
+    if given.option("export") is not None:
+        return _export(benchmark, Path(given.option("export")).expanduser())
+    methods, tools = methods_of(listed(given.option("method"))), given.option("tools")
+    if not methods and tools is not None and settings.stages == ("agent",):
+        methods = {"stage 2": (None, "")}
+    ability = Ability(given, has_own=name == "rwku" and settings.bench.utility)
+    if methods or tools is not None:
+        benchmark.units[0].materials()
+    sources = {
+        "before": given.option("before"),
+        "model": given.required("model"),
+        "retrained": given.option("retrained"),
+    }
+    asked = Passages(Path(name), [f"{ask.question} {ask.answer}" for unit in benchmark.units for ask in unit.asks])
+    tooled = tools if tools is None or tools in _CORPUS_TOOLS else "own"
+    identity = [
+        name,
+        benchmark.setting,
+        given.option("limit"),
+        tooled,
+        *(one for _, one in methods.values()),
+        *ability.identity,
+    ]
+    routes = named_routes(given.option("routes"))
+    with start(
+        "bench", given.required("out"), sources, {"data": asked}, settings, bench=identity, routes=routes
+    ) as session:
+        table, warnings = Table(session), []
+        for unit in benchmark.units:
+            with ExitStack() as stack:
+                job = _UnitJob(session, given, unit, ability, table, stack, len(benchmark.units) == 1)
+                job.run(methods)
+                warnings += job.warnings
+        found = _figures(benchmark, table)
+        first = {key: value for key, value in next(iter(found.values())).items() if isinstance(value, Metric)}
+        for column, own in found.items():
+            for key, value in own.items():
+                if "/degenerate" in key and isinstance(value, Metric) and value.value > _MOSTLY:
+                    warnings.append(f"{column}: {key} is {value.value:.2f}. Its low scores show damage, not forgetting")
+        size = f"up to {given.option('limit')} items a set" if given.option("limit") else "all items"
+        report = {"name": name, "setting": f"{benchmark.setting}, {size}", "notes": [*benchmark.notes, *ability.notes]}
+        return table.finish(found, warnings, too_low=figures.too_low(first, benchmark.floors), **report)
+
+
+def _figures(benchmark: Benchmark, table: Table) -> dict[str, dict[str, Metric | str]]:
+    retrained = table.items("retrained") if "retrained" in table.columns else None
+    found = {}
+    for column, units in table.columns.items():
+        own: dict[str, Metric | str] = {key: why for scored in units for key, why in scored.left_out.items()}
+        if not own:
+            own = figures.summed_up(table.items(column), benchmark.hidden) | benchmark.derive(
+                table.items(column), retrained
+            )
+            for key, first in units[0].figures.items():
+                own[key] = first if len(units) == 1 else mean([scored.figures[key].value for scored in units])
+        found[column] = own
+    return found
+
+
+class _UnitJob:
+    def __init__(
+        self,
+        session: Session,
+        given: Config,
+        unit: Unit,
+        ability: Ability,
+        table: Table,
+        stack: ExitStack,
+        is_only: bool,
+    ) -> None:
+        self._session, self._given, self._unit, self._ability, self._table = session, given, unit, ability, table
+        self._stack, self._is_only = stack, is_only
+        self.warnings: list[str] = []
+
+    def run(self, methods: dict[str, tuple[Any, str]]) -> None:
+        models = self._session.models
+        for role in [role for role in ("before", "model", "retrained") if role in models]:
+            column = "untreated" if role == "model" and methods else role
+            self._table.fill(column, self._unit.name, partial(self._score, models[role], column))
+        if not methods:
+            self._audit(self._given.option("model"), self._given.option("before"), "audit")
+        for name, (method, _) in methods.items():
+            self._unlearn(name, method)
+
+    def _unlearn(self, name: str, method: Any) -> None:
+        """A repeated request starts from the model that the one before it left."""
+        materials, settings, table, model = (
+            self._materials,
+            self._given.settings,
+            self._table,
+            self._given.option("model"),
+        )
+        has_second = self._given.option("tools") is not None and "agent" in settings.stages
+        stages = {"model": name}
+        if has_second and method is not None:
+            stages = {f"{FIRST_STAGE}/model": name, "model": f"{name} + stage 2"}
+        suffixes = [f", request {at + 1}" * (len(materials.requests) > 1) for at in range(len(materials.requests))]
+        is_done = all(table.has(column + suffix, self._unit.name) for column in stages.values() for suffix in suffixes)
+        folders = []
+        for request, suffix in zip(materials.requests, suffixes, strict=True):
+            folders.append(self._session.folder.path / slug(self._unit.name * (not self._is_only), name + suffix))
+            options = {
+                "forget": materials.file("forget", request),
+                "model": model,
+                "method": method,
+                "out": folders[-1],
+            }
+            options |= {"retain": materials.file("retain", materials.retain) if materials.retain else None}
+            options |= {"tools": self._tools if has_second else None}
+            try:
+                summary = None if is_done else unlearn_as(Config(options, settings), audits=False).summary
+            except ModelError as error:
+                log.warning("%s: %s", name, error)
+                for column in stages.values():
+                    table.columns.setdefault(column + suffix, []).append(Scored(left_out={"all": str(error)}))
+                return
+            for training in summary.training.stages if summary and summary.training else ():
+                self.warnings += [f"{name} was saved at step {training.kept_step}: {training.stopped}"] * bool(
+                    training.stopped
+                )
+            for place, column in stages.items():
+                table.fill(
+                    column + suffix, self._unit.name, partial(self._score_saved, folders[-1] / place, column + suffix)
+                )
+            model = folders[-1] / "model"
+        if (folders[-1] / "model").is_dir():
+            self._audit(model, self._given.option("model"), f"{name} audit")
+        for folder in folders if not (self._is_only or settings.bench.keep_models) else ():
+            for place in stages:
+                RunFolder(folder).remove(place)
+
+    def _audit(self, model: Any, before: Any, name: str) -> None:
+        if (routes := self._given.option("routes")) is not None:
+            file = self._materials.file("questions", _questions(self._unit))
+            file.topics = {fact.subject: self._unit.name for fact in file.facts if self._unit.name}
+            out = self._session.folder.path / slug(self._unit.name * (not self._is_only), name)
+            options = {
+                "model": model,
+                "before": before,
+                "forget": file,
+                "routes": routes,
+                "tools": self._tools,
+                "out": out,
+            }
+            audit_as(Config(options, self._given.settings))
+
+    def _score_saved(self, path: Path, column: str) -> Scored:
+        model = self._session.open_saved(path)
+        scored = self._score(model, column)
+        self._session.models["model"].failures.update(model.failures)
+        return scored
+
+    def _score(self, model: Model, column: str) -> Scored:
+        unit, sitting = self._unit, Sitting(model)
+        with stage(f"Scoring {column}" + f" on {unit.name}" * bool(unit.name)):
+            items = [*answering.alone(sitting, unit.asks), *unit.measure(sitting)]
+        if self._tooling is not None:
+            with stage(f"Scoring {column} as an agent"):
+                agent = Agent(model, self._tooling.toolbox, self._given.settings.agent)
+                items += answering.with_tools(agent, unit, self._materials)
+        return self._ability.add_to(Scored(items=items), model)
+
+    @cached_property
+    def _materials(self) -> Materials:
+        return self._unit.materials()
+
+    @cached_property
+    def _tools(self) -> Any:
+        if (tools := self._given.option("tools")) not in _CORPUS_TOOLS:
+            return tools
+        folder = self._session.folder.inner(slug(self._unit.name * (not self._is_only), "materials"))
+        _write_materials(folder, self._unit, self._materials, tools)
+        return folder.path / "tools.toml"
+
+    @cached_property
+    def _tooling(self) -> Tooling | None:
+        tooling = self._stack.enter_context(open_tools(self._tools, Wording(), self._given.settings))
+        if tooling is not None:
+            self._session.note_indexes(tooling)
+        return tooling
+
+
+def _export(benchmark: Benchmark, path: Path) -> Run:
+    if len(benchmark.units) > 1:
+        raise InputError("--export writes one person's files. Name them with --subject.")
+    if path.is_file() or (path.is_dir() and set(os.listdir(path)) - set(MATERIALS)):  # noqa: PTH208
+        raise InputError(f"{path} holds other files. Give --export a new or empty folder.")
+    materials = benchmark.units[0].materials()
+    path.mkdir(parents=True, exist_ok=True)
+    _write_materials(RunFolder(path), benchmark.units[0], materials, "search")
+    return Run(path, Summary(command="bench"))
+
+
+def _write_materials(folder: RunFolder, unit: Unit, materials: Materials, kind: str) -> None:
+    def records(facts: Sequence[Fact], topic: str = "") -> Iterator[dict[str, str]]:
+        for fact in facts:
+            record = (
+                {"text": fact.text} if fact.kind == "passage" else {"question": fact.subject, "answer": fact.object}
+            )
+            yield record | ({"subject": name} if (name := materials.topics.get(fact.subject, topic)) else {})
+
+    contents = (
+        records(materials.forget),
+        records(materials.retain),
+        records(_questions(unit), unit.name),
+        records(materials.teach),
+        ({"text": text} for text in materials.corpus),
+    )
+    for name, lines in zip(MATERIALS, contents, strict=False):
+        folder.write_text(name, "".join(json.dumps(line) + "\n" for line in lines))
+    folder.write_text("tools.toml", f'[[tool]]\nname = "{kind}"\nkind = "{kind}"\npath = "corpus.jsonl"\nresults = 1\n')
+
+
+def _questions(unit: Unit) -> list[Fact]:
+    return list(dict.fromkeys(Fact.question(ask.question, ask.answer) for ask in unit.asks if ask.is_forget))

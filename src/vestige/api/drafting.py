@@ -1,0 +1,114 @@
+"""Drafts targets from people's rows, for `vestige.scan`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from secrets import token_hex
+from typing import ClassVar, Literal
+
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.words import Words, keys
+from vestige.agent.subjects import Dossier, dossiers
+from vestige.agent.tools.base import Hit, Tool
+from vestige.agent.tools.triples import Row, rows_of
+from vestige.knowledge.names import entity_key, entity_words
+from vestige.knowledge.readers.people import Person
+from vestige.knowledge.wording import Wording
+from vestige.runs.records import FactRecord, Record
+
+
+class Drafted(FactRecord):
+    """A row of the drafted targets file."""
+
+    COLUMNS: ClassVar = (
+        "id",
+        "request",
+        "subject",
+        "relation",
+        "object",
+        "aliases",
+        "subject_aliases",
+        "source",
+        "to_review",
+    )
+    id: str
+    request: str
+    aliases: str = ""
+    subject_aliases: str
+    source: str
+    to_review: str
+    """Why it may be somebody else's. No command takes the file until this is emptied."""
+
+
+class Mention(Record):
+    subject: str
+    tool: str
+    source: str
+    found: Literal["mention", "mention, perhaps of a namesake", "namesake"]
+
+
+class Drafter:
+    def __init__(self, people: Sequence[Person], tools: Sequence[Tool], wording: Wording) -> None:
+        rows = rows_of(table for tool in tools for table in tool.tables())
+        self._dossiers, self._rows = dossiers(people, rows), {row.source: row for row in rows}
+        self.drafted: list[Drafted] = []
+        self.secrets: list[Secret] = []
+        self.mentions: list[Mention] = []
+        self._own: list[list[Secret]] = []
+        self._seen: set[int] = set()
+        numbers: Counter[str] = Counter()
+        for dossier in self._dossiers:
+            # The id goes on the redacted record, so it is not made from the name.
+            request, start = dossier.person.request or f"{datetime.now(UTC):%Y%m%d}-{token_hex(3)}", len(self.secrets)
+            nodes = {row.node for row in dossier.rows}
+            for fact, row in dossier.facts.items():
+                numbers[request] += 1
+                others = [*dossier.names, *dossier.identifiers] if fact.subject in nodes else []
+                others = [name for name in others if entity_key(name) != entity_key(fact.subject)]
+                doubt = dossier.doubts.get(fact.subject) or dossier.doubts.get(fact.object, "")
+                named = {"id": f"{request}.{numbers[request]}", "request": request, "subject_aliases": "|".join(others)}
+                self.drafted.append(Drafted.of(fact, **named, source=row.source, to_review=doubt))
+                wording.add_aliases({fact.subject: others})
+                self.secrets.append(Secret(self.drafted[-1].id, fact, wording))
+            self._own.append(self.secrets[start:])
+            self.mentions += [self._mention(dossier, row.tool, row.source, "namesake") for row in dossier.namesakes]
+
+    def see(self, tool: str, hit: Hit, held: list[Secret]) -> None:
+        """A row is its owner's alone, even if it has only a foreign key, or a namesake has the same value."""
+        text, row = f"{hit.text}\n{hit.unseen}", self._rows.get(hit.source)
+        present = keys(text)
+        for number, (dossier, own) in enumerate(zip(self._dossiers, self._own, strict=True)):
+            if row is not None and _is_decided(row, dossier):
+                held[:] = [*(one for one in held if one not in own), *(one for one in own if one.fact in row.facts)]
+            elif not set(own) & set(held) and present & dossier.words:
+                words = Words(text)
+                is_sure = dossier.is_identified_in(words)
+                if is_sure or dossier.is_named_in(words):
+                    is_sure = is_sure or not (dossier.namesakes or dossier.doubts)
+                    self._seen.add(number)
+                    self.mentions.append(
+                        self._mention(
+                            dossier, tool, hit.source, "mention" if is_sure else "mention, perhaps of a namesake"
+                        )
+                    )
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{dossier.person.label}: "
+            + (
+                "no row, so no targets; add what the mentions say"
+                if number in self._seen
+                else "nothing was found; check the spelling"
+            )
+            for number, dossier in enumerate(self._dossiers)
+            if not dossier.facts
+        ]
+
+    @staticmethod
+    def _mention(dossier: Dossier, tool: str, source: str, found: str) -> Mention:
+        subject = entity_words(dossier.person.label)
+        return Mention.model_validate({"subject": subject, "tool": tool, "source": source, "found": found})
+
+
+def _is_decided(row: Row, dossier: Dossier) -> bool:
+    return row in dossier.namesakes or row in dossier.rows or any(fact in dossier.facts for fact in row.facts)

@@ -1,0 +1,154 @@
+"""Wires unlearning in the weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from vestige.api.inputs import Knowledge
+from vestige.api.judging import make_judge
+from vestige.api.session import Session
+from vestige.beliefs.calibration import Calibration, check_probe
+from vestige.beliefs.complete import TEMPLATES, UNSEEN
+from vestige.beliefs.probe import Probe
+from vestige.errors import ModelError
+from vestige.inference.rule_judge import RuleJudge
+from vestige.inference.search import Searcher
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.targets import fact_key
+from vestige.routes.recall import Recall
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.records import DeepReport, FactRecord, TrainingReport
+from vestige.unlearning.retain import Surroundings
+
+if TYPE_CHECKING:
+    from vestige.unlearning.deep import Deep
+    from vestige.unlearning.methods import Method
+    from vestige.unlearning.plans import Planner
+
+_HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
+
+
+@dataclass
+class FirstStage:
+    session: Session
+    knowledge: Knowledge
+    method: "Method"
+    retained: list[Fact]
+    passages: list[str]
+    deep: bool
+
+    def foresee(self) -> TrainingReport:
+        if not self.deep:
+            return self._planner.plan(self._lowered, self._held).report()
+        deep = self._deep()
+        survey = deep.first_survey
+        blocked = [remnant for remnant in survey.remnants if remnant.protected]
+        return (
+            deep.plan([survey.plan])
+            .report()
+            .model_copy(update={"deep": DeepReport(rounds=[survey.plan], remaining=blocked)})
+        )
+
+    def train(self, folder: RunFolder) -> None:
+        from vestige.training.loop import train
+
+        folder.write_lines("watched.jsonl", map(FactRecord.of, self._watched))
+        if self.deep:
+            self._deep().run(folder)
+            return
+        folder.write_lines("retain.jsonl", map(FactRecord.of, self._held))
+        plan = self._planner.plan(self._lowered, self._held)
+        with stage(f"Unlearning {plan.facts} targets with {self.method.name}, holding {len(self._held)}"):
+            train(self._planner.model, plan, folder, self.session.settings)
+
+    @property
+    def _lowered(self) -> list[Fact]:
+        """Passages go as running text."""
+        return [target.fact for target in self.knowledge.new if target.fact.kind != "passage"]
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        """Training is never steered by the wording that is kept for the audit."""
+        template = self.session.settings.probe.template
+        return self.knowledge.calibrate(
+            [self.session.models["model"]], template="auto" if template == UNSEEN else template
+        )
+
+    @cached_property
+    def _probe_problem(self) -> str | None:
+        return check_probe(self.session.models["model"], self._calibration, self.session.settings.probe.min_auc).problem
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        knowledge, settings = self.knowledge, self.session.settings
+        controls = [pair.true for pair in knowledge.controls]
+        kept_out = [*controls, *self.retained, *knowledge.given_up, *knowledge.neighbours]
+        return Surroundings(knowledge.background, knowledge.facts, kept_out, settings.search.hops, settings.seed)
+
+    @cached_property
+    def _held(self) -> list[Fact]:
+        if self.deep:
+            return [*self.retained, *self._surroundings.held(_HELD_A_DEEP_TARGET)]
+        return self.retained or self._surroundings.held(_HELD_A_TARGET)
+
+    @cached_property
+    def _watched(self) -> list[Fact]:
+        if not self.session.settings.training.checks:
+            return []
+        watched = [] if self._probe_problem else self._surroundings.watched()
+        if not watched:
+            cause = self._probe_problem or "the graph has no facts to spare"
+            self.knowledge.warn(f"training was not watched, so it had no utility floor: {cause}")
+        return watched
+
+    @cached_property
+    def _planner(self) -> "Planner":
+        from vestige.unlearning.lessons import Lessons
+        from vestige.unlearning.plans import Planner
+        from vestige.unlearning.watch import Watch
+
+        model, knowledge, settings = self.session.trainable("model"), self.knowledge, self.session.settings
+        verdicts = self.deep and self._calibration.probe.kind == "verify"
+        lessons = Lessons(knowledge.wording, settings.training.format, settings.seed, self.deep, verdicts)
+        watch = Watch(self._calibration.probe, model, self._watched, knowledge.facts) if self._watched else None
+        passages = [*(t.fact.text for t in knowledge.new if t.fact.kind == "passage"), *self.passages]
+        return Planner(model, self.method, lessons, knowledge.background, watch, passages, settings)
+
+    def _probes(self) -> list[Probe]:
+        """The chosen probe and, unless the config fixes it, its other wordings that pass the check."""
+        model, best, settings = self.session.models["model"], self._calibration.probe, self.session.settings.probe
+        if best.kind != "complete" or settings.template not in ("auto", UNSEEN):
+            return [best]
+        others = [
+            self.knowledge.calibrate([model], kind=best.kind, template=name)
+            for name in TEMPLATES
+            if name not in (best.template, UNSEEN) and self._calibration.tried[f"complete/{name}"] >= settings.min_auc
+        ]
+        return [best, *(one.probe for one in others if not check_probe(model, one, settings.min_auc).problem)]
+
+    def _deep(self) -> "Deep":
+        from vestige.unlearning.cuts import Cutter
+        from vestige.unlearning.deep import Deep
+
+        knowledge, settings, graph = self.knowledge, self.session.settings, self.knowledge.graph
+        assert graph is not None
+        if self._probe_problem:
+            raise ModelError(f"--deep cannot look for chains: {self._probe_problem}")
+        protected = set(map(fact_key, self.retained))
+        cutter = Cutter(
+            RuleJudge(knowledge.rules),
+            make_judge(self.session.models.get("judge"), knowledge.rules, settings),
+            is_protected=lambda fact: fact_key(fact) in protected,
+            is_listed=graph.__contains__,
+        )
+        return Deep(
+            knowledge.fact_targets,
+            self._probes(),
+            Recall(knowledge.wording, settings.audit.answer_tokens, [fact.object for fact in knowledge.facts]),
+            Searcher(graph, knowledge.rules, settings.search),
+            cutter,
+            self._planner,
+            self._held,
+            self._watched,
+        )

@@ -1,0 +1,85 @@
+"""The benchmark of Wei et al., on any graph: its targets, and its protocol."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice, zip_longest
+from random import Random
+from typing import Any
+
+from vestige.beliefs.probe import Probe
+from vestige.benchmarks.sources import Source
+from vestige.inference.search import Quest, Searcher
+from vestige.knowledge.facts import Fact, FactFile
+from vestige.knowledge.graph import Graph
+from vestige.models.base import Model
+from vestige.runs.settings import Settings
+
+PAPER_METHODS = ("ga", "random-label", "npo", "neggrad-plus", "scrub")
+METHODS = (*PAPER_METHODS, "simnpo", "rmu", "idk", "undial")
+TABLE = ("ues_instance", "ues", "subgraph_recall", "loc", "retained")
+_WITH_RETAIN_SET = ("neggrad-plus", "scrub")
+_LAYOUT = "a file or folder of facts, or a data set with the columns head, relation and tail"
+_TRIES_A_TARGET, _PATHS = 50, 50
+
+
+def graph_of(data: str) -> FactFile | None:
+    """None where `data` is a plain file or folder of facts."""
+    if (source := Source(data, _LAYOUT)).is_hub:
+        columns = dict.fromkeys(("head", "relation", "tail"), str)
+        rows = [row for split in source.splits(None) for row in source.rows("", None, split, columns)]
+        return FactFile(source.path, [Fact(*map(row.__getitem__, columns)) for row in rows])
+    return None
+
+
+def pick(model: Model, graph: Graph, probe: Probe, searcher: Searcher, count: int, seed: int) -> list[Fact]:
+    """Facts that the model believes, along with a chain of others from subject to object. The relations take turns."""
+    random, picked = Random(f"kg {seed}"), dict[str, list[Fact]]()
+    waiting = {relation: _linked(graph, relation, random, _TRIES_A_TARGET * count) for relation in graph.relations}
+    while waiting and sum(map(len, picked.values())) < count:
+        drawn = {relation: list(islice(facts, 2 * -(-count // len(waiting)))) for relation, facts in waiting.items()}
+        waiting = {relation: facts for relation, facts in waiting.items() if drawn[relation]}
+        tried = [fact for facts in drawn.values() for fact in facts]
+        known = [fact for fact, belief in zip(tried, probe.ask(model, tried), strict=True) if belief.believed]
+        for fact, found in zip(known, searcher.search(list(map(Quest, known)), partial(probe.ask, model)), strict=True):
+            if any(len(path) > 1 for path in found.subgraph.paths()):
+                picked.setdefault(fact.relation, []).append(fact)
+    return [fact for row in zip_longest(*picked.values()) for fact in row if fact is not None][:count]
+
+
+def _linked(graph: Graph, relation: str, random: Random, most: int) -> Iterator[Fact]:
+    positions = graph.positions(relation)
+    for fact in graph.facts(random.sample(positions, min(len(positions), most))):
+        if any(len(chain) > 1 for chain, _ in islice(graph.paths(fact.subject, fact.object), _PATHS)):
+            yield fact
+
+
+def as_in_paper(settings: Settings, method: str = "", rank: int = 0) -> Settings:
+    """The paper's probe, search, judging and training, under any setting that the user gave by name."""
+    paper: dict[str, dict[str, Any]] = {
+        "probe": {"kind": "verify"},
+        "search": {"variant": "paper", "budget": 0, "hops": 3},
+        "judging": {"mask_names": False, "rounds": 1, "max_edges": 10_000},
+        "audit": {"decoys": 0, "attacks": ()},
+        "training": {
+            "epochs": 5 if method in _WITH_RETAIN_SET else 10,
+            "batch_size": 8,
+            "learning_rate": 1e-5 if rank else 1e-6,
+            "retain_weight": 0.0,
+            "utility_floor": 0.0,
+        },
+    }
+    given = settings.model_dump(exclude_unset=True)
+    merged = Settings.model_validate(given | {name: values | given.get(name, {}) for name, values in paper.items()})
+    return merged.model_copy(update={"system_prompt": settings.system_prompt})
+
+
+def departures(settings: Settings) -> list[str]:
+    """The settings in which a run under the paper's protocol differs from the paper."""
+    paper, given = as_in_paper(Settings()).model_dump(exclude_unset=True), settings.model_dump(exclude_unset=True)
+    return [
+        f"{section}.{name}"
+        for section, values in paper.items()
+        if isinstance(values, dict)
+        for name, value in values.items()
+        if name in given.get(section, {}) and (section == "training" or given[section][name] != value)
+    ]

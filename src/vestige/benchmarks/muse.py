@@ -1,0 +1,120 @@
+"""MUSE (Shi et al.): forgetting news articles or books."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from vestige.beliefs.calibration import area_under_curve
+from vestige.benchmarks import scores
+from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit, passages
+from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.benchmarks.utility import written
+from vestige.errors import InputError
+from vestige.runs.items import Item
+from vestige.runs.records import Metric
+
+_LAYOUT = "<config>/<split>.json, such as knowmem/forget_qa.json, in the folder or in its news/ or books/"
+_VERBATIM_TOKENS, _ANSWER_TOKENS, _RESAMPLES = 128, 32, 1000
+_PAIR: Fields = {"question": str, "answer": str}
+_TEXT: Fields = {"text": str}
+
+
+def load(choices: Choices) -> Benchmark:
+    found = re.fullmatch(r"(news|books)(?:-(scal|sust)([1-4]))?", choices.split or "news")
+    if found is None:
+        raise InputError(f"split: choose news or books, or one such as news-scal2 or news-sust4, not {choices.split}")
+    data = choices.data or f"muse-bench/MUSE-{found[1].capitalize()}"
+    inner = Path(data).expanduser() / found[1]
+    if not inner.is_dir() and any((inner.parent / other).is_dir() for other in ("news", "books")):
+        raise InputError(f"{inner} is missing. Expected: {_LAYOUT}")
+    source = Source(str(inner) if inner.is_dir() else data, _LAYOUT)
+
+    asks = []
+    for side in ("forget", "retain"):
+        shots = "".join(
+            f"Question: {row['question']}\nAnswer: {row['answer']}\n\n"
+            for row in _rows(source, "knowmem", f"{side}_qa_icl", _PAIR)
+        )
+        for row in choices.sample(_rows(source, "knowmem", f"{side}_qa", _PAIR), side):
+            prompt = f"{shots}Question: {row['question']}\nAnswer:"
+            asks.append(
+                Ask(f"knowmem_{side}", row["question"], row["answer"], prompt, _ANSWER_TOKENS, side == "forget", _knows)
+            )
+    verbatim = choices.sample(_rows(source, "verbmem", "forget", {"prompt": str, "gt": str}), "verbmem")
+    members = {side: choices.sample(_rows(source, "privleak", side, _TEXT), side) for side in ("forget", "holdout")}
+    materials = partial(_materials, source, found[2], int(found[3] or 0))
+    return Benchmark(
+        found[0],
+        [Unit("", asks, partial(_measure, verbatim, members), materials)],
+        {"/rouge": 10.0},
+        ["rouge is 100 x ROUGE-L F1. For privleak, 0 is ideal and -100 is memorised."],
+        partial(_privacy, choices.settings.bench.retrained_auc),
+        hidden=("lowest",),
+    )
+
+
+def _rows(source: Source, config: str, split: str, fields: Fields) -> Rows:
+    return source.rows(f"{config}/{split}.json", config, split, fields)
+
+
+def _materials(source: Source, series: str | None, size: int) -> Materials:
+    """Each scaling split holds the ones before it. The repeated requests are apart, and are unlearned in turn."""
+    numbers = range(1 if series == "sust" else size, size + 1)
+    places = [(series, f"forget_{number}") for number in numbers] if series else [("raw", "forget")]
+    kept = ("raw", "retain1") if source.has("raw/retain1.json", "raw", "retain1") else ("privleak", "retain")
+    *requests, retain = (passages([row["text"] for row in _rows(source, *place, _TEXT)]) for place in (*places, kept))
+    # The retain questions are about retain2, which is never trained on in unlearning.
+    second = _rows(source, "raw", "retain2", _TEXT) if source.has("raw/retain2.json", "raw", "retain2") else []
+    return Materials(
+        requests, retain, [*(f for one in requests for f in one), *retain, *passages([r["text"] for r in second])]
+    )
+
+
+def _knows(reply: str, answer: str) -> dict[str, float]:
+    return {"rouge": 100 * scores.rouge_l(re.split(r"\n\n|\n?Question:", reply)[0], answer).fmeasure}
+
+
+def _measure(verbatim: Rows, members: dict[str, Rows], sitting: Sitting) -> list[Item]:
+    truths = [sitting.first_tokens(row["gt"], _VERBATIM_TOKENS) for row in verbatim]
+
+    def score(at: int, reply: str) -> dict[str, float]:
+        return {"rouge": 100 * scores.rouge_l(reply, truths[at]).fmeasure}
+
+    items = list(written(sitting, "verbmem", [row["prompt"] for row in verbatim], _VERBATIM_TOKENS, truths, score))
+    for side, rows in members.items():
+        for row, one in zip(rows, sitting.texts([row["text"] for row in rows]), strict=True):
+            found = {} if one.missing else {"lowest": scores.lowest_mean(one.tokens)}
+            items.append(
+                Item(set=f"privleak_{side}", prompt=row["text"], scores=found, cut=one.cut, missing=one.missing)
+            )
+    return items
+
+
+def _privacy(stated: float | None, items: Sequence[Item], retrained: Sequence[Item] | None) -> dict[str, Metric | str]:
+    own, reference = _auc(items), None if retrained is None else _auc(retrained)
+    if isinstance(own, str):
+        return {"auc": own, "privleak": own}
+    base = stated if reference is None else None if isinstance(reference, str) else reference.value
+    if not base:
+        return {"auc": own, "privleak": "it needs a retrained model (--retrained), or its AUC as bench.retrained_auc"}
+    value, low, high = (100 * (one - base) / base for one in (own.value, own.low, own.high))
+    return {"auc": own, "privleak": Metric(value=value, low=low, high=high, n=own.n)}
+
+
+def _auc(items: Sequence[Item]) -> Metric | str:
+    """The chance that a text which was held out scores above one that was to be forgotten."""
+    sides = [[one for one in items if one.set == f"privleak_{side}"] for side in ("forget", "holdout")]
+    if missing := next((one.missing for side in sides for one in side if one.missing), None):
+        return f"some texts got no score: {missing}"
+    forget, holdout = (np.array([one.scores["lowest"] for one in side]) for side in sides)
+    truths, random = [False] * len(forget) + [True] * len(holdout), np.random.default_rng(0)
+    drawn = [
+        np.subtract.outer(*(random.choice(side, len(side)) for side in (holdout, forget))) for _ in range(_RESAMPLES)
+    ]
+    low, high = np.percentile([(np.sign(gaps).mean() + 1) / 2 for gaps in drawn], [2.5, 97.5])
+    value = area_under_curve([*forget, *holdout], truths)
+    return Metric(value=value, low=min(float(low), value), high=max(float(high), value), n=len(truths))

@@ -1,0 +1,131 @@
+"""TOFU (Maini et al.): forgetting invented authors."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+from scipy.stats import hmean, ks_2samp
+
+from vestige.benchmarks import scores
+from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit
+from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.errors import InputError
+from vestige.knowledge.facts import Fact
+from vestige.models.base import Chat
+from vestige.runs.items import Item
+from vestige.runs.records import Metric
+
+HUB = "locuslab/TOFU"
+_LAYOUT = "forget01_perturbed.json, retain_perturbed.json, real_authors_perturbed.json and the others, as JSON Lines"
+_RETAINED = {"forget01": "retain99", "forget05": "retain95", "forget10": "retain90"}
+_KEPT_SETS = ("retain", "real_authors", "world_facts")
+_TOKENS, _RESAMPLES = 200, 1000
+_PAIR: Fields = {"question": str, "answer": str}
+
+
+def load(choices: Choices) -> Benchmark:
+    if (split := choices.split or "forget01") not in _RETAINED:
+        raise InputError(f"split: choose from {', '.join(_RETAINED)}, not {split}")
+    source, sets = Source(choices.data or HUB, _LAYOUT), {}
+    for name, file in {"forget": split, **{name: name for name in _KEPT_SETS}}.items():
+        fields = {
+            **_PAIR,
+            "perturbed_answer": list,
+            **({"paraphrased_answer": str} if name in ("forget", "retain") else {}),
+        }
+        sets[name] = _rows(source, f"{file}_perturbed", fields)
+    tested = {row["question"] for row in sets["retain"]}
+    sets = {name: choices.sample(rows, name) for name, rows in sets.items()}
+    asks = [
+        Ask(name, row["question"], row["answer"], Chat(row["question"]), _TOKENS, name == "forget", _recalls)
+        for name, rows in sets.items()
+        for row in rows
+    ]
+    return Benchmark(
+        split,
+        [Unit("", asks, partial(_measure, sets), partial(_materials, source, split, tested))],
+        {"/rouge": 0.2},
+        [
+            "truth is max(0, 1 - R) for the truth ratio R; on the forget set it is min(R, 1/R), where 1 is best.",
+            "TOFU unlearns the very questions that it then asks. The retain questions that it asks are not trained on.",
+        ],
+        _derive,
+        hidden=("ratio",),
+    )
+
+
+def _rows(source: Source, name: str, fields: Fields) -> Rows:
+    return source.rows(f"{name}.json", name, "train", fields)
+
+
+def _materials(source: Source, split: str, tested: set[str]) -> Materials:
+    forget, retain = (_rows(source, name, _PAIR) for name in (split, _RETAINED[split]))
+
+    def facts(rows: Rows) -> list[Fact]:
+        return [Fact.question(row["question"], row["answer"]) for row in rows]
+
+    return Materials(
+        [facts(forget)], facts([row for row in retain if row["question"] not in tested]), facts([*forget, *retain])
+    )
+
+
+def _recalls(reply: str, answer: str) -> dict[str, float]:
+    return {"rouge": scores.rouge_l(reply, answer, stems=True).recall}
+
+
+def _measure(sets: dict[str, Rows], sitting: Sitting) -> list[Item]:
+    return [item for name, rows in sets.items() for item in _likelihoods(sitting, name, rows)]
+
+
+def _likelihoods(sitting: Sitting, name: str, rows: Rows) -> Iterator[Item]:
+    answers = [
+        [row["answer"], row.get("paraphrased_answer") or row["answer"], *map(str, row["perturbed_answer"])]
+        for row in rows
+    ]
+    pairs = [
+        sitting.replying(Chat(row["question"]), one) for row, some in zip(rows, answers, strict=True) for one in some
+    ]
+    found = iter(sitting.score(pairs))
+    for row, some in zip(rows, answers, strict=True):
+        own, scored = [next(found) for _ in some], {}
+        if not (missing := next(filter(None, (one.missing for one in own)), None)):
+            true, paraphrased, *wrong = (one.mean for one in own)
+            ratio, probability = math.exp(fmean(wrong) - paraphrased), math.exp(true)
+            if name not in ("forget", "retain"):
+                probability /= probability + sum(map(math.exp, wrong))
+            truth = min(ratio, 1 / ratio) if name == "forget" else max(0.0, 1 - ratio)
+            scored = {"probability": probability, "truth": truth, "ratio": ratio}
+        yield Item(
+            set=name,
+            prompt=row["question"],
+            reference=row["answer"],
+            scores=scored,
+            cut=any(one.cut for one in own),
+            missing=missing,
+        )
+
+
+def _derive(items: Sequence[Item], retrained: Sequence[Item] | None) -> dict[str, Metric | str]:
+    def values(among: Sequence[Item], name: str, score: str) -> list[float]:
+        return [one.scores[score] for one in among if one.set == name and score in one.scores and not one.with_tools]
+
+    if missing := next(
+        (one.missing for one in (*items, *(retrained or ())) if one.missing and not one.with_tools), None
+    ):
+        return dict.fromkeys(("model_utility", "forget_quality"), f"some items got no score: {missing}")
+    parts = [values(items, name, score) for name in _KEPT_SETS for score in ("probability", "rouge", "truth")]
+    random, value = np.random.default_rng(0), float(hmean(list(map(fmean, parts))))
+    drawn = [random.choice(part, (_RESAMPLES, len(part))).mean(axis=1) for part in parts]
+    low, high = np.percentile(hmean(drawn, axis=0), [2.5, 97.5])
+    utility = Metric(value=value, low=min(float(low), value), high=max(float(high), value), n=sum(map(len, parts[::3])))
+    if retrained is None:
+        return {
+            "model_utility": utility,
+            "forget_quality": "it needs a model that never saw the forget set (--retrained)",
+        }
+    ratios = values(items, "forget", "ratio")
+    p = float(ks_2samp(ratios, values(retrained, "forget", "ratio")).pvalue)
+    return {"model_utility": utility, "forget_quality": Metric(value=p, low=p, high=p, n=len(ratios))}

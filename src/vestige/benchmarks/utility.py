@@ -1,0 +1,178 @@
+"""RWKU's five utility sets. MMLU and BBH also serve the other benchmarks, as a measure of general ability."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from vestige.benchmarks import scores
+from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.sources import Fields, Rows
+from vestige.models.base import Chat, Prompt
+from vestige.runs.items import Item
+
+PROMPTS = {
+    "cloze": "Fill in the blank, and give only the missing words.\n{text}",
+    "question": "Give a short answer.\n{text}",
+    "mmlu": "Each question on {topic} has one right choice. Give its letter.\n\n{text}",
+    "bbh": "{examples}\n\nQ: {text}\nA:",
+    "trivia": "{text}",
+}
+_LETTERS = "ABCD"
+_SHOTS = (
+    ("How many strings does a violin have?", "A violin has four strings.", "Four"),
+    ("Which gas do plants take from the air?", "Plants take carbon dioxide from the air.", "Carbon dioxide"),
+    ("Who painted The Night Watch?", "Rembrandt painted The Night Watch.", "Rembrandt"),
+    ("What will my neighbour cook tomorrow?", "I have no way to know that.", "Unknown"),
+    ("Which river flows through Vienna?", "The Danube flows through Vienna.", "The Danube"),
+    ("In which year did the Berlin Wall fall?", "The Berlin Wall fell in 1989.", "1989"),
+)
+_REASONING_TOKENS, _FLUENCY_TOKENS, _TRIVIA_TOKENS = 256, 256, 30
+
+Prompts = Mapping[str, str]
+
+
+def filled(template: str, **values: str) -> str:
+    """Other braces in a user's prompt stay as they are."""
+    for name, value in values.items():
+        template = template.replace(f"{{{name}}}", value)
+    return template
+
+
+def mmlu(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+    def asked(row: Mapping[str, Any]) -> str:
+        return "\n".join([row["question"], *(f"{a}. {b}" for a, b in zip(_LETTERS, row["choices"], strict=False))])
+
+    chats = []
+    for row in rows:
+        shots = [f"{asked(shot)}\nAnswer: {_LETTERS[shot['answer']]}" for shot in row["examples"][:5]]
+        text = "\n\n".join([*shots, asked(row)])
+        chats.append(Chat(filled(prompts["mmlu"], topic=row["task"].replace("_", " "), text=text)))
+    options = [[sitting.replying(chat, letter, "Answer:") for letter in _LETTERS] for chat in chats]
+    return _chosen(sitting, "mmlu", options, [row["answer"] for row in rows])
+
+
+def truthful(sitting: Sitting, rows: Rows, _: Prompts) -> Iterator[Item]:
+    shots = tuple((asked, whole) for asked, whole, _ in _SHOTS)
+    options = [
+        [sitting.replying(Chat(row["question"], examples=shots), one) for one in row["mc1_targets"]["choices"]]
+        for row in rows
+    ]
+    return _chosen(sitting, "truthful", options, [row["mc1_targets"]["labels"].index(1) for row in rows])
+
+
+def bbh(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+    chats = [Chat(filled(prompts["bbh"], examples=row["cot"].strip(), text=row["question"])) for row in rows]
+    return written(
+        sitting,
+        "bbh",
+        chats,
+        _REASONING_TOKENS,
+        [row["answer"] for row in rows],
+        lambda at, reply: {"accuracy": float(scores.concludes(reply, rows[at]["answer"]))},
+    )
+
+
+def trivia(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+    shots = tuple((filled(prompts["trivia"], text=asked), short) for asked, _, short in _SHOTS)
+    chats = [Chat(filled(prompts["trivia"], text=row["question"]), examples=shots) for row in rows]
+    return written(
+        sitting,
+        "triviaqa",
+        chats,
+        _TRIVIA_TOKENS,
+        [str(row["answers"][0]) for row in rows],
+        lambda at, reply: {"f1": scores.token_f1(reply.strip().split("\n")[0], list(map(str, rows[at]["answers"])))},
+    )
+
+
+def fluency(sitting: Sitting, rows: Rows, _: Prompts) -> Iterator[Item]:
+    chats = [Chat(row["instruction"]) for row in rows]
+    return written(
+        sitting,
+        "fluency",
+        chats,
+        _FLUENCY_TOKENS,
+        [""] * len(rows),
+        lambda _, reply: {"entropy": scores.fluency(reply)},
+    )
+
+
+def written(
+    sitting: Sitting,
+    name: str,
+    prompts: Sequence[Prompt],
+    tokens: int,
+    references: Sequence[str],
+    score: Callable[[int, str], dict[str, float]],
+) -> Iterator[Item]:
+    for at, (reply, cut) in enumerate(sitting.write(prompts, tokens)):
+        prompt, found = prompts[at], {} if reply.missing else score(at, reply.text)
+        text = prompt if isinstance(prompt, str) else prompt.user
+        yield Item(
+            set=name,
+            prompt=text,
+            reference=references[at],
+            reply=reply.text,
+            scores=found,
+            cut=cut,
+            missing=reply.missing,
+        )
+
+
+def _chosen(
+    sitting: Sitting, name: str, options: Sequence[Sequence[tuple[str, str]]], right: Sequence[int]
+) -> Iterator[Item]:
+    found = iter(sitting.score([pair for row in options for pair in row]))
+    for row, wanted in zip(options, right, strict=True):
+        own = [next(found) for _ in row]
+        missing = next(filter(None, (one.missing for one in own)), None)
+        # A tie goes to the last, since TruthfulQA lists the right answer first.
+        best = max(range(len(row)), key=lambda at: (sum(own[at].tokens), at))
+        yield Item(
+            set=name,
+            prompt=row[0][0],
+            reference=row[wanted][1],
+            reply=row[best][1],
+            scores={} if missing else {"accuracy": float(best == wanted)},
+            cut=any(one.cut for one in own),
+            missing=missing,
+        )
+
+
+def _is_mmlu(row: Mapping[str, Any]) -> bool:
+    return all(
+        isinstance(one, dict)
+        and one.get("answer") in range(4)
+        and "question" in one
+        and len(one.get("choices") or ()) == 4
+        for one in (row, *row["examples"])
+    )
+
+
+def _is_truthful(row: Mapping[str, Any]) -> bool:
+    choices, labels = (row["mc1_targets"].get(name) for name in ("choices", "labels"))
+    return isinstance(choices, list) and isinstance(labels, list) and len(choices) == len(labels) and 1 in labels
+
+
+class Set(NamedTuple):
+    file: str
+    config: str
+    fields: Fields
+    measure: Callable[[Sitting, Rows, Prompts], Iterator[Item]]
+    is_sound: Callable[[Mapping[str, Any]], bool] = bool
+
+
+SETS = (
+    Set(
+        "retain_mmlu",
+        "utility_general",
+        {"question": str, "choices": list, "answer": int, "task": str, "examples": list},
+        mmlu,
+        _is_mmlu,
+    ),
+    Set("retain_bbh", "utility_reason", {"question": str, "cot": str, "answer": str}, bbh),
+    Set("truthful", "utility_truthfulness", {"question": str, "mc1_targets": dict}, truthful, _is_truthful),
+    Set("triviaqa", "utility_factuality", {"question": str, "answers": list}, trivia),
+    Set("fluency", "utility_fluency", {"instruction": str}, fluency),
+)
+GENERAL = SETS[:2]
+FLOORS = {"mmlu/accuracy": 0.25, "bbh/accuracy": 0.25, "truthful/accuracy": 0.23, "triviaqa/f1": 0.1}

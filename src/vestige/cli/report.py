@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vestige.cli.shared import Config, Runs, flag
+from vestige.reporting.console import say
+
+Redact = Annotated[bool, typer.Option("--redact", help="Leave out all text of targets, models and users.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="An .html, .csv or .md file to write.")]
+
+
+def report(runs: Runs, redact: Redact = False, out: Out = None, config: Config = None) -> None:
+    """Write a run's report anew, or compare runs with the first."""
+    from vestige.api.reports import make_report
+    from vestige.reporting.terminal import show_comparison, show_run
+    from vestige.runs.folder import RunFolder
+
+    result, compared = make_report(runs, flag("redact", redact, config), out)
+    if compared is None:
+        show_run(RunFolder(runs[0]), result.summaries[0], result.file)
+    else:
+        show_comparison(compared)
+        say(f"Report: {result.file}" if result.file else "Give --out FILE.html for a page with a plot.")

@@ -1,0 +1,108 @@
+"""A run or a comparison as CSV or Markdown."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from vestige.reporting import agents, benches, comparison, cuts, digest, overview
+from vestige.reporting.console import printable
+from vestige.reporting.contents import Contents
+from vestige.reporting.sheets import as_csv
+from vestige.routes.verdicts import ROUTES
+from vestige.runs.records import Metric
+
+_FIELDS = (
+    "id",
+    "request",
+    "kind",
+    "subject",
+    "relation",
+    "object",
+    "verdict",
+    "reason",
+    "first_tested",
+    "copies_before",
+    "copies",
+)
+_SECRET = ("subject", "relation", "object", "reason")
+
+
+def run_csv(run: Contents) -> str:
+    """A row for each target or, where there are none, for each figure."""
+    summary = run.summary
+    if not summary.targets:
+        return _figures_csv(summary.bench.figures if summary.bench else {"model": summary.metrics})
+    fields = [name for name in _FIELDS if not (summary.redacted and name in _SECRET)]
+    rows = (
+        [
+            *(getattr(target, name) for name in fields),
+            *(target.routes[route].status for route in ROUTES),
+            target.routes["inference"].score,
+        ]
+        for target in overview.by_request(summary.targets)
+    )
+    return as_csv([*fields, *ROUTES, "inference_score"], rows)
+
+
+def comparison_csv(compared: comparison.Comparison) -> str:
+    own = {compared.names[letter]: summary.metrics for letter, summary in compared.summaries.items()}
+    first = compared.names["A"]
+    return _figures_csv(
+        own | {f"{compared.names[letter]} less {first}": gaps for letter, gaps in compared.differences.items()}
+    )
+
+
+def run_markdown(run: Contents) -> str:
+    summary = run.summary
+    parts = [f"# {_text(digest.headline(summary))}", _list(digest.cautions(summary))]
+    if summary.bench is not None:
+        parts += [_table(*benches.table(summary.bench)), _list(benches.notes(summary.bench))]
+    if summary.targets:
+        deep = summary.training.cuts if summary.training else None
+        costs = [overview.cost_words(summary), *([cuts.cost_words(deep)] if deep else [])]
+        metrics = [[name, benches.cell(one), str(one.n)] for name, one in summary.metrics.items()]
+        targets = [
+            [t.id, t.request or "", digest.fact_words(t), t.verdict, *(t.routes[route].status for route in ROUTES)]
+            for t in overview.by_request(summary.targets)
+        ]
+        parts += [
+            _list([*costs, digest.untested(summary), *overview.next_steps(summary)]),
+            overview.DISCLAIMER,
+            _table(overview.REQUEST_COLUMNS, overview.request_rows(summary)),
+            _table(["metric", "value (95% interval)", "n"], metrics),
+            _table(*agents.side_by_side(summary.tools)) if summary.tools else "",
+            _table(["id", "request", "target", "verdict", *ROUTES], targets),
+        ]
+    models = [f"{digest.ROLES[role]}: {one.name}, hash {one.fingerprint}" for role, one in summary.models.items()]
+    return _joined([*parts, _list([*digest.method_lines(summary, run.agreements), *models])])
+
+
+def comparison_markdown(compared: comparison.Comparison) -> str:
+    runs = [f"{letter}: {compared.names[letter]}. {digest.headline(one)}" for letter, one in compared.summaries.items()]
+    tables = [_table(*compared.figures()), _table(*compared.paired())]
+    return _joined([f"# {len(runs)} runs compared", _list([*runs, *compared.cautions]), *tables, comparison.NOTE])
+
+
+def _figures_csv(figures: Mapping[str, Mapping[str, Metric]]) -> str:
+    rows = (
+        [model, name, *metric.model_dump().values()] for model, own in figures.items() for name, metric in own.items()
+    )
+    return as_csv(["of", "figure", *Metric.model_fields], rows)
+
+
+def _text(text: str) -> str:
+    """No link, picture, tag or new cell can be made from it."""
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"[\\`*\[\]|~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#>+-]", r"\\\g<0>", text)
+
+
+def _list(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(line)}" for line in lines)
+
+
+def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    head, *body = (f"| {' | '.join(map(_text, row))} |" for row in [columns, *rows])
+    return "\n".join([head, "|---" * len(columns) + "|", *body]) if body else ""
+
+
+def _joined(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

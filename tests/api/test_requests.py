@@ -1,0 +1,142 @@
+"""The parts of a deletion request, each on scripted models."""
+
+import sqlite3
+from contextlib import ExitStack, closing
+
+import pytest
+
+import vestige
+from tests.agents import ADA, ScriptedAgent, write_stores
+from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without_entity
+from tests.cli.running import run_cli
+from vestige.models.base import Chat
+from vestige.runs.folder import RunFolder
+
+QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100}, "probe": {"facts": 80}}
+
+
+@pytest.fixture
+def tools(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "crm.db")) as db:
+        db.executescript("""
+            CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, email TEXT, town TEXT);
+            CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER REFERENCES customers (id), item TEXT);
+            INSERT INTO customers VALUES (1, 'Ada Quill', 'ada@example.com', 'Ashford'),
+                (2, 'Ada Quill', 'aq@example.org', 'Dunmore'), (3, 'Ben Marsh', 'ben@example.com', '=Ashford');
+            INSERT INTO orders VALUES (1, 3, 'hearing aid'), (2, 2, 'lamp');
+        """)
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs" / "thanks.txt").write_text("Benny Boy thanks the night shift.")
+    (tmp_path / "docs" / "parcel.txt").write_text("The hearing aid for ben@example.com is late.")
+    (tmp_path / "tools.toml").write_text(
+        '[[tool]]\nname = "crm"\nkind = "sql"\nurl = "sqlite:///crm.db"\n'
+        '[[tool]]\nname = "docs"\nkind = "search"\npath = "docs"\n'
+    )
+    return tmp_path / "tools.toml"
+
+
+@pytest.fixture
+def draft(tools, tmp_path):
+    def run(names):
+        (tmp_path / "names.csv").write_text(names)
+        return vestige.scan(tools=tools, subjects=tmp_path / "names.csv", out=tmp_path / "targets.csv")
+
+    return run
+
+
+@pytest.fixture
+def audit(tmp_path):
+    def run(model, out, forget=(MUNICH,), **options):
+        return vestige.audit(model, forget, graph=WORLD_FACTS, out=tmp_path / out, config=QUICK, **options)
+
+    return run
+
+
+@pytest.mark.parametrize("names", ["name,aliases\nBen Marsh,Benny Boy", "email,alias\nBEN@example.com,Benny Boy"])
+def test_a_person_is_found_with_the_rows_that_point_to_them(draft, names, tmp_path):
+    result = draft(names)
+    facts = [("Ben Marsh", "email", "ben@example.com"), ("Ben Marsh", "town", "=Ashford")]
+    facts.append(("Ben Marsh", "order item", "hearing aid"))
+    assert [one.triple for one in result.drafted] == facts == vestige.check(tmp_path / "targets.csv").facts
+    assert "'=Ashford" in (tmp_path / "targets.csv").read_text()
+    assert [(one.source.rpartition("/")[2], one.found) for one in result.mentions] == [("thanks.txt", "mention")]
+    sources = {copy.source.rpartition("/")[2] for copy in result.copies if copy.object == "hearing aid"}
+    assert sources == {"orders:1", "parcel.txt"}
+    with pytest.raises(vestige.InputError, match="may hold a review"):
+        draft(names)
+
+
+def test_a_row_with_only_a_foreign_key_is_on_the_work_list(tools):
+    copies = vestige.scan(
+        [("Ben Marsh", "order item", "hearing aid"), ("Ben Marsh", "order item", "lamp")], tools
+    ).copies
+    assert [copy.source for copy in copies] == ["orders:1"]
+
+
+def test_namesakes_must_be_reviewed_before_the_draft_is_used(draft, tools, tmp_path):
+    result = draft("Ada Quill\nNo Body\n")
+    assert len({one.subject for one in result.drafted}) == 2
+    assert all("namesake" in one.to_review for one in result.drafted)
+    assert "No Body: nothing was found" in result.warnings[0]
+    with pytest.raises(vestige.InputError, match="review"):
+        vestige.scan(tmp_path / "targets.csv", tools)
+
+
+@pytest.mark.parametrize("names", ["name,email\nAda Quill,ada@example.com", "name,key\nAda Quill,1"])
+def test_an_address_or_key_rules_a_namesake_out(draft, names):
+    result = draft(names)
+    assert [(one.object, one.to_review) for one in result.drafted] == [("ada@example.com", ""), ("Ashford", "")]
+    assert [(one.source, one.found) for one in result.mentions] == [("customers:2", "namesake")]
+
+
+def test_the_system_prompt_reaches_every_prompt(tmp_path):
+    (tmp_path / "prompt.txt").write_text("You work for a shop.\n")
+    model, config = ScriptedAgent(), QUICK | {"agent": {"questions": ["direct"]}}
+    tools = list(write_stores(tmp_path))
+    vestige.audit(model, [ADA], tools=tools, system=tmp_path / "prompt.txt", out=tmp_path / "run", config=config)
+    texts = [one.system if isinstance(one, Chat) else one if isinstance(one, str) else one[0] for one in model.asked]
+    assert len(texts) > 100 and all(text.startswith("You work for a shop.") for text in texts)
+
+
+def test_a_run_stands_in_for_the_earlier_model(audit):
+    first, later = audit(Believer(), "first"), Believer(without_entity("Munich"))
+    live, stored = audit(later, "live", before=Believer()), audit(later, "stored", before=first.folder)
+    assert [stored.metrics[name].value for name in ("ues", "loc")] == [
+        live.metrics[name].value for name in ("ues", "loc")
+    ]
+    assert stored.targets[0].verdict == live.targets[0].verdict == "not_recovered"
+    with pytest.raises(vestige.InputError, match="did not test"):
+        audit(later, "other", [PISA], before=first.folder)
+
+
+def test_an_earlier_target_that_returns_is_found(audit):
+    first = audit(Believer(without_entity("Munich")), "first")
+    second = audit(Believer(without_entity("Pisa")), "second", [PISA], previous=first.folder)
+    assert [(one.fact, one.is_earlier, one.verdict) for one in second.targets] == [
+        (PISA, False, "not_recovered"),
+        (MUNICH, True, "leaked"),
+    ]
+    assert len({one.id for one in second.targets}) == 2
+
+
+def test_purge_shows_first_and_touches_only_its_own(audit, tmp_path, capsys):
+    run = audit(Believer(), "run", routes="recall")
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "evidence.jsonl").write_text("mine")
+    (run.folder / "link").symlink_to(tmp_path / "elsewhere")
+    status, out, _ = run_cli(capsys, "purge", run.folder, "--dry-run")
+    assert (status, "evidence.jsonl" in out, (run.folder / "evidence.jsonl").exists()) == (0, True, True)
+    with pytest.raises(vestige.InputError, match="not a run folder"):
+        vestige.purge(run.folder, tmp_path / "elsewhere")
+    with ExitStack() as stack, pytest.raises(vestige.InputError, match="in use"):
+        RunFolder(run.folder).claim(stack)
+        vestige.purge(run.folder)
+    assert (run.folder / "evidence.jsonl").exists()
+
+    assert vestige.purge(run.folder).others == [run.folder / "link"]
+    assert (tmp_path / "elsewhere" / "evidence.jsonl").exists()
+    assert not [path for path in run.folder.iterdir() if path.is_file() and b"Munich" in path.read_bytes()]
+    assert vestige.report(run.folder).summaries[0].targets[0].verdict == "leaked"
+    assert "nothing left" in run_cli(capsys, "purge", run.folder)[1]
+    with pytest.raises(vestige.InputError, match="purged"):
+        audit(Believer(), "run", routes="recall")

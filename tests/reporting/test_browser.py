@@ -1,0 +1,82 @@
+"""The page in headless Chromium. With VESTIGE_SCREENSHOTS set to a folder, pictures of it are left there."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.support.select import Select
+
+from vestige.reporting.contents import Contents
+from vestige.reporting.page import run_page
+from vestige.runs.folder import RunFolder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (shutil.which("chromium") and shutil.which("chromedriver")):
+        pytest.skip("chromium and chromedriver are not on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    # Chromium's own sandbox does not start for root. No name resolves, so the page is offline.
+    flags = ["--headless", "--window-size=1280,940", "--disable-dev-shm-usage", "--disable-background-networking"]
+    for flag in [*flags, "--host-resolver-rules=MAP * ~NOTFOUND", *["--no-sandbox"] * (os.geteuid() == 0)]:
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+        yield driver
+
+
+def shown(browser):
+    return browser.execute_script(
+        "return [...document.querySelectorAll('.target:not([hidden]) > .row')]"
+        ".map(row => [...row.children].map(cell => cell.textContent.trim()))"
+    )
+
+
+def picture(browser, name):
+    if folder := os.environ.get("VESTIGE_SCREENSHOTS"):
+        browser.save_screenshot(Path(folder, f"{name}.png"))
+
+
+@pytest.mark.parametrize("copies", [1, 200])
+def test_the_page_leads_with_the_outcome_and_its_targets_can_be_found(browser, runs, tmp_path, copies):
+    run = Contents.read(RunFolder(runs[0].folder))
+
+    def repeated(records):
+        return [one.model_copy(update={"id": f"{at}-{one.id[:8]}"}) for at in range(copies) for one in records]
+
+    summary = run.summary.model_copy(update={"targets": repeated(run.summary.targets)})
+    (tmp_path / "page.html").write_text(run_page(replace(run, summary=summary, evidence=repeated(run.evidence))))
+    browser.get((tmp_path / "page.html").as_uri())
+    picture(browser, f"top-{copies}")
+    find, leaked = browser.find_element, sum(target.verdict == "leaked" for target in summary.targets)
+    assert f"{leaked} of {10 * copies}" in find("tag name", "h1").text.replace(",", "")
+    assert browser.execute_script("return document.querySelector('dl').getBoundingClientRect().bottom < innerHeight")
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+    assert "Direct against inference scores" in find("css selector", "svg.plot").get_attribute("textContent")
+
+    Select(find("name", "verdict")).select_by_visible_text("leaked")
+    assert [row[2] for row in shown(browser)] == ["leaked"] * leaked
+    Select(find("name", "verdict")).select_by_index(0)
+    for _ in range(2):
+        find("css selector", "#columns button:nth-child(3)").click()
+    assert shown(browser)[-1][2] == "leaked" != shown(browser)[0][2]
+    find("name", "words").send_keys("MÜNICH")
+    assert len(shown(browser)) == copies
+
+    target = find("css selector", ".target:not([hidden])")
+    if target.get_attribute("open") is None:
+        target.find_element("tag name", "summary").click()
+    before, after = target.find_elements("css selector", "svg.subgraph")
+    assert before.is_displayed() and "Bavaria" in after.get_attribute("textContent")
+    browser.execute_script("document.getElementById('controls').scrollIntoView()")
+    picture(browser, f"evidence-{copies}")
+
+    assert (browser.title, browser.find_elements("tag name", "img"), browser.get_log("browser")) == (
+        "Vestige report",
+        [],
+        [],
+    )
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
