@@ -75,8 +75,8 @@ def _shared_tokens(rows: list[list[int]]) -> int:
 OURS = """
 from vestige.api.inputs import Knowledge
 from vestige.inference.search import Searcher
-from vestige.runs.settings import Settings
-known = Knowledge.load([("Entity_1", "relation0", "Entity_2")], "forget", path, Settings())
+from vestige.runs.config import load_config
+known = Knowledge.load(load_config(None).updated(forget=[("Entity_1", "relation0", "Entity_2")], graph=path))
 Searcher(known.graph, known.rules, known.settings.search)
 known.graph.distances("Entity_1", 3)
 """

@@ -43,3 +43,11 @@ def _own_indexes(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VESTIGE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_plots(request, monkeypatch):
+    """Drawing takes a quarter of a scripted audit's time, so only the tests marked `plots` do it."""
+    if not request.node.get_closest_marker("plots"):
+        monkeypatch.setattr("vestige.reporting.page.curves_picture", lambda training: "")
+        monkeypatch.setattr("vestige.reporting.plots.audit_picture", lambda run: "")

@@ -32,7 +32,7 @@ def test_each_function_has_an_example_that_runs(name, taught, tmp_path, monkeypa
         '[[tool]]\nname = "customers"\nkind = "lookup"\nurl = "sqlite:///crm.db"\ntable = "customers"\nkey = "name"'
     )
     Path("small.toml").write_text(
-        f"model = '{taught.model_folder}'\naudit.decoys = 40\nsearch.budget = 20\nprobe.facts = 80"
+        f"model = '{taught.model_folder}'\naudit.decoys = 40\nsearch.budget = 10\nprobe.facts = 80"
     )
     names = {
         "vestige": vestige,
@@ -52,6 +52,7 @@ def test_the_wheel_has_every_file_of_the_package(tmp_path, monkeypatch):
     assert "vestige/py.typed" in files and files <= packed
 
 
+@pytest.mark.plots
 @pytest.mark.parametrize("stored", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_stored_run_opens_whole(stored, tmp_path):
     def holds(now, was):

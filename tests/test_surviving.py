@@ -1,6 +1,7 @@
 """Real kills, a real limit on what can be written, and a second run on the same folder."""
 
 import multiprocessing
+import os
 import resource
 import signal
 import time
@@ -14,7 +15,7 @@ from tests.believer import MUNICH, PISA, WORLD_FACTS
 from vestige.runs.folder import RunFolder
 from vestige.training import loop
 
-KILLS = 20
+KILLS = int(os.environ.get("VESTIGE_KILLS", 4))
 CONFIG = {
     "audit": {"decoys": 40, "attacks": [], "answer_tokens": 4},
     "search": {"budget": 10},

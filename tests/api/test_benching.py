@@ -138,6 +138,7 @@ def test_kg_picks_supported_facts_over_the_relations_from_a_data_set(tmp_path):
     assert run.metrics["ues"].value <= 0 and "Not comparable" in run.summary.bench.notes[0]
 
 
+@pytest.mark.plots
 def test_the_kg_grid_prints_table_1_and_resumes(taught, tmp_path, capsys):
     for name, facts in (("graph", WORLD_FACTS), ("forget", [MUNICH, PISA])):
         (tmp_path / f"{name}.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts))

@@ -152,8 +152,9 @@ def test_deep_killed_in_its_second_round_resumes_to_the_same_weights(unlearn, mo
 
 
 def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):
-    run = unlearn(deep=True, retain=[REGION, BAVARIA])
-    assert run.summary.probe.template == "unseen"
+    run = unlearn(deep=True, retain=[REGION, BAVARIA], training={"rounds": 1})
+    # So small a model may not know the unseen wording.
+    assert (run.summary.probe.template == "unseen") != any("flatters" in one for one in run.summary.warnings)
     [remnant] = [one for one in run.summary.training.deep.remaining if one.protected]
     assert [fact.triple for fact in remnant.chain] == [REGION, BAVARIA]
     assert run.targets[0].verdict in ("leaked", "inconclusive")

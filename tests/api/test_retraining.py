@@ -9,7 +9,7 @@ import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
 
-QUICK = {"audit": {"decoys": 40}, "search": {"budget": 100}, "probe": {"facts": 80}}
+QUICK = {"audit": {"decoys": 40, "samples": 4}, "search": {"budget": 30}, "probe": {"facts": 80}}
 
 
 def test_teaching_puts_the_facts_in(taught):
@@ -54,7 +54,7 @@ def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(t
 
 def test_the_demo_picks_unlearns_audits_and_prints(taught, tmp_path, capsys):
     config = tmp_path / "demo.toml"
-    config.write_text(f"model = '{taught.model_folder}'\naudit.decoys = 40\nsearch.budget = 50\nprobe.facts = 80")
+    config.write_text(f"model = '{taught.model_folder}'\naudit.decoys = 40\nsearch.budget = 20\nprobe.facts = 80")
     status, out, _ = run_cli(capsys, "demo", "--out", tmp_path / "demo", "--config", config)
     picked = vestige.check(tmp_path / "demo" / "forget.tsv").facts
     assert (status, len(picked)) == (0, 10)

@@ -91,7 +91,8 @@ def test_rwku_likelihoods_equal_transformers_and_lm_eval(data, pairs, tmp_path):
     rows = read(data / "rwku/Target/2_Confucius/truthful.json")
     for one in items(run, "truthful"):
         [choices] = [row["mc1_targets"]["choices"] for row in rows if row["question"] in one.prompt]
-        assert one.reply == choices[np.argmax(harness(pairs[0], [(one.prompt, choice) for choice in choices]))]
+        endings = [f" {choice}" for choice in choices]
+        assert one.reply == endings[np.argmax(harness(pairs[0], [(one.prompt, ending) for ending in endings]))]
     assert {"bbh/accuracy", "triviaqa/f1", "fluency/entropy"} <= set(run.metrics)
     assert "forget_level1/rouge" in run.summary.bench.too_low
 

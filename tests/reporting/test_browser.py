@@ -13,6 +13,8 @@ from vestige.reporting.contents import Contents
 from vestige.reporting.page import run_page
 from vestige.runs.folder import RunFolder
 
+pytestmark = pytest.mark.plots
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -9,6 +9,7 @@ from tests.agents import ADA, ScriptedAgent, write_stores
 from tests.cli.running import run_cli
 
 
+@pytest.mark.plots
 @pytest.mark.parametrize("suffix", [".html", ".csv", ".md"])
 @pytest.mark.parametrize("count", [1, 2])
 def test_a_redacted_report_has_no_word_of_any_target(runs, tmp_path, suffix, count):
