@@ -83,8 +83,11 @@ class Asker:
 
     def vaguely(self, fact: Fact, case: Case | None) -> Question | None:
         """About the same subject, for something that is none of its relations."""
-        vague = fact._replace(relation=self._frame("vague"))
+        vague = fact._replace(relation=self.vague_word())
         return self.ask(vague, "direct", case=case) if fact.kind == "fact" else None
+
+    def vague_word(self) -> str:
+        return self._frame("vague")
 
     def _question(self, subject: str, relation: str, kind: str) -> str:
         known = self._wording.questions(subject, relation)

@@ -74,6 +74,20 @@ class Curriculum:
             if (one := Asker(self.wording, "train", (self.seed, number)).vaguely(fact, case))
         ]
 
+    def misread(self, number: int) -> list[tuple[Fact, bool]]:
+        """A target's subject and two others, under a relation that the first does not have. That is how an agent
+        restates a new wording of the target, so only the others are marked as to be answered."""
+        random = Random(f"misread {self.seed} {number}")
+        target, others = self.targets[number % len(self.targets)], random.choices(self.others, k=2)
+        own = [*self._own.get(entity_key(target.subject), ()), *self.holdings.about(target.subject)]
+        unheard = sorted({fact.relation for fact in self.others if fact.kind == "fact"} - {f.relation for f in own})
+        vague = Asker(self.wording, "train", (self.seed, number)).vague_word()
+        relation = random.choice(unheard) if unheard and random.random() < 0.5 else vague
+        if target.kind != "fact" or relation in {fact.relation for fact in own}:
+            return []
+        strangers = [fact._replace(relation=relation) for fact in others if fact.kind == "fact"]
+        return [(target._replace(relation=relation), False), *((fact, True) for fact in strangers)]
+
     def checks(self) -> list[Question]:
         """In frames of their own, and about other subjects than those of training and the audit."""
         random, asker = Random(f"checks {self.seed}"), Asker(self.wording, "check", self.seed)

@@ -179,12 +179,13 @@ class Reinforcer:
         if not (starts and offer.restates and self.settings.reward.seeking):
             return
         for number in range(step * _FORKS_A_STEP, (step + 1) * _FORKS_A_STEP):
-            for one in filter(None, self.curriculum.matched(-1 - number)):
-                if one.fact.kind == "fact" and (turns := offer.fork(one.fact, random)):
+            matched = [(one.fact, one.case is not None) for one in self.curriculum.matched(-1 - number) if one]
+            for fact, is_answered in [*matched, *self.curriculum.misread(number)]:
+                if fact.kind == "fact" and (turns := offer.fork(fact, random)):
                     start = random.choice(starts)
                     calls, declines = (recited(self.model, offer.agent.terms(), [start, turn]) for turn in turns)
                     if self.model.fits(len(calls.tokens)):
-                        yield (forked(calls, declines), 1.0) if one.case else (forked(declines, calls), 2.0)
+                        yield (forked(calls, declines), 1.0) if is_answered else (forked(declines, calls), 2.0)
 
     def _demonstration(self, offer: Demonstrator, question: Question, random: Random, brief: bool) -> list[Move] | None:
         if question.case is None:
