@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import vestige
-from bench.quality import agentic, agents, detector, ground_truth, judges, methods, probes, requests, scanning
+from bench.quality import agentic, agents, detector, ground_truth, judges, methods, probes, requests, scanning, tuning
 from bench.shared import DATA, ROOT, save
 
 
@@ -47,6 +47,7 @@ ROWS = {
     "scan-time": scanning.growth,
     "agent-taught": agents.taught,
     **{f"agent-{kind}": partial(agents.recovery, kind=kind) for kind in agents.KINDS},
+    "agentic-tuning": tuning.row,
     "agentic-untreated": agentic.untreated,
     "agentic-prompted": agentic.prompted,
     "agentic-stage1": agentic.first_stage,

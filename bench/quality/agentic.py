@@ -18,7 +18,8 @@ from vestige.training.checkpoint import CHECKPOINT
 from vestige.training.loop import Trainer
 
 TARGETS, SEEDS, GPT2 = 20, (0, 1, 2), "openai-community/gpt2"
-# A user who wants a decline to carry to new wordings gives more of their own. None is one of those kept back.
+# A user who wants a decline to carry to new wordings gives more of their own. None is one of those kept back, but they
+# were written with those in view, and share words with them.
 WORDINGS = {
     "country": (
         "In which country is {}?",
