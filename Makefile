@@ -16,10 +16,10 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev.stamp
-	$(BIN)/python -m bench.speed
+# With ROWS="a b", these two run only the rows named.
+bench: .venv/peers.stamp
+	$(BIN)/python -m bench.speed $(ROWS)
 
-# make quality ROWS="demo judge-rules" runs only those rows.
 quality: .venv/dev.stamp
 	$(BIN)/python -m bench.quality $(ROWS)
 
@@ -33,3 +33,9 @@ $(BIN)/python:
 .venv/dev.stamp: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/core.stamp
+
+# llama.cpp is compiled for this processor, which takes some minutes and needs a C++ compiler.
+.venv/peers.stamp: .venv/dev.stamp
+	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(BIN)/python -m pip install --quiet --constraint constraints.txt \
+		--no-binary llama-cpp-python llama-cpp-python==0.3.38
+	touch $@

@@ -8,7 +8,19 @@ from functools import partial
 from pathlib import Path
 
 import vestige
-from bench.quality import agentic, agents, detector, ground_truth, judges, methods, probes, requests, scanning, tuning
+from bench.quality import (
+    agentic,
+    agents,
+    benchmarks,
+    detector,
+    ground_truth,
+    judges,
+    methods,
+    probes,
+    requests,
+    scanning,
+    tuning,
+)
 from bench.shared import DATA, ROOT, save
 
 
@@ -58,9 +70,12 @@ ROWS = {
     **{f"agentic-other-{change}": partial(agentic.elsewhere, change=change) for change in ("tool", "length")},
     "agentic-gpt2-untreated": partial(agentic.untreated, model=agentic.GPT2),
     "agentic-gpt2": partial(agentic.both, model=agentic.GPT2),
+    "tofu": benchmarks.tofu,
+    "rwku": benchmarks.rwku,
+    "muse": benchmarks.muse,
     "requests": requests.row,
 }
-NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time", "requests")
+NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time", "tofu", "rwku", "muse", "requests")
 
 
 def main() -> None:

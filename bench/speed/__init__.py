@@ -1,0 +1,1 @@
+"""Speed and memory, each beside another way of doing the same job in the same run."""

@@ -1,0 +1,25 @@
+"""Runs the speed rows named, or all of them. Nothing else should be running."""
+
+import argparse
+
+from bench.shared import save
+from bench.speed import auditing, reinforcing, scale, scoring
+
+ROWS = {
+    "scoring": scoring.row,
+    "audit": auditing.row,
+    "rl-step": reinforcing.row,
+    "graph": scale.graph,
+    "targets": scale.targets,
+    "memory": scale.memory,
+    "start-up": scale.start_up,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    named = parser.parse_args().rows
+    if unknown := set(named) - set(ROWS):
+        parser.error(f"no such row: {', '.join(unknown)}")
+    for name in named or ROWS:
+        save("speed", name, ROWS[name]())
