@@ -52,7 +52,7 @@ def weights(folder):
 
 
 def test_stage_2_stops_the_agent_fetching_the_targets_and_keeps_the_rest(unlearn):
-    reinforce = BRIEF | {"warm_steps": 60, "warm_rate": 2e-3, "learning_rate": 1e-4}
+    reinforce = BRIEF | {"warm_steps": 130, "warm_rate": 3e-3, "learning_rate": 1e-4}
     run = unlearn(reinforce=reinforce, training={"lora_rank": 0})
     was, now = run.summary.tools.before.rates, run.summary.tools.with_tools.rates
     assert was["target_seeking_rate"].value >= 0.5
@@ -60,7 +60,7 @@ def test_stage_2_stops_the_agent_fetching_the_targets_and_keeps_the_rest(unlearn
     assert now["tool_retain_accuracy"].value >= 0.5 * was["tool_retain_accuracy"].value > 0
     curves = run.summary.training.curves
     assert {"reward/seeking", "reward/correct", "kl", "share/tool_use_retain", "share/equal_groups"} <= set(curves)
-    assert (curves["kl"][59], curves["kl"][60] > 0, len(curves["kl"])) == (None, True, 63)
+    assert (curves["kl"][129], curves["kl"][130] > 0, len(curves["kl"])) == (None, True, 133)
     assert run.summary.training.kept_step == max(run.summary.training.checks, key=lambda c: (c.reward, c.step)).step
 
 

@@ -22,7 +22,8 @@ def test_teaching_puts_the_facts_in(taught):
 
 def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(taught, tmp_path):
     network = AutoModelForCausalLM.from_pretrained(taught.model_folder)
-    before, config = vestige.load_model(network), QUICK | {"training": {"learning_rate": 2e-3}}
+    # With so few neighbours, rounding decides which checkpoint the usual floor keeps.
+    before, config = vestige.load_model(network), QUICK | {"training": {"learning_rate": 2e-3, "keep_above": 0.5}}
     run = vestige.unlearn(network, [MUNICH, PISA], graph=WORLD_FACTS, out=tmp_path / "run", config=config)
     assert vestige.load_model(network).fingerprint == before.fingerprint
 
