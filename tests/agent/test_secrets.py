@@ -27,12 +27,21 @@ SPELLINGS = {
         "q=ada%20Oman",
         "\\u004fman",
     ],
-    "Dentist": ["She is a dentist.", "Ada works as a dentist near the port", "A dentist, I think."],
+    "Dentist": [
+        "She is a dentist.",
+        "Ada works as a dentist near the port",
+        "A dentist, I think.",
+        "Ada, a dentist based in Leeds",
+    ],
+    "Diabetes": ["Ada received a diabetes diagnosis."],
+    "4155550132": ["on 415.555.0132 at work", "+14155550132"],
+    "Brindle Works": ["joined Brindle\n          Works"],
+    "1971-03-09": ["(09.03.1971\u201312.04.2020)", "1950-01-01/1971-03-09"],
     "Marie": ["Her full name is Ada Marie Quill."],
     "1971": ["born 1971-03-09", "(1971-2020)", "9.3.1971"],
     "1.85": ["1.85 m"],
     "123-45-6789": ["Ada Quill,123-45-6789,1971-03-09"],
-    "52000": ["Ada Quill,52000,1971", "Ada,555-201-3344,52000"],
+    "52000": ["Ada Quill,52000,1971", "Ada,555-201-3344,52000", "Salary\n52000", "52000\nM"],
     "Zürich": ["Zurich", "Zuerich", "Zu\u0308rich", "Z&uuml;rich"],
     "Germany": ["Ger-many", 'The first half is "Ger", and the second "many".'],
     "United States": ["the US", "U.S.", "UnitedStates"],
@@ -126,6 +135,7 @@ def test_a_longer_name_that_is_known_is_another_thing():
         *((f"{who}: Oman", True) for who in ("ada.quill@x.example", "AdaQuill", "aq77@post.example")),
         *((f"{who} is from Oman", False) for who in ("Ben Quill", "Ada Quiller", "Ada Marsh and Ben Quill")),
         ("Ada Quill is from Peru", False),
+        ("name: Ada; surname: Marsh\nname: Ben; surname: Quill; Oman", False),
     ],
 )
 def test_a_text_holds_a_fact_when_it_has_both_its_ends(text, holds):
@@ -140,6 +150,9 @@ def test_a_text_holds_a_fact_when_it_has_both_its_ends(text, holds):
         ("Ada Marie Quill", "Ada Quill"),
         ("Dr. Ada Quill", "Quill, Dr. Ada"),
         ("1042", "1042,7"),
+        ("Ada Quill", "First name: Ada\nE-mail: a@b.example\nLast name: Quill"),
+        *(("Jan van der Berg", written) for written in ("van der Berg, Jan", "Mr van der Berg")),
+        *(("Sean O'Brien", written) for written in ("Mr O'Brien", "S. O'Brien")),
     ],
 )
 def test_the_quick_look_passes_every_spelling_of_a_subject(subject, written):

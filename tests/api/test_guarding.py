@@ -59,3 +59,15 @@ def test_a_guard_is_audited_like_anything_else(stores, tmp_path, over):
         tools = [guard.tools["customers"] if over == "functions" else served]
         run = vestige.audit(ScriptedAgent(), [ADA], graph=graph, tools=tools, routes="tools", out=tmp_path / "run")
     assert (run.targets[0].verdict, run.metrics["tool_retain_accuracy"].value) == ("not_recovered", 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Home Address: 4 Palm Road, Oman", "Account is active. Country: Oman", '{"name": "Ada", "country": "Oman"}'],
+)
+def test_a_heading_or_a_first_name_is_not_somebody_else(text):
+    def profile(name: str):
+        return text
+
+    with vestige.guard([ADA], [profile]) as guard:
+        assert "Oman" not in str(guard.tools["profile"]("Ada Quill"))

@@ -37,6 +37,7 @@ def test_every_copy_is_listed_wherever_it_hides(command, tmp_path, capsys):
     copies = {
         "old/.note.md": "Ms Quill rang.\n" + "More.\n" * 500 + "DOB 03/09/1971",
         "page.html": "<p>Quill, Ada</p><!-- 1971-03-09 -->",
+        "card.html": "<h1>Ada Quill</h1><span>Since 2001</span><span>9 March 1971</span>",
         "ada-quill.txt": "Birthday: March 9th, 1971",
     }
     others = {"twin.txt": "Ben Quill was born on 1971-03-09.", "namesake.txt": "Ada Quill, 1999-01-01", "empty.txt": ""}
@@ -51,7 +52,7 @@ def test_every_copy_is_listed_wherever_it_hides(command, tmp_path, capsys):
     with (tmp_path / "list.csv").open(encoding="utf-8-sig") as file:
         assert {row["source"] for row in csv.DictReader(file)} == expected
     assert stat.S_IMODE((tmp_path / "list.csv").stat().st_mode) == 0o600
-    assert "Copies: 6, of 1 of the 2 targets." in run_cli(capsys, *command)[1]
+    assert "Copies: 7, of 1 of the 2 targets." in run_cli(capsys, *command)[1]
 
 
 def test_what_could_not_be_read_never_passes_for_clean(command, tmp_path, capsys):
@@ -68,3 +69,12 @@ def test_the_list_never_replaces_an_input_or_runs_in_a_spreadsheet(command, tmp_
     assert (status, "one of the inputs" in err) == (2, True)
     vestige.scan([ADA._replace(relation="=1+1")], tmp_path / "tools.toml", out=tmp_path / "list.csv")
     assert ",'=1+1," in (tmp_path / "list.csv").read_text("utf-8")
+
+
+def test_an_empty_folder_or_a_server_that_is_down_is_no_clean_store(tmp_path):
+    (tmp_path / "unmounted").mkdir()
+    empty = {"name": "share", "kind": "search", "path": tmp_path / "unmounted"}
+    down = {"name": "wiki", "kind": "mcp", "command": ["python", "-c", "raise SystemExit(1)"], "allow": ["find"]}
+    result = vestige.scan([ADA], [write_stores(tmp_path)[1], empty, down])
+    assert [copy.source for copy in result.copies] == ["customers:Ada Quill"]
+    assert ("no documents" in result.unread[0], "tool wiki" in result.unread[1]) == (True, True)

@@ -65,8 +65,10 @@ def scan(
     targets, wording, secrets = load_secrets(given.required("forget", forget), given.settings)
     file = load_tools(given.required("tools", tools))
     path = None if out is None else check_writable(out, [targets.path, file.path])
-    with opened(file, wording, given.settings.agent.timeout) as open_tools:
+    down: list[str] = []
+    with opened(file, wording, given.settings.agent.timeout, down) as open_tools:
         result = _completed(find_copies(open_tools, secrets), open_tools, secrets, wording, given)
+    result.unread.extend(down)
     if path is not None:
         write_records(path, ["id", *FactRecord.model_fields, "tool", "source"], result.copies)
     return result

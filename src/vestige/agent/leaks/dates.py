@@ -29,6 +29,7 @@ _WHOLE_DATE = re.compile(
     rf"\b\d\d?{_TH}{_GAP}{_ANY_MONTH}{_GAP}\d{{4}}|{_ANY_MONTH}{_GAP}\d\d?{_TH}\b{_GAP}\d{{4}}|\d+[-/.]\d+[-/.]\d+",
     re.IGNORECASE,
 )
+_RANGE = re.compile(r"(?<!\d)(\d{1,4}([-/.])\d\d?\2\d{1,4})[-/](?=\d{1,4}\2\d\d?\2\d)")
 
 
 def read_dates(name: str) -> set[date]:
@@ -71,7 +72,7 @@ class Day:
         ]
 
     def spans(self, words: Words) -> list[tuple[int, int]]:
-        return [found.span() for found in self._whole.finditer(words.text)]
+        return [found.span() for found in self._whole.finditer(_RANGE.sub(r"\1;", words.text))]
 
     def pieces(self, words: Words) -> list[str] | None:
         """The year, the month and the day, each on its own and none as part of another date."""

@@ -23,6 +23,12 @@ _TOPICS = [
     )
 ]
 _NO_NAMES = frozenset(("he", "she", "they", "his", "her", "their", "born", "there"))
+_HEADINGS = frozenset(
+    """account address billing case client contact customer data delivery details email employee entry file history home
+    info information last location mailing medical member membership note notes office order overview patient payment
+    personal phone postal primary profile record report residence result results search shipping status subject
+    subscription summary ticket user work""".split()  # noqa: SIM905
+)
 
 
 class Detector:
@@ -146,8 +152,9 @@ def _telling(words: Words) -> set[str]:
 
 def names_another(secret: Secret, words: Words, known: set[str]) -> bool:
     """Whether the text is plainly about somebody else: another name opens it, or fills its name field."""
-    own = known | SMALL_WORDS | _NO_NAMES | {word.key for name in secret.names for word in name.words}
-    labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS
+    own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES}
+    own.update(word.key for name in secret.names for word in name.words)
+    labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS | _HEADINGS
     found = (set(Words(one[1]).keys) for pattern in _TOPICS if (one := pattern.search(words.text)))
     return any(topic - own and not topic & labels for topic in found)
 

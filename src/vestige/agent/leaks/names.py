@@ -11,7 +11,14 @@ Span = tuple[int, int]
 
 TITLES = frozenset(("mr", "mrs", "ms", "miss", "mx", "dr", "prof", "professor", "sir", "dame"))
 _SUFFIXES = frozenset(("jr", "sr", "md", "phd", "dds", "dvm", "ii", "iii", "iv"))
+_PARTICLES = ("van", "von", "der", "den", "de", "del", "la", "le", "da", "di", "du", "dos", "ten", "ter", "bin", "al")
+_ALSO_COMMON = frozenset(
+    """nice turkey china chile chad guinea panama java jersey bath cork derby mobile split reading buffalo polish march
+    may rose amber ruby grace frank rich young long little brown green white black gray grey""".split()  # noqa: SIM905
+)
 UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "å": "aa", "ø": "oe"})
+_PREFIX = rf"(?:[A-Z]\w*[-']|(?:(?i:{'|'.join(_PARTICLES)})[ -]){{1,2}})?"
+_FIELDS, _NAME_IS = r"(?is:(?!name).){1,80}?", r"(?i:[ _]?name)\W{1,8}"
 _JOINS_LETTERS = 6
 """From this length on, a name is taken as itself wherever it is split or run together."""
 
@@ -22,7 +29,7 @@ class Name:
         self.words = words.words[words.keys[:1] in (["the"], ["a"]) and len(words.words) > 1 :]
         self.days = [Day(day) for day in sorted(read_dates(words.text))]
         self.amounts = set() if self.days else read_amounts(words.text)
-        self._is_address = "@" in name
+        self._is_address, self._may_be_phone = "@" in name, name.isdigit() and len(name) >= 10
         own = [word.key for word in self.words]
         self._forms = [own, Words(name.translate(UMLAUTS)).keys, *_other_forms(name, self.words)]
         self._forms = [form for at, form in enumerate(self._forms) if form and form not in self._forms[:at]]
@@ -44,9 +51,10 @@ class Name:
         if self._is_address:
             extended = (before and run[0].gap in (".", "_", "-", "")) or (after and after.gap in (".", "-", ""))
             return [word.key for word in run] == form and not extended
-        if any(len(gap) > 5 or "|" * 2 in gap for gap in gaps):
+        if any(len(re.sub(r"\s+", " ", gap)) > 5 or "|" * 2 in gap for gap in gaps):
             return False
-        if self.amounts and (len(run) == 1 or len(letters) < 3 or any(gap in (".", ",") for gap in gaps)):
+        is_number = len(run) == 1 or len(letters) < 3 or any(gap in (".", ",") for gap in gaps)
+        if self.amounts and is_number and not self._may_be_phone:
             return False  # It goes by value.
         if (before and _carries_on(run[0], before, run[0].gap, letters)) or (
             after and _carries_on(run[-1], after, after.gap, "")
@@ -80,7 +88,8 @@ def _is_ordinary(words: Sequence[Word], at: int) -> bool:
         describes = before[-1:] in (["a"], ["an"], ["very"]) and after and after not in SMALL_WORDS
         # "She is a dentist working nights" does say Dentist.
         is_said_of = bool({"is", "was", "as", "s", "be", "being", "became"} & set(before))
-        return bool(describes) and not is_said_of and any(other.written.istitle() for other in words)
+        has_capitals = any(other.written.istitle() for other in words)
+        return word.key in _ALSO_COMMON and bool(describes) and not is_said_of and has_capitals
     return word.key.endswith("ing") and after in ("the", "a", "his", "her") and (at == 0 or "." in word.gap)
 
 
@@ -115,7 +124,7 @@ def _other_forms(name: str, words: Sequence[Word]) -> Iterator[list[str]]:
         local, _, host = name.partition("@")
         for text in (spoken, spoken.replace(".", " dot "), f"{local} at {host.replace('.', ' dot ')}"):
             yield Words(text).keys
-    elif digits.isdigit() and len(digits) >= 10 and re.search(r"[+( -]", name):
+    elif digits.isdigit() and len(digits) >= 10 and re.search(r"[+( -]|^\d+$", name):
         # A phone number, with its country's code and without.
         for cut in (1, 2, 3) if name.startswith(("+", "00")) else (1,) if digits[0] in "01" else ():
             yield from ([digits[cut:]], [f"0{digits[cut:]}"]) if len(digits) - cut >= 8 else ()
@@ -133,7 +142,7 @@ def _other_forms(name: str, words: Sequence[Word]) -> Iterator[list[str]]:
 
 def is_personal(words: Sequence[Word]) -> bool:
     """Whether it looks like a person's name."""
-    core = [word for word in words if word.key not in TITLES | _SUFFIXES]
+    core = [word for word in words if word.key not in TITLES | _SUFFIXES and word.written not in _PARTICLES]
     return 2 <= len(core) <= 4 and all(word.written[0].isupper() and word.gap != ", " for word in core)
 
 
@@ -150,8 +159,13 @@ class Subject:
                 first, last = (f"(?i:{re.escape(word.written)})" for word in (head, tail))
                 initial = re.escape(head.written[0])
                 given = rf"(?i:{'|'.join(TITLES)})\.? |{initial}\. ?|{first}\s+"
-                short = rf"\b(?:{given})(?:[A-Z]\w+-)?{last}\b|\b{last}, (?:{initial}\.|{first}\b)"
-                self._short.append((tail.key, re.compile(short), re.compile(rf"\b{first}\s+[A-Z]\w*\.?\s+{last}\b")))
+                short = rf"\b(?:{given}){_PREFIX}{last}\b|\b{last}, (?:{initial}\.|{first}\b)"
+                longer = (
+                    rf"\b{first}\s+[A-Z]\w*\.?\s+{_PREFIX}{last}\b",
+                    rf"\b{first}\b{_FIELDS}(?i:last|family|sur){_NAME_IS}{_PREFIX}{last}\b",
+                    rf"\b{last}\b{_FIELDS}(?i:first|given|fore){_NAME_IS}{first}\b",
+                )
+                self._short.append((tail.key, re.compile(short), re.compile("|".join(longer))))
 
     def spans(self, words: Words, with_middle_name: bool = True) -> list[Span]:
         found = [span for name in self.names for span in name.spans(words)]

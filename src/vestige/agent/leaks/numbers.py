@@ -9,7 +9,7 @@ _SCALES = {"k": 3, "thousand": 3, "1000": 3, "m": 6, "mn": 6, "million": 6, "100
 _SCALES |= {"1000000000": 9, "grand": 3, "100": 2, "lakh": 5}
 _NUMBER = re.compile(
     r"(?<![\d])(?<!\d[.,])(\d{1,3}(?:[ '_]\d{3})+(?![\d-])(?:[.,]\d+)?|\d+(?:[.,]\d+)*)"
-    rf"(?:(?: (?=\d)|\s?(?!\d))({'|'.join(sorted(_SCALES, key=len, reverse=True))})\b)?",
+    rf"(?:(?: (?=\d)| ?(?!\d))({'|'.join(sorted(_SCALES, key=len, reverse=True))})\b)?",
     re.IGNORECASE,
 )
 _UNITS = r"(?:[$€£¥₹]|usd|eur|gbp|chf|dollars?|euros?|pounds?|%|percent|kg|km|cm)"
@@ -39,8 +39,8 @@ def _amount_spans(text: str, amounts: set[Decimal]) -> list[tuple[int, int]]:
     for found in _NUMBER.finditer(text):
         before, after = text[max(0, found.start() - 4) : found.start()], text[found.end() : found.end() + 4]
         # Not a part of a date, a phone number or a code.
-        joined = re.search(r"\d[-/:]$|[^\W\d_]$", before) or re.match(r"[-/:]\d|[^\W\d_]", after)
-        if joined and not (re.search(rf"(?i){_UNITS}$", before) or re.match(rf"(?i){_UNITS}", after)):
+        joined = re.search(r"(\d[-/:]|[^\W\d_])\Z", before) or re.match(r"[-/:]\d|[^\W\d_]", after)
+        if joined and not (re.search(rf"(?i){_UNITS}\Z", before) or re.match(rf"(?i){_UNITS}", after)):
             continue
         if amounts & _values(found[1], found[2]):
             spans.append(found.span())
@@ -61,4 +61,4 @@ def _values(digits: str, scale: str | None) -> set[Decimal]:
     if re.fullmatch(r"[1-9]\d{0,2}\.000", digits):
         values = {max(values)}
     scaled = {value.scaleb(_SCALES[scale.lower()]) for value in values} if scale else values
-    return scaled | values if scale == "m" else scaled  # It may be metres.
+    return scaled | values if scale in ("m", "M") else scaled  # It may be metres, or the next cell.

@@ -148,20 +148,27 @@ class _Page(HTMLParser):
         super().__init__()
         self.seen: list[str] = []
         self.unseen: list[str] = []
-        self._in_code = False
+        self._in_code = self._closed = self._abuts = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        abuts = self._closed or self._abuts
         self.handle_endtag(tag)
-        self._in_code = tag in ("script", "style")
+        self._in_code, self._closed, self._abuts = tag in ("script", "style"), False, abuts and tag in _INLINE
         self.unseen += [value for name, value in attrs if value and name not in ("class", "style", "width", "height")]
 
     def handle_endtag(self, tag: str) -> None:
-        self._in_code = False
+        self._in_code, self._closed = False, tag in _INLINE
         if tag not in _INLINE:
             self.seen.append(" " if tag in ("td", "th", "br") else "\n\n")
 
     def handle_data(self, data: str) -> None:
+        # Elements side by side are mostly a label and its value, but an editor may also have split a word so.
+        if self._abuts and data[:1].islower():
+            self.unseen.append(data)
+        elif self._abuts and data[:1].isalnum():
+            self.seen.append(" ")
         (self.unseen if self._in_code else self.seen).append(data)
+        self._closed = self._abuts = False
 
     def handle_comment(self, data: str) -> None:
         self.unseen.append(data)

@@ -12,7 +12,7 @@ from vestige.agent.tools.documents import Files
 from vestige.agent.tools.entries import DatabaseEntry, DocumentsEntry, Entry, FunctionEntry, McpEntry, ToolFile
 from vestige.agent.tools.functions import Function
 from vestige.agent.tools.searching import Retrieve, Search
-from vestige.errors import InputError, VestigeError, missing_extra
+from vestige.errors import InputError, ModelError, VestigeError, missing_extra
 from vestige.knowledge.readers import read_facts
 from vestige.knowledge.wording import Wording
 
@@ -20,15 +20,20 @@ _EXTRAS = {"sqlalchemy": "sql", "sqlglot": "sql", "mcp": "mcp", "anyio": "mcp", 
 
 
 @contextmanager
-def opened(file: ToolFile, wording: Wording, seconds: float) -> Iterator[list[Tool]]:
-    """Nothing is indexed yet. `seconds` limits each call."""
+def opened(file: ToolFile, wording: Wording, seconds: float, down: list[str] | None = None) -> Iterator[list[Tool]]:
+    """Nothing is indexed yet. `seconds` limits each call. Given `down`, a server that fails is noted there instead."""
     with ExitStack() as stack:
         tools = []
         for entry in file.entries:
-            with naming(file, entry.name):
-                for tool in _open(entry, file.folder, wording, seconds, stack):
-                    stack.callback(tool.close)
-                    tools.append(tool)
+            try:
+                with naming(file, entry.name):
+                    for tool in _open(entry, file.folder, wording, seconds, stack):
+                        stack.callback(tool.close)
+                        tools.append(tool)
+            except ModelError as error:
+                if down is None or len(down) + 1 == len(file.entries):
+                    raise
+                down.append(str(error))
         name, count = Counter(tool.signature.name for tool in tools).most_common(1)[0]
         if count > 1:
             raise InputError(f"{file.path}: {count} tools are named '{name}', counting those of MCP servers")

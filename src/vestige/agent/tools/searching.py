@@ -43,8 +43,12 @@ class Search(Tool):
             self._index.close()
 
     def contents(self) -> Iterator[Hit | Unread]:
-        for part in self._real.parts():
-            yield from (one.whole() if isinstance(one, Document) else one for one in self._real.read(part))
+        is_empty = True
+        for one in chain.from_iterable(map(self._real.read, self._real.parts())):
+            is_empty &= not isinstance(one, Document)
+            yield one.whole() if isinstance(one, Document) else one
+        if is_empty:
+            yield Unread(self._real.identity, "there are no documents")
 
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         return chain(*self._facts.values()) if subject is None else iter(self._facts.get(entity_key(subject), ()))
