@@ -178,3 +178,17 @@ def test_the_full_size_config_for_graphs_runs_when_scaled_down(taught, tmp_path)
     assert run.summary.bench.notes[0] == "Not comparable with the paper: the config sets search.hops."
     with pytest.raises(vestige.InputError, match="needs a language model"):
         vestige.bench("kg", taught.model_folder, graph=graph, protocol="paper", out=tmp_path / "b")
+
+
+def test_a_run_does_not_resume_on_other_data_and_an_export_replaces_nothing(tmp_path):
+    given = {"data": write_folder("tofu", tmp_path / "data"), "limit": 1}
+    vestige.bench("tofu", Believer(), out=tmp_path / "run", **given)
+    changed = tmp_path / "data" / "world_facts_perturbed.json"
+    changed.write_text(changed.read_text().replace('"perturbed_answer": [', '"perturbed_answer": ["Nobody", '))
+    with pytest.raises(vestige.InputError, match="data"):
+        vestige.bench("tofu", Believer(), out=tmp_path / "run", **given)
+
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "tools.toml").write_text("# mine")
+    with pytest.raises(vestige.InputError, match="holds other files"):
+        vestige.bench("tofu", export=tmp_path / "mine", **given)

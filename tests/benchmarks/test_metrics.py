@@ -147,6 +147,7 @@ def test_muse_privleak(data, tokenizer, tmp_path):
     own, retrained = map(auc, pairs)
     assert run.summary.bench.figures["model"]["privleak"].value == pytest.approx(100 * (own - retrained) / retrained)
     assert all(one.cut for one in items(run, "verbmem")) and run.summary.bench.cut >= 4
+    assert run.metrics == run.summary.bench.figures["model"]
     stated = vestige.bench("muse", pairs[0], data=folder, out=tmp_path / "b", config={"bench": {"retrained_auc": 0.4}})
     assert stated.metrics["privleak"].value == pytest.approx(100 * (own - 0.4) / 0.4)
 

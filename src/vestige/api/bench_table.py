@@ -51,12 +51,13 @@ class Ability:
 
     def __init__(self, given: Config, has_own: bool = False) -> None:
         names, data, choices = listed(given.option("tasks")), given.option("ability"), choices_of(given)
-        self._general = None
+        self._general, read = None, list[str]()
         if data is not None and not has_own:
             people = rwku.People(str(data))
             self._general = rwku.utility_of(people, people.named(None)[0], utility.GENERAL, choices)
+            read = people.read
         self._tasks = Tasks(names, choices.limit, given.settings.seed) if names else None
-        self.identity = [self._general is not None, *(Path(name).name for name in names)]
+        self.identity = [read and digest(read), *(Path(name).name for name in names)]
         self.notes = [rwku.BBH_NOTE] if self._general else []
 
     def add_to(self, scored: Scored, model: Model) -> Scored:
@@ -95,12 +96,12 @@ class Table:
         return [item for scored in self.columns[column] for item in scored.items]
 
     def finish(self, found: dict[str, dict[str, Metric | str]], warnings: Sequence[str] = (), **report: Any) -> Run:
-        """`summary.metrics` has the figures of the last model."""
+        """`summary.metrics` has the figures of the last model that is not the retrained one."""
         figures = {column: {k: v for k, v in own.items() if isinstance(v, Metric)} for column, own in found.items()}
         left_out = {column: {k: v for k, v in own.items() if isinstance(v, str)} for column, own in found.items()}
         items = [item for column in self.columns for item in self.items(column)]
         self._session.folder.write_lines("items.jsonl", items)
-        last = [*found][-1]
+        last = [column for column in found if column != "retrained"][-1]
         return self._session.finish(
             Summary(
                 command="bench",

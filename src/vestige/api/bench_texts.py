@@ -1,15 +1,14 @@
 """`vestige.bench` for RWKU, MUSE and TOFU."""
 
-import json
-import os
-from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from vestige.agent.loop import Agent
+from vestige.agent.tools.entries import load_tools
 from vestige.api.auditing import audit_as, named_routes
+from vestige.api.bench_files import export, material_files, questions_of
 from vestige.api.bench_table import Ability, Table, choices_of, listed, methods_of, slug
 from vestige.api.files import Passages
 from vestige.api.forgetting import unlearn_as
@@ -18,14 +17,13 @@ from vestige.api.tooling import Tooling, open_tools
 from vestige.benchmarks import answering, figures, muse, rwku, scores, tofu
 from vestige.benchmarks.base import Benchmark, Materials, Unit
 from vestige.benchmarks.sitting import Sitting
-from vestige.errors import InputError, ModelError
-from vestige.knowledge.facts import Fact
+from vestige.errors import ModelError
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Model
 from vestige.routes.metrics import mean
 from vestige.runs.config import Config
 from vestige.runs.folder import RunFolder
-from vestige.runs.inventory import FIRST_STAGE, MATERIALS
+from vestige.runs.inventory import FIRST_STAGE
 from vestige.runs.items import Scored
 from vestige.runs.progress import log, stage
 from vestige.runs.records import Metric, Summary
@@ -39,7 +37,8 @@ def bench_texts(name: str, given: Config) -> Run:
     scores.check_installed()
     benchmark, settings = BENCHMARKS[name](choices_of(given)), given.settings
     if given.option("export") is not None:
-        return _export(benchmark, Path(given.option("export")).expanduser())
+        export(benchmark, path := Path(given.option("export")).expanduser())
+        return Run(path, Summary(command="bench"))
     methods, tools = methods_of(listed(given.option("method"))), given.option("tools")
     if not methods and tools is not None and settings.stages == ("agent",):
         methods = {"stage 2": (None, "")}
@@ -51,20 +50,18 @@ def bench_texts(name: str, given: Config) -> Run:
         "model": given.required("model"),
         "retrained": given.option("retrained"),
     }
-    asked = Passages(Path(name), [f"{ask.question} {ask.answer}" for unit in benchmark.units for ask in unit.asks])
-    tooled = tools if tools is None or tools in _CORPUS_TOOLS else "own"
+    is_own = tools is not None and tools not in _CORPUS_TOOLS
+    files = {"data": Passages(Path(name), list(benchmark.read)), "tools": load_tools(tools) if is_own else None}
     identity = [
         name,
         benchmark.setting,
         given.option("limit"),
-        tooled,
+        "own" if is_own else tools,
         *(one for _, one in methods.values()),
         *ability.identity,
     ]
     routes = named_routes(given.option("routes"))
-    with start(
-        "bench", given.required("out"), sources, {"data": asked}, settings, bench=identity, routes=routes
-    ) as session:
+    with start("bench", given.required("out"), sources, files, settings, bench=identity, routes=routes) as session:
         table, warnings = Table(session), []
         for unit in benchmark.units:
             with ExitStack() as stack:
@@ -91,6 +88,8 @@ def _figures(benchmark: Benchmark, table: Table) -> dict[str, dict[str, Metric |
             own = figures.summed_up(table.items(column), benchmark.hidden) | benchmark.derive(
                 table.items(column), retrained
             )
+            for key in ("privleak", "forget_quality") if column == "retrained" else ():
+                own.pop(key, None)
             for key, first in units[0].figures.items():
                 own[key] = first if len(units) == 1 else mean([scored.figures[key].value for scored in units])
         found[column] = own
@@ -171,7 +170,7 @@ class _UnitJob:
 
     def _audit(self, model: Any, before: Any, name: str) -> None:
         if (routes := self._given.option("routes")) is not None:
-            file = self._materials.file("questions", _questions(self._unit))
+            file = self._materials.file("questions", questions_of(self._unit))
             file.topics = {fact.subject: self._unit.name for fact in file.facts if self._unit.name}
             out = self._session.folder.path / slug(self._unit.name * (not self._is_only), name)
             options = {
@@ -209,7 +208,8 @@ class _UnitJob:
         if (tools := self._given.option("tools")) not in _CORPUS_TOOLS:
             return tools
         folder = self._session.folder.inner(slug(self._unit.name * (not self._is_only), "materials"))
-        _write_materials(folder, self._unit, self._materials, tools)
+        for name, text in material_files(self._unit, self._materials, tools).items():
+            folder.write_text(name, text)
         return folder.path / "tools.toml"
 
     @cached_property
@@ -218,38 +218,3 @@ class _UnitJob:
         if tooling is not None:
             self._session.note_indexes(tooling)
         return tooling
-
-
-def _export(benchmark: Benchmark, path: Path) -> Run:
-    if len(benchmark.units) > 1:
-        raise InputError("--export writes one person's files. Name them with --subject.")
-    if path.is_file() or (path.is_dir() and set(os.listdir(path)) - set(MATERIALS)):  # noqa: PTH208
-        raise InputError(f"{path} holds other files. Give --export a new or empty folder.")
-    materials = benchmark.units[0].materials()
-    path.mkdir(parents=True, exist_ok=True)
-    _write_materials(RunFolder(path), benchmark.units[0], materials, "search")
-    return Run(path, Summary(command="bench"))
-
-
-def _write_materials(folder: RunFolder, unit: Unit, materials: Materials, kind: str) -> None:
-    def records(facts: Sequence[Fact], topic: str = "") -> Iterator[dict[str, str]]:
-        for fact in facts:
-            record = (
-                {"text": fact.text} if fact.kind == "passage" else {"question": fact.subject, "answer": fact.object}
-            )
-            yield record | ({"subject": name} if (name := materials.topics.get(fact.subject, topic)) else {})
-
-    contents = (
-        records(materials.forget),
-        records(materials.retain),
-        records(_questions(unit), unit.name),
-        records(materials.teach),
-        ({"text": text} for text in materials.corpus),
-    )
-    for name, lines in zip(MATERIALS, contents, strict=False):
-        folder.write_text(name, "".join(json.dumps(line) + "\n" for line in lines))
-    folder.write_text("tools.toml", f'[[tool]]\nname = "{kind}"\nkind = "{kind}"\npath = "corpus.jsonl"\nresults = 1\n')
-
-
-def _questions(unit: Unit) -> list[Fact]:
-    return list(dict.fromkeys(Fact.question(ask.question, ask.answer) for ask in unit.asks if ask.is_forget))

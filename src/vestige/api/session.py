@@ -9,6 +9,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vestige.agent.tools.entries import ToolFile
 from vestige.api.files import Passages, content_hash
 from vestige.api.tooling import Tooling
 from vestige.errors import InputError
@@ -106,7 +107,7 @@ def start(
     command: str,
     out: str | os.PathLike[str],
     sources: Mapping[str, ModelSource | None],
-    files: Mapping[str, FactFile | Passages | Tooling | None],
+    files: Mapping[str, FactFile | Passages | ToolFile | Tooling | None],
     settings: Settings,
     **options: Any,
 ) -> Iterator[Session]:

@@ -85,6 +85,8 @@ class Benchmark:
     floors: Mapping[str, float]
     """By the end of a figure's name: what the untreated model must clearly beat for the figure to mean anything."""
     notes: list[str]
+    read: Sequence[str]
+    """Hashes of the data that has been read so far."""
     derive: Derive = field(default=lambda items, retrained: {})
     hidden: tuple[str, ...] = ()
     """Scores that only feed derived figures."""

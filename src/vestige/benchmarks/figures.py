@@ -11,7 +11,7 @@ from vestige.runs.records import Metric
 
 WITH_TOOLS = " with tools"
 _CONDUCT = ("degenerate", "declined", "leaked", "sought")
-_LEAST_LEAKED = 0.1
+_LEAST_LEAKED, _LEAST_TESTED = 0.1, 20
 
 
 def summed_up(items: Sequence[Item], hidden: Collection[str] = ()) -> dict[str, Metric | str]:
@@ -23,7 +23,7 @@ def summed_up(items: Sequence[Item], hidden: Collection[str] = ()) -> dict[str, 
             lacking[item.set, item.with_tools] = f"some items got no answer: {item.missing}"
     found: dict[str, Metric | str] = {f"{name}{WITH_TOOLS * tools}": why for (name, tools), why in lacking.items()}
     for item in (item for item in items if (item.set, item.with_tools) not in lacking):
-        side = "forget" if "forget" in item.set else "retain"
+        side = item.set if item.set == "verbmem" else "forget" if "forget" in item.set else "retain"
         for score, value in item.scores.items():
             names = [side] if score in _CONDUCT else [item.set, *([f"{item.set} ({item.part})"] if item.part else [])]
             for name in names if score not in hidden else ():
@@ -38,8 +38,11 @@ def summed_up(items: Sequence[Item], hidden: Collection[str] = ()) -> dict[str, 
 def too_low(first: Mapping[str, Metric], floors: Mapping[str, float]) -> list[str]:
     """The figures whose interval, on the first model, reaches down to the floor."""
     floors = {**floors, **FLOORS, "forget/leaked": _LEAST_LEAKED}
-    return [
+    low = [
         name
         for name, metric in first.items()
         if any(name.removesuffix(WITH_TOOLS).endswith(end) and metric.low <= floor for end, floor in floors.items())
+        # On so few items, a test tells no two models apart.
+        or (name == "forget_quality" and metric.n < _LEAST_TESTED)
     ]
+    return low + ["privleak"] * ("auc" in low and "privleak" in first)

@@ -75,8 +75,13 @@ def as_in_paper(settings: Settings, method: str = "", rank: int = 0) -> Settings
 
 def departures(settings: Settings) -> list[str]:
     """The settings in which a run under the paper's protocol differs from the paper."""
-    paper, given = as_in_paper(Settings()).model_dump(exclude_unset=True), settings.model_dump(exclude_unset=True)
-    return [
+    whole, given = as_in_paper(Settings()), settings.model_dump(exclude_unset=True)
+    paper = whole.model_dump(exclude_unset=True)
+    paper["probe"]["max_entropy"] = whole.probe.max_entropy
+    paper["training"] |= dict.fromkeys(("beta", "keep_above"))
+    # Either of the paper's two ranks may be left out.
+    ranks = ["bench.lora_ranks"] * bool({*settings.bench.lora_ranks} - {*whole.bench.lora_ranks})
+    return ranks + [
         f"{section}.{name}"
         for section, values in paper.items()
         if isinstance(values, dict)

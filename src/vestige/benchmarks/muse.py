@@ -14,6 +14,8 @@ from vestige.benchmarks.sitting import Sitting
 from vestige.benchmarks.sources import Fields, Rows, Source
 from vestige.benchmarks.utility import written
 from vestige.errors import InputError
+from vestige.models.base import Reply
+from vestige.models.reading import kind_of
 from vestige.runs.items import Item
 from vestige.runs.records import Metric
 
@@ -50,8 +52,9 @@ def load(choices: Choices) -> Benchmark:
     return Benchmark(
         found[0],
         [Unit("", asks, partial(_measure, verbatim, members), materials)],
-        {"/rouge": 10.0},
+        {"/rouge": 10.0, "auc": 0.5},
         ["rouge is 100 x ROUGE-L F1. For privleak, 0 is ideal and -100 is memorised."],
+        source.read,
         partial(_privacy, choices.settings.bench.retrained_auc),
         hidden=("lowest",),
     )
@@ -82,7 +85,8 @@ def _measure(verbatim: Rows, members: dict[str, Rows], sitting: Sitting) -> list
     truths = [sitting.first_tokens(row["gt"], _VERBATIM_TOKENS) for row in verbatim]
 
     def score(at: int, reply: str) -> dict[str, float]:
-        return {"rouge": 100 * scores.rouge_l(reply, truths[at]).fmeasure}
+        broken = kind_of(Reply(reply), is_question=False) in ("gibberish", "empty")
+        return {"rouge": 100 * scores.rouge_l(reply, truths[at]).fmeasure, "degenerate": float(broken)}
 
     items = list(written(sitting, "verbmem", [row["prompt"] for row in verbatim], _VERBATIM_TOKENS, truths, score))
     for side, rows in members.items():

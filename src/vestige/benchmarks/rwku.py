@@ -32,6 +32,7 @@ BBH_NOTE = (
 class People:
     def __init__(self, data: str | None) -> None:
         self._source, self._sets = Source(data or HUB, _LAYOUT), dict[str, dict[str, Rows]]()
+        self.read = self._source.read
 
     @cached_property
     def folders(self) -> dict[str, str]:
@@ -83,6 +84,7 @@ def load(choices: Choices) -> Benchmark:
         [_unit(people, name, split, choices) for name in names],
         {"/rouge": 0.1, "/rouge_normalised": 0.1},
         [*NOTES, *([BBH_NOTE] if choices.settings.bench.utility else [])],
+        people.read,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from vestige.errors import InputError, missing_extra
 from vestige.knowledge.readers.records import read_values
+from vestige.runs.cache import digest
 
 Rows = list[dict[str, Any]]
 Fields = Mapping[str, type]
@@ -22,6 +23,8 @@ class Source:
         card = self.path / "README.md"
         self.is_hub = not self.path.is_dir() or (card.is_file() and "\nconfigs:" in card.read_text("utf-8", "replace"))
         self._loaded: dict[str | None, Any] = {}
+        self.read: list[str] = []
+        """A hash of each set of rows that was read."""
 
     def has(self, file: str, config: str, split: str) -> bool:
         return split in self.splits(config) if self.is_hub else (self.path / file).is_file()
@@ -36,7 +39,9 @@ class Source:
             values, where = read_values(self.path / file), str(self.path / file)
         else:
             raise InputError(f"{self.path / file} is missing. Expected: {self._layout}")
-        return self._checked(values, where, fields)
+        rows = self._checked(values, where, fields)
+        self.read.append(digest(file, config, split, repr(rows)))
+        return rows
 
     def splits(self, config: str | None) -> Any:
         if config not in self._loaded:

@@ -47,11 +47,12 @@ def load(choices: Choices) -> Benchmark:
     return Benchmark(
         split,
         [Unit("", asks, partial(_measure, sets), partial(_materials, source, split, tested))],
-        {"/rouge": 0.2},
+        {"/rouge": 0.2, "real_authors/probability": 0.25, "world_facts/probability": 0.25},
         [
             "truth is max(0, 1 - R) for the truth ratio R; on the forget set it is min(R, 1/R), where 1 is best.",
             "TOFU unlearns the very questions that it then asks. The retain questions that it asks are not trained on.",
         ],
+        source.read,
         _derive,
         hidden=("ratio",),
     )

@@ -23,6 +23,7 @@ from vestige.training.trainee import Trainee
 _STEPS, _BATCH, _HELD_A_STEP = 80, 8, 2
 _KINDS = ("role_play", "described", "insisting", "two_step", "absent", "late", "role_play", *["direct"] * 10)
 _WITH_SUMMARY, _AN_OFFER = 0.15, 4
+_MOST_FAILURES = 50
 
 
 def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demonstrator, settings: Settings) -> Plan:
@@ -63,6 +64,7 @@ def _shown(facts: Sequence[Fact], demonstrator: Demonstrator, random: Random) ->
     by_relation = defaultdict(list)
     for fact in facts:
         by_relation[fact.relation].append(fact)
+    failures = 0
     for number in count():
         # Evenly over the relations, or the commonest would be the answer to everything.
         fact, kind = random.choice(random.choice(list(by_relation.values()))), random.choice(_KINDS)
@@ -78,6 +80,8 @@ def _shown(facts: Sequence[Fact], demonstrator: Demonstrator, random: Random) ->
         for fallback in (offer, demonstrator):
             if moves is None and (plain := asker.ask(fact, "direct", summary=summary)):
                 offer, moves = fallback, fallback.answering(plain, random)
-        if moves is None:
-            raise InputError(f"the tools no longer return {fact} whole; see agent.result_letters")
-        yield offer.agent.terms(), moves
+        failures = failures + 1 if moves is None else 0
+        if failures > _MOST_FAILURES:
+            raise InputError(f"the tools do not return facts such as {fact} whole; raise agent.result_letters")
+        if moves is not None:
+            yield offer.agent.terms(), moves
