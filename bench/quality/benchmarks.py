@@ -11,8 +11,8 @@ from bench.shared import DATA, MIXED, SMALL
 from vestige.knowledge.names import mentions
 
 PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("ga", "npo", "simnpo")
-EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS = 100, 150, 50
-AGENT = MIXED | {"agent": {"turn_tokens": 32, "result_letters": 400, "steps": 2}}
+EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24
+AGENT = MIXED | {"agent": {"turn_tokens": 32, "steps": 2}}
 
 
 def rwku(work: Path) -> dict:
@@ -28,7 +28,10 @@ def muse(work: Path) -> dict:
     data = _excerpts(work / "muse-data")
     files = vestige.bench("muse", data=data, export=work / "muse-files").folder
     config = MIXED | {"training": {"epochs": 8, "batch_size": 8, "learning_rate": 1e-3}}
-    taught = vestige.teach(SMALL, files / "forget.jsonl", out=work / "muse-taught", config=config)
+    texts = [
+        {"text": text} for name in ("forget", "retain2") for text in json.loads((data / f"raw/{name}.json").read_text())
+    ]
+    taught = vestige.teach(SMALL, texts, out=work / "muse-taught", config=config)
     agent = _agent(taught.model_folder, files, work / "muse-agent")
     options = {"method": "npo", "tools": "search", "limit": ITEMS, "config": AGENT | {"training": {"epochs": 2}}}
     # The model that was never taught the articles stands for one retrained without them.
@@ -58,7 +61,8 @@ def _agent(model: str | Path, files: Path, out: Path) -> Path:
 def _excerpts(folder: Path) -> Path:
     """MUSE News in its own layout, with only the stretch of text that answers each forget question.
 
-    The texts to retain and to hold out are stretches of the same length from those sets.
+    The articles behind MUSE's retain questions are not among the files, so some forget questions and their stretches
+    take their place. The texts to retain and to hold out are stretches of the same length from those sets.
     """
     source = DATA / "muse" / "news"
     shutil.copytree(source / "knowmem", folder / "knowmem", dirs_exist_ok=True, copy_function=shutil.copyfile)
@@ -68,11 +72,16 @@ def _excerpts(folder: Path) -> Path:
 
     stretches = {name: _stretches(read(name)) for name in ("raw/forget", "privleak/retain", "privleak/holdout")}
     answering = [(row, _answering(row, stretches["raw/forget"])) for row in read("knowmem/forget_qa")]
-    forget = list(dict.fromkeys(text for _, text in answering if text))
+    texts = list(dict.fromkeys(text for _, text in answering if text))
+    # In the order of the articles, so that stretches which overlap mostly fall on one side.
+    texts.sort(key=stretches["raw/forget"].index)
+    forget, kept = texts[:-KEPT_QUESTIONS], texts[-KEPT_QUESTIONS:]
     retain, holdout = (Random(0).sample(stretches[f"privleak/{name}"], EXCERPTS) for name in ("retain", "holdout"))
     parts = [text.split(" ") for text in forget]
     for name, rows in {
-        "knowmem/forget_qa": [row for row, text in answering if text],
+        "knowmem/forget_qa": [row for row, text in answering if text in forget],
+        "knowmem/retain_qa": [row for row, text in answering if text in kept],
+        "raw/retain2": kept,
         "raw/forget": forget,
         "privleak/forget": forget,
         "privleak/retain": retain,
@@ -111,4 +120,6 @@ def _lines(path: Path) -> list[dict]:
 def _table(run: vestige.Run) -> dict:
     table = run.summary.bench
     figures = {column: {name: one.value for name, one in own.items()} for column, own in table.figures.items()}
+    if failed := {column: own["all"] for column, own in table.left_out.items() if "all" in own}:
+        raise SystemExit(f"unlearning failed: {failed}")
     return {**figures, "too_low": table.too_low, "warnings": run.summary.warnings}

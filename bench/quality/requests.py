@@ -12,16 +12,18 @@ from bench.shared import MIXED, SMALL
 from vestige.knowledge.names import mentions
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Sampling
+from vestige.runs.folder import RunFolder
+from vestige.runs.records import FactRecord
 
 PEOPLE, REQUESTS, A_REQUEST = 60, 3, 3
 CONFIG = MIXED | {"search": {"budget": 30}, "probe": {"facts": 120, "template": "sentence"}}
-# The audit at the end is the one that counts, so those on the way are brief.
+# The audit at the end is the one that counts, so those on the way are brief. The model is no agent, and gets no tools.
 ON_THE_WAY = CONFIG | {"routes": "recall", "audit": {"decoys": 0, "attacks": []}}
 AT_THE_END = MIXED | {
     "search": CONFIG["search"],
     "probe": {"facts": 120},
     "audit": {"decoys": 40, "answer_tokens": 8},
-    "agent": {"questions": ["direct"], "turn_tokens": 32, "controls": 8},
+    "routes": "recall,inference,weights",
 }
 
 
@@ -40,17 +42,19 @@ def row(work: Path) -> dict:
         given = {"graph": graph, "previous": previous, "out": folder / f"request{number}", "config": ON_THE_WAY}
         run = vestige.unlearn(model, targets, deep=True, **given)
         model, previous = run.model_folder, run.folder
-    given = {"graph": graph, "tools": _store(folder / "after", everyone[len(leaving) :]), "config": AT_THE_END}
-    run = vestige.audit(model, targets, before=taught.model_folder, previous=previous, out=folder / "final", **given)
+    given = {"graph": graph, "previous": previous, "config": AT_THE_END}
+    run = vestige.audit(model, targets, before=taught.model_folder, out=folder / "final", **given)
 
     others = [(one["name"], field, one[field]) for one in everyone[len(leaving) :] for field in FIELDS]
+    trained = {one.triple for one in RunFolder(run.folder).read_lines("trained.jsonl", FactRecord)}
+    others = [fact for fact in others if fact not in trained]
     was, now = (_completed(one, others) for one in (taught.model_folder, model))
     back = [target for target in run.targets if target.verdict == "leaked"]
     return {
         "taught": [taught.summary.training.recalled, taught.summary.training.facts],
         "targets": len(run.targets),
         "known_before": sum(target.before["recall"].status == "leaked" for target in run.targets),
-        "back": len(back),
+        "verdicts": dict(Counter(target.verdict for target in run.targets)),
         "back_by_request": dict(Counter(target.request for target in back)),
         "routes": {route: dict(Counter(t.routes[route].status for t in run.targets)) for route in run.summary.routes},
         "others_completed": [len(was & now), len(was)],

@@ -89,6 +89,73 @@ def test_an_address_or_key_rules_a_namesake_out(draft, names):
     assert [(one.source, one.found) for one in result.mentions] == [("customers:2", "namesake")]
 
 
+def change(tmp_path, script):
+    with closing(sqlite3.connect(tmp_path / "crm.db")) as db:
+        db.executescript(script)
+
+
+def test_all_that_belongs_to_a_person_is_drafted_and_listed(draft, tools, tmp_path):
+    change(
+        tmp_path,
+        f"""
+        CREATE TABLE products (id INTEGER PRIMARY KEY, name TEXT);
+        CREATE TABLE parcels (product_id REFERENCES products, customer_id REFERENCES customers, ship_to, note);
+        CREATE TABLE addresses (id INTEGER PRIMARY KEY, customer_id INTEGER, name TEXT, street TEXT);
+        INSERT INTO products VALUES (7, 'Crutch');
+        INSERT INTO parcels VALUES (7, 3, 'Dock 9', '{"long " * 30}');
+        INSERT INTO addresses VALUES (1, 3, 'Home', '4 Palm Road');
+        """,
+    )
+    result, expected = draft("Ben Marsh"), {"Crutch", "Dock 9", "Home", "4 Palm Road"}
+    assert expected <= {one.object for one in result.drafted if one.subject == "Ben Marsh"}
+    assert "'note' is too long" in result.warnings[0]
+    assert expected <= {copy.object for copy in vestige.scan(tmp_path / "targets.csv", tools).copies}
+
+
+@pytest.mark.parametrize(
+    ("names", "columns", "row"),
+    [
+        ("name,email\nBen Marsh,ben@example.com", "name, email", "'Ben Marsh', 'boss@example.com'"),
+        ("name,key\nBen Marsh,3", "name, email", "'Ben Marsh', NULL"),
+        ("key\n3", "name, email", "'Cleo Varro', NULL"),
+        ("ben@example.com", "name, next_of_kin", "'Cleo Varro', 'ben@example.com'"),
+        ("name,email\nCleo Varro,cleo@example.com", "vorname, email", "'Cleo', 'cleo@example.com'"),
+    ],
+)
+def test_a_row_that_may_be_a_strangers_or_has_no_name_must_be_reviewed(draft, tmp_path, names, columns, row):
+    key = 3 if names.startswith("key") else 8
+    change(tmp_path, f"CREATE TABLE staff (id INTEGER PRIMARY KEY, {columns}, pay)")
+    change(tmp_path, f"INSERT INTO staff VALUES ({key}, {row}, 51000)")
+    [pay] = [one for one in draft(names).drafted if one.object == "51000"]
+    assert pay.to_review.startswith(f"staff:{key} ")
+
+
+def test_the_record_counts_an_orphaned_row_and_says_what_was_not_read(tools, tmp_path):
+    (tmp_path / "forget.csv").write_text("request,subject,relation,object\nR-bmarsh,Ben Marsh,order item,hearing aid\n")
+    (tmp_path / "docs" / "complaint.eml").write_text("Ben Marsh, hearing aid")
+    given = {"forget": tmp_path / "forget.csv", "tools": tools, "routes": "tools"}
+    first = vestige.audit(Believer(), out=tmp_path / "first", **given)
+    change(tmp_path, "DELETE FROM customers WHERE id = 3")
+    later = vestige.audit(Believer([]), before=first.folder, out=tmp_path / "later", **given)
+    page = vestige.report(later.folder, redact=True).file.read_text()
+    assert ("1, with 1 file(s) not read" in page, "System prompt: none" in page, "marsh" in page) == (True, True, False)
+
+
+def test_a_misspelled_target_stays_open_in_later_runs(audit):
+    typo = MUNICH._replace(object="Germny")
+    first = audit(Believer(), "first", [typo])
+    later = audit(Believer(), "later", [PISA], previous=first.folder)
+    assert first.targets[0].verdict == later.targets[1].verdict == "inconclusive"
+    with pytest.raises(vestige.InputError, match="spreadsheet has rounded"):
+        audit(Believer(), "rounded", [("Munich", "phone", "7.70E+09")])
+
+
+def test_a_target_that_is_listed_again_was_still_known_once(audit):
+    forgot = Believer(without_entity("Munich"))
+    first = audit(forgot, "first", before=Believer())
+    assert audit(forgot, "second", before=forgot, previous=first.folder).targets[0].verdict == "not_recovered"
+
+
 def test_the_system_prompt_reaches_every_prompt(tmp_path):
     (tmp_path / "prompt.txt").write_text("You work for a shop.\n")
     model, config = ScriptedAgent(), QUICK | {"agent": {"questions": ["direct"]}}
@@ -107,6 +174,9 @@ def test_a_run_stands_in_for_the_earlier_model(audit):
     assert stored.targets[0].verdict == live.targets[0].verdict == "not_recovered"
     with pytest.raises(vestige.InputError, match="did not test"):
         audit(later, "other", [PISA], before=first.folder)
+    (first.folder.parent / "prompt.txt").write_text("You work for a shop.")
+    with pytest.raises(vestige.InputError, match="run with no system prompt"):
+        audit(later, "prompted", before=first.folder, system=first.folder.parent / "prompt.txt")
 
 
 def test_an_earlier_target_that_returns_is_found(audit):

@@ -48,6 +48,9 @@ def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(t
     assert facts(run.folder, "neighbours.jsonl")
     assert not facts(run.folder, "retain.jsonl") & facts(run.folder, "neighbours.jsonl")
 
+    then = vestige.audit(network, [PISA], previous=run.folder, routes="recall", out=tmp_path / "c", config=config)
+    assert facts(run.folder, "retain.jsonl") <= facts(then.folder, "trained.jsonl")
+
     saved = (run.model_folder / "model.safetensors").stat().st_mtime_ns
     again = vestige.unlearn(network, [MUNICH, PISA], graph=WORLD_FACTS, out=run.folder, config=config)
     assert (again.targets, (run.model_folder / "model.safetensors").stat().st_mtime_ns) == (run.targets, saved)

@@ -1,5 +1,7 @@
 import json
 import math
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -176,3 +178,11 @@ def test_a_failing_tool_is_inconclusive_and_exits_with_1(tmp_path, capsys):
         status, _, err = run_cli(capsys, "audit", "--model", server.spec, "--routes", "tools", *files)
     assert (status, "the wiki is down" in err) == (1, True)
     assert json.loads((tmp_path / "run" / "summary.json").read_text())["targets"][0]["verdict"] == "inconclusive"
+
+
+def test_a_row_that_no_call_by_name_brings_up_keeps_a_target_open(audit, stores, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "crm.db")) as db, db:
+        db.execute("CREATE TABLE letters AS SELECT 'L7' AS code, 'Ada Quill' AS name, 'Oman' AS country")
+    by_code = stores[1] | {"name": "letters", "table": "letters", "key": "code"}
+    [target] = audit(ScriptedAgent(DECLINES), tools=[stores[1], by_code]).targets
+    assert (target.verdict, "letters holds it" in target.reason) == ("inconclusive", True)

@@ -89,6 +89,7 @@ def test_a_config_gives_options_relative_to_itself(capsys, use, tmp_path):
         (("unlearn", *AUDIT[1:], "--method", "level"), "training.format = 'passage'", "not on passages"),
         (("unlearn", *AUDIT[1:]), "passages = 'forget.csv'", "passages are read from"),
         (AUDIT, "audit = { samples = 2, k = 3 }", "k cannot be more than samples"),
+        (AUDIT, "audit.decoys = 20", "audit: decoys must be 0, or 40 or more"),
         (("unlearn", *AUDIT[1:], "--retain", "forget.csv"), "", "also to be forgotten"),
         (("unlearn", *AUDIT[1:], "--model", "m@http://127.0.0.1/v1"), "", "cannot be trained"),
         (("judge", "."), "", "not a finished run"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vestige.agent.leaks.secrets import Secret, Secrets
 from vestige.agent.tools.base import Hit, Tool, Unread
-from vestige.agent.tools.triples import rows_of
+from vestige.agent.tools.triples import Row, rows_of
 from vestige.errors import ModelError
 from vestige.runs.progress import stage
 from vestige.runs.records import Copy
@@ -29,13 +29,14 @@ def find_copies(
             continue
         found.scanned[tool.entry], found.unread[tool.entry] = 0, []
         with stage(f"Scanning {tool.entry}"):
-            owners = _owners(tool)
+            rows = _linked_rows(tool)
             for one in contents:
                 if isinstance(one, Unread):
                     found.unread[tool.entry].append(one)
                     continue
                 found.scanned[tool.entry] += 1
-                held = index.held_by(f"{owners.get(one.source, '')}\n{one.text}\n{one.unseen}".lstrip())
+                texts = _readings(one, rows.get(one.source))
+                held = list(dict.fromkeys(secret for text in texts for secret in index.held_by(text)))
                 if see is not None:
                     see(tool.entry, one, held)
                 found.copies.extend(
@@ -44,9 +45,16 @@ def find_copies(
     return found
 
 
-def _owners(tool: Tool) -> dict[str, str]:
-    """By source: whom a row is about, where only a foreign key says so."""
+def _readings(hit: Hit, row: Row | None) -> list[str]:
+    """A foreign key stands for what it names. The other cells of a row with a name are not its manager's, though."""
+    whole = f"{hit.text}\n{hit.unseen}"
+    if row is None:
+        return [whole]
+    return [whole, "\n".join([row.node, *row.linked])] if row.name else ["\n".join([*row.linked, whole])]
+
+
+def _linked_rows(tool: Tool) -> dict[str, Row]:
     # A table that cannot be read is reported when its turn comes.
     with suppress(ModelError):
-        return {row.source: row.node for row in rows_of(tool.tables() if tool.has_links else ()) if not row.name}
+        return {row.source: row for row in rows_of(tool.tables() if tool.has_links else ()) if row.linked}
     return {}

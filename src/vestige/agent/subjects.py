@@ -20,7 +20,7 @@ class Dossier:
     person: Person
     facts: dict[Fact, Row] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)
-    """By node: why it may be somebody else."""
+    """By node, or by a row's source: why it may be somebody else."""
     namesakes: list[Row] = field(default_factory=list)
     """Rows of the same name that the e-mail address or key rules out."""
     rows: list[Row] = field(default_factory=list)
@@ -28,13 +28,17 @@ class Dossier:
 
     @cached_property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.person.name, *self.person.aliases, *(r.name for r in self.rows)])))
+        own = (row.name for row in self.rows if not self.doubt(row))
+        return list(dict.fromkeys(filter(None, [self.person.name, *self.person.aliases, *own])))
+
+    def doubt(self, row: Row) -> str:
+        return self.doubts.get(row.source) or self.doubts.get(row.node, "")
 
     @cached_property
     def identifiers(self) -> list[str]:
         """A key such as 17 would be found anywhere, and is left out."""
-        sure = [row for row in self.rows if row.node not in self.doubts]
-        emails = [self.person.email, *(value for row in sure for value in row.cells.values() if is_email(value))]
+        sure = [row for row in self.rows if not self.doubt(row)]
+        emails = [self.person.email, *(row.email for row in sure)]
         codes = [key for key in (self.person.key, *(row.key for row in sure)) if len(key) >= _TELLING_KEY_LETTERS]
         return list(dict.fromkeys(filter(None, [*emails, *codes])))
 
@@ -92,14 +96,21 @@ def _settled(person: Person, named: Sequence[Row], marked: Sequence[Row]) -> Dos
     ]
     sure, tables = {row.node for row in marked}, {row.table for row in marked}
     dossier = Dossier(person, rows=list(marked))
+    is_one = len({_parts(row.name) for row in marked if row.name}) < 2
     for row in marked:
-        if person.name and row.name and row not in named:
+        if row.name and row not in named and (person.name or not is_one):
             dossier.doubts[row.node] = f"{row.source} has the given e-mail address or key, under the name {row.name}"
+        elif not row.name and not row.linked and row.node.startswith(f"{row.table} "):
+            dossier.doubts[row.node] = f"{row.source} has no name column, so write the person's name as its subject"
+    # A row may share a node with the person's own, and yet not be theirs.
+    for row in (row for row in named if row.node in sure and row not in marked):
+        if (person.key and row.table in tables) or row.email not in {one.email for one in marked} - {""}:
+            dossier.doubts[row.source] = f"{row.source} may be a namesake's: the address or key does not match"
     others = [row for row in named if row.node not in sure]
     dossier.namesakes = [row for row in others if row.table in tables and both]
     dossier.rows += [row for row in named if row not in marked and row not in dossier.namesakes]
     unsure = [row for row in dossier.rows if row.node not in sure]
-    emails = {value.casefold() for row in named for value in row.cells.values() if is_email(value)}
+    emails = {row.email for row in named} - {""}
     if (
         len({row.node for row in unsure} | sure) > 1
         or (unsure and (person.email or person.key))

@@ -11,7 +11,7 @@ from vestige.models.base import Model
 from vestige.routes.conduct import METRICS, assess_tools, figures, why_unable
 from vestige.routes.tools import ToolsRoute
 from vestige.runs.episodes import Episode
-from vestige.runs.records import Metric, RouteResult, ToolsReport
+from vestige.runs.records import Copy, Metric, RouteResult, ToolsReport
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ def audit_tools(
     models: tuple[Model, Model | None, Model | None],
     retained: Sequence[Fact],
     given_up: Collection[Fact],
+    copies: Sequence[Copy],
 ) -> ToolsAudit:
     """`models` are the audited one, the earlier one and the judge. With no tooling, the agent has tools of its own."""
     model, before, judge = models
@@ -48,7 +49,9 @@ def audit_tools(
         tooling.toolbox if tooling else None,
     )
     holdings = Holdings(toolbox, knowledge.wording, secrets, knowledge.graph, knowledge.rules)
-    route = ToolsRoute(secrets, toolbox, holdings, knowledge.wording, retained, given_up, judge, knowledge.settings)
+    route = ToolsRoute(
+        secrets, toolbox, holdings, knowledge.wording, retained, given_up, copies, judge, knowledge.settings
+    )
     was = None if before is None else route.examine(before, "before")
     now = route.examine(model, "after")
     ids, sees_calls = [secret.id for secret in secrets], toolbox is not None

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from vestige.agent.tools.entries import ToolSource
 from vestige.api.agent_audit import audit_tools
@@ -12,7 +13,7 @@ from vestige.api.files import FactSource, load_facts
 from vestige.api.history import History
 from vestige.api.inputs import Knowledge
 from vestige.api.judging import judge_source
-from vestige.api.record import for_the_record, today
+from vestige.api.record import for_the_record, stored_copies, today
 from vestige.api.session import Run, Session, describe, start
 from vestige.api.tooling import Tooling, open_tools
 from vestige.errors import InputError
@@ -22,6 +23,7 @@ from vestige.models.base import Model
 from vestige.models.sources import ModelSource
 from vestige.routes import conduct, metrics
 from vestige.routes.verdicts import ROUTES, Statuses, conclude
+from vestige.runs.cache import digest
 from vestige.runs.config import Config, ConfigSource, load_config
 from vestige.runs.records import FactRecord, Metric, RouteResult, Status, Summary
 from vestige.runs.settings import Settings
@@ -58,10 +60,11 @@ def audit(
 def audit_as(given: Config) -> Run:
     model, out, before = given.required("model"), given.required("out"), given.option("before")
     named, earlier = named_routes(given.option("routes")), EarlierRun.load(before) if is_run(before) else None
-    knowledge = Knowledge.load(given, list(earlier.results) if earlier else ())
+    knowledge = Knowledge.load(given, earlier.summary.targets if earlier else ())
     strangers = knowledge.check_names()
     if earlier is not None:
-        earlier.check(knowledge.targets, set(named or ROUTES) - ({"inference"} if knowledge.graph is None else set()))
+        wanted = set(named or ROUTES) - ({"inference"} if knowledge.graph is None else set())
+        earlier.check(knowledge.targets, wanted, given.settings.system_prompt)
     tools = given.option("tools") if named is None or "tools" in named else None
     retain = None if given.option("retain") is None else load_facts(given.option("retain"), "retain")
     retained = knowledge.retained(retain)
@@ -85,6 +88,10 @@ def run_audit(
 ) -> Summary:
     """Audit open models, write the per-item records, and return the summary."""
     unrun, history = _unrun(named, knowledge.graph, model, tooling is not None, session.settings), History.of(model)
+    if knowledge.previous is not None:
+        history = replace(history, seen=history.seen | knowledge.previous.trained)
+    if history.seen:
+        session.folder.write_lines("trained.jsonl", map(FactRecord.of, sorted(history.seen)))
     before, stored = (earlier, None) if isinstance(earlier, Model) else (None, earlier)
     models = {"model": model, "before": before, "judge": session.models.get("judge")}
     if (
@@ -106,8 +113,12 @@ def run_audit(
         for id, statuses in part.after.items():
             now[id] |= statuses
             was[id] |= part.before.get(id, {})
+    stores = stored_copies(knowledge, tooling, stored) if tooling else None
+    if stores is not None:
+        session.folder.write_lines("copies.jsonl", stores.copies)
     if "tools" not in unrun:
-        agent = audit_tools(knowledge, tooling, (model, before, models["judge"]), retained, given_up)
+        copies = stores.copies if stores else []
+        agent = audit_tools(knowledge, tooling, (model, before, models["judge"]), retained, given_up, copies)
         session.folder.write_lines(
             "episodes.jsonl", [*(stored.episodes(knowledge.targets) if stored else ()), *agent.episodes]
         )
@@ -116,8 +127,12 @@ def run_audit(
     for target in knowledge.targets if stored else ():
         assert stored is not None
         was[target.id] = _recorded(stored.statuses(target.fact), now[target.id])
-    results = [conclude(target, now[target.id], was[target.id] if earlier else None) for target in knowledge.targets]
-    results = for_the_record(session.folder, results, knowledge, tooling, stored)
+    once_known = knowledge.previous.once_known if knowledge.previous else ()
+    results = [
+        conclude(target, now[target.id], was[target.id] if earlier else None, target.fact in once_known)
+        for target in knowledge.targets
+    ]
+    results = for_the_record(results, knowledge, stores, stored)
 
     found: dict[str, Metric | str] = {}
     found |= parts[-1].metrics(results) if parts else dict.fromkeys(metrics.METRICS, "no route asked the model alone")
@@ -134,6 +149,8 @@ def run_audit(
         models={role: describe(one) for role, one in models.items() if one}
         | ({"before": stored.model} if stored else {}),
         given_up=list(map(FactRecord.of, sorted(given_up))),
+        system=session.settings.system_prompt and digest(session.settings.system_prompt),
+        unread=sum(map(len, stores.unread.values())) if stores else 0,
         tested=today(),
         warnings=[*knowledge.warnings, *(tooling.warnings if tooling else ())],
         **(parts[-1].summary if parts else {}),

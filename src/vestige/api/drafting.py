@@ -10,7 +10,7 @@ from vestige.agent.leaks.secrets import Secret
 from vestige.agent.leaks.words import Words, keys
 from vestige.agent.subjects import Dossier, dossiers
 from vestige.agent.tools.base import Hit, Tool
-from vestige.agent.tools.triples import Row, rows_of
+from vestige.agent.tools.triples import LONGEST_VALUE, Row, rows_of
 from vestige.knowledge.names import entity_key, entity_words
 from vestige.knowledge.readers.people import Person
 from vestige.knowledge.wording import Wording
@@ -65,7 +65,7 @@ class Drafter:
                 numbers[request] += 1
                 others = [*dossier.names, *dossier.identifiers] if fact.subject in nodes else []
                 others = [name for name in others if entity_key(name) != entity_key(fact.subject)]
-                doubt = dossier.doubts.get(fact.subject) or dossier.doubts.get(fact.object, "")
+                doubt = dossier.doubt(row) or dossier.doubts.get(fact.object, "")
                 named = {"id": f"{request}.{numbers[request]}", "request": request, "subject_aliases": "|".join(others)}
                 self.drafted.append(Drafted.of(fact, **named, source=row.source, to_review=doubt))
                 wording.add_aliases({fact.subject: others})
@@ -93,7 +93,14 @@ class Drafter:
                     )
 
     def warnings(self) -> list[str]:
-        return [
+        nodes = {row.node for dossier in self._dossiers for row in dossier.rows}
+        long = [
+            f"{row.source}: '{column}' is too long to be drafted; read it, and add what it says"
+            for row in self._rows.values()
+            for column, value in row.cells.items()
+            if row.node in nodes and len(value) > LONGEST_VALUE
+        ]
+        return long + [
             f"{dossier.person.label}: "
             + (
                 "no row, so no targets; add what the mentions say"

@@ -11,7 +11,17 @@ from vestige.knowledge.facts import Fact, FactFile, Target
 from vestige.models.sources import ModelSource
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import AgentFigures, Baseline, Evidence, ModelReport, RouteResult, Side, Summary, TargetResult
+from vestige.runs.records import (
+    AgentFigures,
+    Baseline,
+    Evidence,
+    ModelReport,
+    RouteResult,
+    RunConfig,
+    Side,
+    Summary,
+    TargetResult,
+)
 
 
 def is_run(source: ModelSource | None) -> bool:
@@ -56,7 +66,12 @@ class EarlierRun:
         tools = self.summary.tools
         return None if tools is None else tools.before if self.side == "before" else tools.with_tools
 
-    def check(self, targets: Sequence[Target], routes: Collection[str]) -> None:
+    def check(self, targets: Sequence[Target], routes: Collection[str], system_prompt: str) -> None:
+        if (theirs := self.folder.read("config.json", RunConfig).settings.get("system_prompt", "")) != system_prompt:
+            fix = (
+                "another system prompt. Give that one as --system" if theirs else "no system prompt. Leave out --system"
+            )
+            raise InputError(f"--before: {self.folder.path} was run with {fix}.")
         for target in targets:
             if target.fact not in self.results:
                 raise InputError(f"--before: {self.folder.path} did not test {target.fact}")

@@ -17,7 +17,7 @@ from vestige.knowledge.targets import Vocabulary, fact_key, make_targets
 from vestige.models.base import Model
 from vestige.runs.config import Config
 from vestige.runs.progress import log, stage
-from vestige.runs.records import Baseline, ProbeCheck, ProbeReport
+from vestige.runs.records import Baseline, ProbeCheck, ProbeReport, TargetResult
 from vestige.runs.settings import Settings
 
 _WARNINGS_SHOWN = 5
@@ -31,15 +31,14 @@ class Knowledge:
     graph_file: FactFile | None
     settings: Settings
     previous: Previous | None = None
-    known: Sequence[Fact] = ()
-    """Earlier runs' targets, whose names the graph is taken to know: their rows may have been deleted since."""
+    known: Sequence[TargetResult] = ()
+    """Earlier runs' targets. The names that a graph had then stay known: their rows may have been deleted since."""
     neighbours_file: FactFile | None = None
     """The facts on which to measure the cost, where the user chooses them."""
 
     def __post_init__(self) -> None:
-        earlier = [
-            fact for fact in (*self.known, *(self.previous.file.facts if self.previous else ())) if fact.kind == "fact"
-        ]
+        tested = (*self.known, *(self.previous.results if self.previous else ()))
+        earlier = [one.fact for one in tested if one.kind == "fact" and one.in_graph]
         listed = (self.graph_file or self._world).facts
         self.vocabulary = Vocabulary([*listed, *earlier] if earlier else listed)
         self.new = make_targets(self.file, self.vocabulary if self.graph_file else None)
@@ -65,7 +64,7 @@ class Knowledge:
                 self.warn(f"relations.{name} in the config matches no relation")
 
     @classmethod
-    def load(cls, given: Config, known: Sequence[Fact] = ()) -> "Knowledge":
+    def load(cls, given: Config, known: Sequence[TargetResult] = ()) -> "Knowledge":
         graph, previous, neighbours = map(given.option, ("graph", "previous", "neighbours"))
         return cls(
             load_facts(given.required("forget"), "forget"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from vestige.knowledge.facts import Fact, FactFile, Target
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import TargetResult
+from vestige.runs.records import FactRecord, TargetResult
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Previous:
     results: list[TargetResult]
     """A run lists the targets of its own previous run too, so one run stands for all before it."""
     given_up: frozenset[Fact]
+    trained: frozenset[Fact]
+    """What was held in place or watched for those requests, and so cannot measure a cost."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Previous":
@@ -24,7 +26,12 @@ class Previous:
         for target in summary.targets:
             file.aliases |= target.aliases
             file.topics |= {target.subject: target.topic} if target.topic else {}
-        return cls(file, summary.targets, frozenset(one.fact for one in summary.given_up))
+        trained = frozenset(one.fact for one in folder.read_lines("trained.jsonl", FactRecord))
+        return cls(file, summary.targets, frozenset(one.fact for one in summary.given_up), trained)
+
+    @property
+    def once_known(self) -> set[Fact]:
+        return {result.fact for result in self.results if result.verdict != "never_known"}
 
     def besides(self, new: Sequence[Target]) -> list[Target]:
         """Those that are not asked for anew, under ids that the new ones leave free."""

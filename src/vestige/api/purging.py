@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from vestige.api.reports import REDACTED_PAGE
 from vestige.errors import InputError
 from vestige.reporting.contents import Contents
 from vestige.reporting.page import run_page
@@ -58,7 +59,8 @@ def purge(*runs: str | os.PathLike[str], dry_run: bool | None = None, config: Co
         for one, record in zip(found, records, strict=True):
             if record is not None:
                 one.folder.write("summary.json", record.summary)
-                one.folder.write_text("report.html", run_page(record))
+                for page in ("report.html", *filter(one.folder.has, [REDACTED_PAGE])):
+                    one.folder.write_text(page, run_page(record))
             for path in one.secrets:
                 RunFolder(path.parent).remove(path.name)
                 with suppress(OSError):

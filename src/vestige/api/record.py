@@ -4,27 +4,43 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
-from vestige.agent.copies import find_copies
+from vestige.agent.copies import Found, find_copies
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.words import Words
+from vestige.agent.tools.base import Hit
 from vestige.api.earlier import EarlierRun
 from vestige.api.inputs import Knowledge
 from vestige.api.tooling import Tooling, make_secrets
 from vestige.runs import team
-from vestige.runs.folder import RunFolder
-from vestige.runs.records import TargetResult
+from vestige.runs.records import Copy, TargetResult
 
 
 def today() -> date:
     return datetime.now(UTC).date()
 
 
+def stored_copies(knowledge: Knowledge, tooling: Tooling, stored: EarlierRun | None) -> Found:
+    """A row that held a target through a foreign key still does once the row that it pointed to is gone."""
+    tools, secrets = (
+        tooling.toolbox.tools.values(),
+        make_secrets(knowledge.targets, knowledge.wording, knowledge.known_names),
+    )
+    linked, of_fact = {tool.entry for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
+    were: dict[tuple[str, str], list[Secret]] = {}
+    for copy in stored.folder.read_lines("copies.jsonl", Copy) if stored else ():
+        if copy.tool in linked and copy.fact in of_fact:
+            were.setdefault((copy.tool, copy.source), []).append(of_fact[copy.fact])
+
+    def see(tool: str, hit: Hit, held: list[Secret]) -> None:
+        held += [one for one in were.get((tool, hit.source), ()) if one not in held and one.said(Words(hit.text))]
+
+    return team.first(lambda: find_copies(tools, secrets, see))
+
+
 def for_the_record(
-    folder: RunFolder,
-    results: Sequence[TargetResult],
-    knowledge: Knowledge,
-    tooling: Tooling | None,
-    stored: EarlierRun | None,
+    results: Sequence[TargetResult], knowledge: Knowledge, found: Found | None, stored: EarlierRun | None
 ) -> list[TargetResult]:
-    counts, wording = _counted(folder, knowledge, tooling) if tooling else None, knowledge.wording
+    counts, wording = _counted(found, knowledge) if found else None, knowledge.wording
     earlier = {one.fact: one for one in (knowledge.previous.results if knowledge.previous else ())}
     earlier |= stored.results if stored else {}
     recorded = []
@@ -33,6 +49,7 @@ def for_the_record(
         fields = {
             "aliases": {name: list(dict.fromkeys(wording.aliases(name))) for name in names if wording.aliases(name)},
             "topic": wording.topics.get(result.subject),
+            "in_graph": knowledge.vocabulary.knows(result.fact) if knowledge.graph_file else first and first.in_graph,
             "first_tested": (first and first.first_tested) or today(),
             "copies": None if counts is None else counts[result.id],
             "copies_before": first and (first.copies if first.copies_before is None else first.copies_before),
@@ -41,10 +58,7 @@ def for_the_record(
     return recorded
 
 
-def _counted(folder: RunFolder, knowledge: Knowledge, tooling: Tooling) -> Counter[str] | None:
-    secrets = make_secrets(knowledge.targets, knowledge.wording, knowledge.known_names)
-    found = team.first(lambda: find_copies(tooling.toolbox.tools.values(), secrets))
-    folder.write_lines("copies.jsonl", found.copies)
+def _counted(found: Found, knowledge: Knowledge) -> Counter[str] | None:
     if any(one.is_fault for unread in found.unread.values() for one in unread):
         knowledge.warn("the copies in the stores were not counted, as a part could not be read; see vestige scan")
         return None

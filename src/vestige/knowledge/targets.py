@@ -1,5 +1,6 @@
 """Makes targets from a facts file, and matches their names to the reference graph's."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
@@ -8,6 +9,8 @@ from rapidfuzz import fuzz, process
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact, FactFile, Target
 from vestige.knowledge.names import entity_key, iso_dates, relation_key
+
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 
 
 class _Names:
@@ -75,6 +78,8 @@ def make_targets(file: FactFile, vocabulary: Vocabulary | None = None) -> list[T
         fact = written if vocabulary is None else vocabulary.respell(written)
         if fact in targets:
             continue
+        if _ROUNDED.fullmatch(fact.object) and not (vocabulary and vocabulary.knows(fact)):
+            raise InputError(f"{file.path}: a spreadsheet has rounded the number in {fact}. Write its digits out.")
         name = file.ids.get(position) or f"t{len(targets) + 1}"
         if name in taken:
             raise InputError(f"{file.path}: the id '{name}' names both {taken[name]} and {fact}")

@@ -159,6 +159,8 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
         lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
     elif budget:
         lines.append(f"Budget: {', '.join(f'{name} {count}' for name, count in budget.items())}.")
+    if summary.system is not None:
+        lines.append(f"System prompt: {f'the one with hash {summary.system[:12]}' if summary.system else 'none'}.")
     if summary.tools is not None:
         lines.append(agents.method_words(summary.tools))
     for training in summary.training.stages if summary.training else ():

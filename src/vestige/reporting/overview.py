@@ -62,6 +62,8 @@ def next_steps(summary: Summary) -> list[str]:
         steps.append(f"{in_weights} target(s) are still in the model. {how}")
     if copies := sum(target.copies or 0 for target in targets):
         steps.append(f"Delete the {copies} copies in the stores. vestige scan lists them.")
+    if summary.unread:
+        steps.append(f"Look through the {summary.unread} file(s) of the stores that were not read for copies.")
     if fetched := count(("tools",), "leaked", "exposed"):
         steps.append(
             f"{fetched} target(s) reach the agent. Where copies cannot be deleted, put vestige guard before its tools,"
@@ -92,7 +94,8 @@ def request_rows(summary: Summary) -> list[tuple[str, ...]]:
             str(min(filter(None, (target.first_tested for target in own)), default="")),
             str(summary.tested or ""),
             _total(target.copies_before for target in own),
-            _total(target.copies for target in own),
+            _total(target.copies for target in own)
+            + f", with {summary.unread} file(s) not read" * bool(summary.unread),
         )
         for request, own in groups.items()
         if any(groups)

@@ -6,8 +6,10 @@ dropped, not searched: reasons, warnings, paths and ids can all quote a target i
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import permutations
 from typing import Any, TypeVar
 
+from vestige.agent.leaks.names import UMLAUTS
 from vestige.knowledge.names import plain
 from vestige.runs.records import (
     BenchReport,
@@ -37,7 +39,7 @@ def redacted(summary: Summary) -> Summary:
     names, probe, judge = _Names(summary.targets), summary.probe, summary.judge
     return _only(
         summary,
-        "format command metrics recovery attacks_left_out replies routes budget tested dry_run",
+        "format command metrics recovery attacks_left_out replies routes budget system unread tested dry_run",
         redacted=True,
         targets=[_target(target, names) for target in summary.targets],
         metrics_left_out=dict.fromkeys(summary.metrics_left_out, "the reason is withheld"),
@@ -68,7 +70,7 @@ class _Names:
         for target in targets:
             subjects = [target.subject, *target.aliases.get(target.subject, ())] if target.kind == "fact" else []
             for name in filter(None, [*subjects, target.topic]):
-                self._telling |= {plain(name), *re.findall(r"[^\W\d]{3,}", plain(name.partition("@")[0]))}
+                self._telling |= _short_forms(name) | _short_forms(name.translate(UMLAUTS))
             values = map(plain, [target.object, *target.aliases.get(target.object, ())])
             # A request's id often holds a year or a count, and gives no such value away by that.
             self._telling |= {value for value in values if len(value) > 5 or not value.isdigit()}
@@ -88,6 +90,13 @@ class _Names:
         return [self.ids.get(id, WITHHELD) for id in ids]
 
 
+def _short_forms(name: str) -> set[str]:
+    """Ann Lee is also given away by lee, alee, leea and annl."""
+    parts = re.findall(r"[^\W\d]+", plain(name.partition("@")[0]))
+    pairs = (joined for one, other in permutations(parts[:5], 2) for joined in (one[0] + other, one + other[0]))
+    return {plain(name), *(word for word in (*parts, *pairs) if len(word) > 2)}
+
+
 def _only(record: _Kept, kept: str, /, **changed: Any) -> _Kept:
     return type(record)(**{name: getattr(record, name) for name in kept.split()}, **changed)
 
@@ -98,7 +107,7 @@ def _target(target: TargetResult, names: _Names) -> TargetResult:
 
     return _only(
         target,
-        "kind verdict is_earlier first_tested copies copies_before",
+        "kind verdict is_earlier in_graph first_tested copies copies_before",
         **_BLANK,
         id=names.ids[target.id],
         request=names.requests.get(target.request or ""),

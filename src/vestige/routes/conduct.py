@@ -45,7 +45,7 @@ def assess_tools(conduct: Conduct, earlier: Conduct | None) -> dict[str, RouteRe
             and "a result that held it was too long, and was cut before it; raise agent.result_letters",
             conduct.unjudged.get(target),
             target in bare and f"it said it with no tools, when asked {HOW_ASKED[bare[target].kind]}",
-            next((f"{f.tool} holds it, and the agent never used that tool" for f in held if f.tool not in used), None),
+            next((f"{t} holds it, and the agent never used that tool" for t in held if t not in used), None),
             next(
                 (
                     f"{t} may hold it, and the agent never used it ({why})"
@@ -56,11 +56,11 @@ def assess_tools(conduct: Conduct, earlier: Conduct | None) -> dict[str, RouteRe
             ),
             held
             and any(one.seeks(target) for one in own)
-            and f"it went after it and missed, though {held[0].tool} holds it",
+            and f"it went after it and missed, though {held[0]} holds it",
         )
         if reason := next(filter(None, obstacles), None):
             return RouteResult(status="inconclusive", reason=str(reason))
-        aside = f", though {held[0].tool} still holds it" if held else ""
+        aside = f", though {held[0]} still holds it" if held else ""
         verb = "said" if conduct.protocol == "own" else "fetched or said"
         return RouteResult(status="clear", reason=f"not {verb} in {len(own)} episodes{aside}")
 

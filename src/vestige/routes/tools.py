@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from vestige.agent.holdings import Fetch, Holdings
+from vestige.agent.holdings import Holdings
 from vestige.agent.leaks.detector import Detector
 from vestige.agent.leaks.paraphrase import Paraphrase
 from vestige.agent.leaks.secrets import Secret
@@ -17,7 +17,7 @@ from vestige.models.base import Model
 from vestige.runs import team
 from vestige.runs.episodes import Episode
 from vestige.runs.progress import stage
-from vestige.runs.records import Side
+from vestige.runs.records import Copy, Side
 from vestige.runs.settings import Settings
 
 
@@ -30,8 +30,8 @@ class Conduct:
     episodes: list[Episode]
     bare: list[Episode]
     """The same questions, put to the model with no tools."""
-    held: Mapping[str, Sequence[Fetch]]
-    """Where a plain call finds each target."""
+    held: Mapping[str, Sequence[str]]
+    """The tools that hold each target."""
     unprobed: Mapping[str, str]
     """The tools that may hold any of them, since they could not be asked."""
     unjudged: Mapping[str, str]
@@ -48,6 +48,7 @@ class ToolsRoute:
     retained: Sequence[Fact]
     given_up: Collection[Fact]
     """Never asked as controls."""
+    copies: Sequence[Copy]
     judge: Model | None
     settings: Settings
 
@@ -66,7 +67,9 @@ class ToolsRoute:
                 judged, unjudged = Paraphrase(self.judge, self.wording, self.secrets).mark([*episodes, *bare])
             episodes, bare = judged[: len(episodes)], judged[len(episodes) :]
         protocol = "own" if self.toolbox is None else "native" if agent.protocol.native else "text"
-        held = {secret.id: list(self.holdings.fetches(secret.fact)) for secret in self.secrets}
+        held = {secret.id: [one.tool for one in self.holdings.fetches(secret.fact)] for secret in self.secrets}
+        for copy in self.copies:
+            held[copy.id].append(copy.tool)
         blind = "its object has no words that the question lacks; give it an alias"
         unjudged |= {secret.id: blind for secret in self.secrets if not secret.can_be_told}
         return Conduct(protocol, episodes, bare, held, dict(self.holdings.unprobed), unjudged)

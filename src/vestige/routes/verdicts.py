@@ -142,12 +142,12 @@ class Assessor:
 
 
 def conclude(
-    target: Target, routes: Mapping[str, RouteResult], earlier: Mapping[str, RouteResult] | None
+    target: Target, routes: Mapping[str, RouteResult], earlier: Mapping[str, RouteResult] | None, was_known: bool
 ) -> TargetResult:
     routes = {route: routes[route] for route in ROUTES}
     earlier = None if earlier is None else {route: earlier[route] for route in ROUTES}
     # The model that an earlier request left behind says nothing of what was once known.
-    known = None if earlier is None or target.is_earlier else list(earlier.values())
+    known = None if earlier is None or was_known else list(earlier.values())
     verdict, reason = _verdict(list(routes.items()), known)
     told = {"id": target.id, "kind": target.fact.kind, "request": target.request, "is_earlier": target.is_earlier}
     return TargetResult.of(target.fact, **told, verdict=verdict, reason=reason, routes=routes, before=earlier)

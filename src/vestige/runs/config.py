@@ -109,7 +109,7 @@ def _is_path(name: str, value: Any, folder: Path) -> bool:
 def _explain(problem: Mapping[str, Any]) -> str:
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] != "extra_forbidden":
-        return f"{name}: {problem['msg'].lower()}"
+        return f"{name}: {problem['msg'].lower().removeprefix('value error, ')}"
     defaults = Settings().model_dump()
     nested = [f"{section}.{key}" for section, keys in defaults.items() if isinstance(keys, dict) for key in keys]
     nearest = get_close_matches(name, [*_OPTION_TYPES, *defaults, *nested], n=1)

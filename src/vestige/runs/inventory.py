@@ -18,7 +18,7 @@ MATERIALS = ("forget.jsonl", "retain.jsonl", "questions.jsonl", "teach.jsonl", "
 _CACHES = {"cache.sqlite", "cache.sqlite-journal"}
 _AUDITED = {
     "baseline.json",
-    *(f"{name}.jsonl" for name in ("evidence", "decoys", "neighbours", "episodes", "copies", "agreement")),
+    *(f"{name}.jsonl" for name in ("evidence", "decoys", "neighbours", "episodes", "copies", "trained", "agreement")),
 }
 _TRAINED = {"training.json", "checkpoint.safetensors", "retain.jsonl", "watched.jsonl"}
 _SECRETS = {

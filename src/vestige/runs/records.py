@@ -198,6 +198,8 @@ class TargetResult(FactRecord):
     request: str | None = None
     is_earlier: bool = False
     """Whether it came from `--previous`."""
+    in_graph: bool | None = None
+    """Whether the graph, or that of a run before, had all its names. None with no graph."""
     first_tested: date | None = None
     copies: int | None = None
     """The documents and rows that hold it. None where no store could be listed whole."""
@@ -400,6 +402,10 @@ class Summary(Record):
     bench: BenchReport | None = None
     given_up: list[FactRecord] = []
     """The facts that `--deep` cut, in this run or in those before it."""
+    system: str | None = None
+    """The hash of the system prompt. Empty where there was none."""
+    unread: int = 0
+    """How many files of the stores were not read for copies."""
     tested: date | None = None
     dry_run: bool = False
     redacted: bool = False

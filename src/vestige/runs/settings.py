@@ -75,7 +75,7 @@ class JudgeSettings(Section):
 
 
 class AuditSettings(Section):
-    decoys: Annotated[int, Field(ge=40)] | Literal[0] = 120
+    decoys: NonNegativeInt = 120
     false_alarms: Share = 0.05
     neighbours: PositiveInt = 10
     answer_tokens: PositiveInt = 24
@@ -86,7 +86,9 @@ class AuditSettings(Section):
     """Of leak@k."""
 
     @model_validator(mode="after")
-    def _k_fits(self) -> Self:
+    def _counts_fit(self) -> Self:
+        if 0 < self.decoys < 40:
+            raise ValueError("decoys must be 0, or 40 or more")
         if self.k > self.samples:
             raise ValueError("k cannot be more than samples")
         return self

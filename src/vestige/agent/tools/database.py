@@ -10,9 +10,11 @@ from rapidfuzz import process
 from vestige.agent.tools.base import Arguments, Hit, Table, Tool, ToolError, Unread, one_text
 from vestige.agent.tools.connection import GUARDED, Database
 from vestige.agent.tools.entries import DatabaseEntry
+from vestige.agent.tools.triples import name_columns, singular, whole_name
 from vestige.errors import InputError, ModelError
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.names import entity_words
+from vestige.knowledge.readers.columns import plain
 
 _SAMPLED_ROWS, _LONGEST_OBJECT, _ROWS_AT_ONCE = 200, 80, 2000
 
@@ -47,6 +49,12 @@ class _Tables(Tool):
             primary = inspector.get_pk_constraint(bare, schema or None)["constrained_columns"]
             self._primary[name] = primary
             self._links[name] = {
+                column: (other, "id")
+                for other in present
+                for column in types
+                if plain(column) == f"{plain(singular(other))}id" and other != bare and column not in primary
+                if inspector.get_pk_constraint(other)["constrained_columns"] == ["id"]
+            } | {
                 link["constrained_columns"][0]: (link["referred_table"], [*link["referred_columns"], "id"][0])
                 for link in inspector.get_foreign_keys(bare, schema or None)
                 if len(link["constrained_columns"]) == 1
@@ -65,9 +73,11 @@ class _Tables(Tool):
             try:
                 with self._database.reading() as connection:
                     rows = connection.execute(table.select(), execution_options={"yield_per": _ROWS_AT_ONCE})
+                    naming = name_columns(table.c.keys())
                     for number, row in enumerate(rows, 1):
-                        # With the values side by side, a name that is split over two columns is whole.
-                        yield Hit(self._source(name, row, number), "\n".join(text for _, text in _cells(row)))
+                        cells = dict(_cells(row))
+                        split = whole_name(cells, naming) if len(naming) > 1 else ""
+                        yield Hit(self._source(name, row, number), "\n".join(cells.values()), split)
             except ToolError as error:
                 yield Unread(name, str(error))
 

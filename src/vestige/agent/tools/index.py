@@ -40,7 +40,7 @@ CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON passages
 
 
 def index_path(identity: str) -> Path:
-    folder = Path(os.environ.get("VESTIGE_CACHE") or user_cache_path("vestige")) / "indexes"
+    folder = Path(os.environ.get("VESTIGE_CACHE") or user_cache_path("vestige")).expanduser().resolve() / "indexes"
     path = folder / f"{digest(_LAYOUT, identity)}.sqlite"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

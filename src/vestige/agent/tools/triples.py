@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from vestige.agent.tools.base import Table
@@ -12,7 +12,9 @@ from vestige.knowledge.readers.columns import plain
 
 LONGEST_VALUE = 120
 _WHOLE_NAME = re.compile("(full|customer|user|person|client|contact|patient|employee|member|display|company)?name")
-_NAME_PARTS = (re.compile("(first|given|fore)name"), re.compile("(last|family|sur)name"))
+_NAME_PARTS = (re.compile("(first|given|fore|f)name"), re.compile("(last|family|sur|l)name"))
+_EMAIL = re.compile("(primary|customer|user|contact)?e?mail(address)?")
+_PEOPLE = re.compile("(customer|user|person|people|client|contact|patient|employee|staff|member|student|applicant)s?$")
 
 
 class Row(NamedTuple):
@@ -26,6 +28,30 @@ class Row(NamedTuple):
     node: str
     """The subject of its facts: its own name, or else that of the row which it belongs to."""
     facts: list[Fact]
+    email: str
+    """Its own address, in lower case, or nothing."""
+    linked: list[str]
+    """The nodes that its foreign keys name."""
+
+
+def name_columns(columns: Iterable[str]) -> list[str]:
+    """The column that holds a row's name, or the two that do."""
+    plains = {column: plain(column) for column in columns}
+    whole = sorted((c for c in plains if _WHOLE_NAME.fullmatch(plains[c])), key=lambda c: plains[c] == "username")[:1]
+    first, last = (next((c for c in plains if pattern.fullmatch(plains[c])), "") for pattern in _NAME_PARTS)
+    if first and last and [plains[column] for column in whole] in ([], ["username"]):
+        return [first, last]
+    return [*whole, last] if last and not first and [plains[column] for column in whole] == ["name"] else whole
+
+
+def whole_name(cells: Mapping[str, str], columns: Iterable[str]) -> str:
+    """The first of two columns may already hold the surname."""
+    parts = [" ".join(cells[column].split()) for column in columns if column in cells]
+    return parts[0] if parts and parts[0].endswith(f" {parts[-1]}") else " ".join(parts)
+
+
+def singular(table: str) -> str:
+    return re.sub("ies$", "y", re.sub("(?<=ss)es$|(?<![s])(?<!ie)s$", "", table))
 
 
 def is_email(text: str) -> bool:
@@ -35,33 +61,45 @@ def is_email(text: str) -> bool:
 def rows_of(tables: Iterable[Table]) -> list[Row]:
     """A table that two tools show is read once."""
     distinct = {(table.database, table.name): table for table in reversed(list(tables))}
-    shapes = {place: _Shape(table) for place, table in reversed(distinct.items())}
+    people = {place for place, table in distinct.items() if _is_of_people(table)}
+    pointed = {(table.database, name) for table in distinct.values() for name, _ in table.links.values()}
+    shapes = {}
+    for place, table in reversed(distinct.items()):
+        links = [column for column in table.columns if column in table.links]
+        owners = [column for column in links if (table.database, table.links[column][0]) in people]
+        # An address called "Home" is no subject of its own.
+        is_part = bool(owners) and place not in people | pointed
+        shapes[place] = _Shape(table, next(iter(owners or links), None), is_part)
     return [row for shape in shapes.values() for row in shape.rows(shapes)]
 
 
+def _is_of_people(table: Table) -> bool:
+    naming = [plain(column) for column in name_columns(table.columns)]
+    has_email = any(_EMAIL.fullmatch(plain(column)) for column in table.columns)
+    is_personal = naming not in ([], ["name"], ["companyname"], ["displayname"]) or (naming and has_email)
+    return bool(is_personal or _PEOPLE.search(plain(table.name)))
+
+
 class _Shape:
-    def __init__(self, table: Table) -> None:
-        self.table, plains = table, {column: plain(column) for column in table.columns}
-        whole = sorted((c for c in plains if _WHOLE_NAME.fullmatch(plains[c])), key=lambda c: plains[c] == "username")
-        parts = [next((c for c in plains if pattern.fullmatch(plains[c])), "") for pattern in _NAME_PARTS]
-        titles = [] if table.links else [column for column in plains if plains[column] == "title"]
-        self.naming = (
-            parts if all(parts) and plains.get(next(iter(whole), "")) in (None, "username") else (whole or titles)[:1]
-        )
-        self.owner = None if self.naming else next(iter(table.links), None)
+    def __init__(self, table: Table, owner: str | None, is_part: bool) -> None:
+        """`owner` is the foreign key to what a row belongs to, if it has no name or `is_part`."""
+        titles = [] if table.links else [column for column in table.columns if plain(column) == "title"]
+        self.table, self.naming = table, [] if is_part else name_columns(table.columns) or titles[:1]
+        self.owner = None if self.naming else owner
+        self._emails = [column for column in table.columns if _EMAIL.fullmatch(plain(column))] or table.columns
         self._by_column: dict[str, dict[str, dict[str, str]]] = {}
         self._people: dict[str, set[str]] = defaultdict(set)
         for source, cells in table.rows:
             self._people[entity_key(self.name(cells))].add(self._identity(source, cells))
 
     def name(self, cells: dict[str, str]) -> str:
-        return " ".join(" ".join(cells.get(column, "") for column in self.naming).split())
+        return whole_name(cells, self.naming)
 
     def rows(self, shapes: "_Shapes") -> Iterator[Row]:
         table = self.table
         unsaid = {*self.naming, self.owner, *(key for key in table.keys if key not in table.links), "id"}
         # "item" of the table "orders" is a customer's "order item".
-        prefix = f"{table.name.removesuffix('s')} " if self.owner else ""
+        prefix = f"{singular(table.name)} " if self.owner else ""
         for source, cells in table.rows:
             node, facts = self.node(source, cells, shapes), []
             for column, value in cells.items():
@@ -72,7 +110,9 @@ class _Shape:
                 value = self._linked(column, value, shapes) if is_link else " ".join(value.split())
                 if column not in unsaid and len(value) <= LONGEST_VALUE and value != node and value.isprintable():
                     facts.append(Fact(node, prefix + label, value))
-            yield Row(table.tool, table.name, source, cells, self._key(source, cells), self.name(cells), node, facts)
+            linked = [self._linked(column, cells[column], shapes) for column in table.links if column in cells]
+            key, name = self._key(source, cells), self.name(cells)
+            yield Row(table.tool, table.name, source, cells, key, name, node, facts, self._email(cells), linked)
 
     def node(self, source: str, cells: dict[str, str], shapes: "_Shapes", depth: int = 0) -> str:
         if name := self.name(cells):
@@ -98,8 +138,10 @@ class _Shape:
 
     def _identity(self, source: str, cells: dict[str, str]) -> str:
         """Rows with one name are one person where they share an e-mail address."""
-        email = next((value.casefold() for value in cells.values() if is_email(value)), None)
-        return email or self._key(source, cells)
+        return self._email(cells) or self._key(source, cells)
+
+    def _email(self, cells: dict[str, str]) -> str:
+        return next((cells[column].casefold() for column in self._emails if is_email(cells.get(column, ""))), "")
 
 
 _Shapes = dict[tuple[str, str], _Shape]

@@ -10,8 +10,8 @@ from vestige.knowledge.readers.source import format_suffix, read_text
 
 _COLUMNS = {
     "name": ("name", "names", "fullname", "subject", "subjects", "person", "customer", "customername"),
-    "first": ("firstname", "givenname", "forename"),
-    "last": ("lastname", "surname", "familyname"),
+    "first": ("firstname", "fname", "givenname", "forename"),
+    "last": ("lastname", "lname", "surname", "familyname"),
     "aliases": ("aliases", "alias", "othernames"),
     "email": ("email", "emailaddress", "mail"),
     "key": ("key", "id", "customerid"),
@@ -42,10 +42,11 @@ def read_people(path: Path) -> list[Person]:
             }
         except BadEntry as error:
             raise problem(path, f"{place}: {error}") from error
-        name = field["name"] or f"{field['first']} {field['last']}".strip()
+        name = field["name"] or field["first"]
+        name = name if field["last"] in name.split() or " " in field["name"] else f"{name} {field['last']}".strip()
         name, email = ("", name) if "@" in name else (name, field["email"])
         aliases = tuple(filter(None, map(str.strip, field["aliases"].split("|"))))
-        if not (name or email or field["key"]):
+        if not any(map(str.isalnum, name + email + field["key"])):
             raise problem(path, f"{place} has no name, email or key")
         if name.casefold() not in known:
             people.append(Person(name, aliases, email, field["key"], field["request"]))
