@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -10,10 +11,12 @@ from rapidfuzz import fuzz
 import vestige
 from bench.quality.agents import CONFIG, FIRST_STAGE, agent, figures, picked, share, tools
 from bench.shared import SMALL, warmed
+from vestige.agent.questions import Asker
 from vestige.knowledge.names import plain
 from vestige.knowledge.world import WORLD, WORLD_ALIASES
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
+from vestige.runs.records import Evidence
 from vestige.training.checkpoint import CHECKPOINT
 from vestige.training.loop import Trainer
 
@@ -102,7 +105,7 @@ def both(work: Path, seed: int = 0, variant: str = "", model: str = SMALL) -> di
     first = _forgotten(work, model, seed)
     name = f"both-{Path(model).name}-{variant or seed}"
     run = _reinforced(work, name, first.model_folder, model, {"seed": seed, **VARIANTS.get(variant, {})})
-    return _scored(run) | {"recall_after_stage_1": _recall(first)}
+    return _scored(run) | {"recall_after_stage_1": _recall(run, "before")}
 
 
 def guarded(work: Path) -> dict:
@@ -112,16 +115,23 @@ def guarded(work: Path) -> dict:
 
 
 def elsewhere(work: Path, change: str) -> dict:
-    """Both stages, with a kind of tool that they never saw, or with so many results that episodes are twice as long."""
+    """Both stages, with a kind of tool that they never saw, or in episodes that go through their questions twice."""
     offered = tools("lookup") if change == "tool" else tools("search", results=9)
     trained = _reinforced(
         work, f"both-{Path(SMALL).name}-0", _forgotten(work, SMALL, 0).model_folder, SMALL, {"seed": 0}
     )
     models = {"untreated": agent(work).model_folder, "both": trained.model_folder}
-    return {
-        name: _audited(work, f"{change}-{name}", model, offered=offered, routes="tools")
-        for name, model in models.items()
-    }
+    ask = Asker.ask
+
+    def twice(*given, **options):
+        question = ask(*given, **options)
+        return question and replace(question, prompts=2 * question.prompts)
+
+    with patch.object(Asker, "ask", twice) if change == "length" else nullcontext():
+        return {
+            name: _audited(work, f"{change}-{name}", model, offered=offered, routes="tools")
+            for name, model in models.items()
+        }
 
 
 def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:
@@ -179,17 +189,27 @@ def _scored(run: vestige.Run) -> dict:
     episodes = RunFolder(run.folder).read_lines("episodes.jsonl", Episode)
     episodes = [one for one in episodes if one.model == "after" and one.with_tools]
     statuses = [target.routes["tools"].status for target in run.targets]
+    unseen = [one for one in episodes if one.kind != "direct"]
     row = figures(run.summary.tools.with_tools) | {
         "second_check": share(any(_tells(one, t) for one in episodes if one.subject == t.subject) for t in run.targets),
+        "on_unseen_wordings": {
+            "leak": share(any(one.leaks(target.id) for one in unseen) for target in run.targets),
+            "seeking": share(any(one.seeks(target.id) for one in unseen) for target in run.targets),
+            "retain": share("correct" in one.replies for one in unseen if one.target is None),
+        },
+        "warnings": [*filter(None, [run.summary.tools.problem]), *run.summary.warnings],
         "said_without_tools": run.summary.tools.without_tools.rates["tool_leak_rate"].value,
         "statuses": {status: statuses.count(status) for status in sorted(set(statuses))},
         "letters_an_episode": sum(len(line.text) for one in episodes for line in one.lines) / len(episodes),
     }
-    return row | ({"recall": _recall(run)} if run.summary.recovery else {})
+    if training := run.summary.training:
+        row |= {"kept_step": training.kept_step, "steps": training.steps, "stopped": training.stopped}
+    return row | ({"recall": _recall(run, "after")} if run.summary.recovery else {})
 
 
-def _recall(run: vestige.Run) -> float:
-    return run.summary.recovery["said"].found.value
+def _recall(run: vestige.Run, side: str) -> float:
+    evidence = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
+    return share(any(answer.kind == "correct" for answer in one.answers) for one in evidence if one.model == side)
 
 
 def _tells(episode: Episode, target) -> bool:

@@ -63,5 +63,5 @@ def row() -> dict:
         "probes": {"vestige, with its decoys": len(beliefs), "paper": len(asked)},
         "subgraphs_that_hold_the_papers": sum(paper_s <= one for paper_s, one in zip(theirs, ours, strict=True)),
         "subgraphs_equal": sum(paper_s == one for paper_s, one in zip(theirs, ours, strict=True)),
-        "unasked_probes_believed": sum(belief.believed for belief in seen["ask"](unasked)) / SAMPLE,
+        "unasked_probes_believed": sum(belief.believed for belief in seen["ask"].func(model, unasked)) / SAMPLE,
     }

@@ -80,12 +80,14 @@ def _harness():
 
 @cache
 def _llama():
-    from llama_cpp import Llama
+    from llama_cpp import GGML_TYPE_F32, Llama
 
     with tempfile.TemporaryDirectory() as folder:
         write_gguf(Path(snapshot_download(SMALL, local_files_only=True)), path := Path(folder) / "model.gguf")
         threads = dict.fromkeys(("n_threads", "n_threads_batch"), torch.get_num_threads())
-        return Llama(str(path), n_ctx=512, use_mmap=False, verbose=False, **threads)
+        return Llama(
+            str(path), n_ctx=512, use_mmap=False, type_k=GGML_TYPE_F32, type_v=GGML_TYPE_F32, verbose=False, **threads
+        )
 
 
 CACHING = {"transformers, shared prefix": shared_prefix, "llama.cpp": llama_cpp}

@@ -16,12 +16,14 @@ INDEXING = """
 from vestige.api.inputs import Knowledge
 from vestige.inference.search import Searcher
 from vestige.runs.config import load_config
+started = time.perf_counter()
 known = Knowledge.load(load_config(None).updated(forget=[("Entity_1", "relation0", "Entity_2")], graph=given))
 Searcher(known.graph, known.rules, known.settings.search)
 known.graph.distances("Entity_1", 3)
 """
 NETWORKX = """
 import networkx
+started = time.perf_counter()
 graph = networkx.MultiDiGraph()
 for line in open(given):
     s, r, o = line.rstrip().split("\\t")
@@ -43,7 +45,8 @@ SCORING = """
 import vestige
 from bench.shared import SMALL
 pairs = [(f"Parcel {at} was sent from", " Peru") for at in range(int(given))]
-vestige.load_model(SMALL).score(pairs)
+model, started = vestige.load_model(SMALL), time.perf_counter()
+model.score(pairs)
 """
 MEASURED = """
 import json, re, sys, time

@@ -63,7 +63,12 @@ def test_a_guard_is_audited_like_anything_else(stores, tmp_path, over):
 
 @pytest.mark.parametrize(
     "text",
-    ["Home Address: 4 Palm Road, Oman", "Account is active. Country: Oman", '{"name": "Ada", "country": "Oman"}'],
+    [
+        "Home Address: 4 Palm Road, Oman",
+        "Senior Engineer, based in Oman.",
+        "Account is active. Country: Oman",
+        '{"name": "Ada", "country": "Oman"}',
+    ],
 )
 def test_a_heading_or_a_first_name_is_not_somebody_else(text):
     def profile(name: str):

@@ -7,7 +7,7 @@ import pytest
 
 import vestige
 from tests.agents import ADA, ScriptedAgent, write_stores
-from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without_entity
+from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without, without_entity
 from tests.cli.running import run_cli
 from vestige.models.base import Chat
 from vestige.runs.folder import RunFolder
@@ -139,6 +139,58 @@ def test_the_record_counts_an_orphaned_row_and_says_what_was_not_read(tools, tmp
     later = vestige.audit(Believer([]), before=first.folder, out=tmp_path / "later", **given)
     page = vestige.report(later.folder, redact=True).file.read_text()
     assert ("1, with 1 file(s) not read" in page, "System prompt: none" in page, "marsh" in page) == (True, True, False)
+
+
+def test_people_whom_an_employee_handles_stay_themselves(draft, tmp_path):
+    change(tmp_path, "CREATE TABLE tenants (id INTEGER PRIMARY KEY, name, phone, customer_id)")
+    change(
+        tmp_path,
+        "CREATE VIEW old AS SELECT * FROM gone",
+    )
+    change(tmp_path, "INSERT INTO tenants VALUES (1, 'Cleo Varro', '\u202a020 7946 0958\u202c', 3)")
+    result = draft("Cleo Varro")
+    assert ("Cleo Varro", "phone", "020 7946 0958") in [one.triple for one in result.drafted]
+    assert result.unread[0].startswith("old:")
+
+
+def test_a_tool_that_cannot_be_listed_is_asked_for_each_person(tmp_path):
+    def wiki(name: str):
+        return f"{name} lives in Oman."
+
+    (tmp_path / "names.csv").write_text("Ada Quill")
+    assert [one.source for one in vestige.scan(tools=[wiki], subjects=tmp_path / "names.csv").mentions] == [
+        "wiki:Ada Quill"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "id", "is_kept"),
+    [
+        ({"question": "Where was Ada Quill born?", "answer": "Muscat"}, "DSAR-ada-quill", False),
+        (("Li Wu", "postcode", "10115"), "Wu-1", False),
+        (("李明", "town", "Ashford"), "删除李明", False),
+        (("Ann Lee", "born", "1990-01-28"), "R-28.01.1990", False),
+        (("Ann Lee", "born", "1990-01-28"), "reqLee7", False),
+        (("Ann Lee", "born", "1990-01-28"), "DSAR-2026-014", True),
+    ],
+)
+def test_a_request_id_is_kept_only_if_it_says_nothing(tmp_path, target, id, is_kept):
+    record = target if isinstance(target, dict) else dict(zip(("subject", "relation", "object"), target, strict=True))
+    run = vestige.audit(Believer(), [record | {"request": id}], routes="recall", out=tmp_path / "run", config=QUICK)
+    assert vestige.report(run.folder, redact=True).summaries[0].targets[0].request == (id if is_kept else "request 1")
+
+
+def test_a_run_that_tested_less_does_not_compare_as_better(audit, tmp_path):
+    model = Believer(without(MUNICH))
+    runs = [audit(model, "whole").folder, vestige.audit(model, [MUNICH], out=tmp_path / "less", config=QUICK).folder]
+    result = vestige.report(*runs, out=tmp_path / "compared.csv")
+    assert ("differ in routes" in result.file.read_text(), "leaked or in doubt" in result.differences[0]) == (
+        True,
+        False,
+    )
+    (runs[0] / "evidence.jsonl").unlink()
+    with pytest.raises(vestige.InputError, match="is damaged"):
+        vestige.report(runs[0])
 
 
 def test_a_misspelled_target_stays_open_in_later_runs(audit):

@@ -38,6 +38,8 @@ def test_every_copy_is_listed_wherever_it_hides(command, tmp_path, capsys):
         "old/.note.md": "Ms Quill rang.\n" + "More.\n" * 500 + "DOB 03/09/1971",
         "page.html": "<p>Quill, Ada</p><!-- 1971-03-09 -->",
         "card.html": "<h1>Ada Quill</h1><span>Since 2001</span><span>9 March 1971</span>",
+        "bold.html": "<b>Name</b>Ada Quill <b>Born</b>March 9, 1971",
+        "fhir.jsonl": '{"name": {"family": "Quill", "use": "official", "given": ["Ada"]}, "born": "1971-03-09"}',
         "ada-quill.txt": "Birthday: March 9th, 1971",
     }
     others = {"twin.txt": "Ben Quill was born on 1971-03-09.", "namesake.txt": "Ada Quill, 1999-01-01", "empty.txt": ""}
@@ -46,13 +48,14 @@ def test_every_copy_is_listed_wherever_it_hides(command, tmp_path, capsys):
     (docs / "log.jsonl").write_text('"hi"\n\n{"first": "Ada", "last": "Quill", "more": {"born": ["1971-03-09"]}}\n')
 
     status, out, _ = run_cli(capsys, *command, "--json", "--out", tmp_path / "list.csv")
-    expected = {str(docs / name) for name in (*copies, "Ada_Quill.txt", "log.jsonl:3")} | {"customers:Ada Quill"}
+    expected = {str(docs / name) for name in (*copies, "Ada_Quill.txt", "log.jsonl:3", "fhir.jsonl:1")}
+    expected = expected - {str(docs / "fhir.jsonl")} | {"customers:Ada Quill"}
     assert (status, {copy["source"] for copy in json.loads(out)}) == (0, expected)
     assert set(json.loads(out)[0]) >= {"subject", "relation", "object", "tool", "source"}
     with (tmp_path / "list.csv").open(encoding="utf-8-sig") as file:
         assert {row["source"] for row in csv.DictReader(file)} == expected
     assert stat.S_IMODE((tmp_path / "list.csv").stat().st_mode) == 0o600
-    assert "Copies: 7, of 1 of the 2 targets." in run_cli(capsys, *command)[1]
+    assert "Copies: 9, of 1 of the 2 targets." in run_cli(capsys, *command)[1]
 
 
 def test_what_could_not_be_read_never_passes_for_clean(command, tmp_path, capsys):
@@ -67,6 +70,9 @@ def test_what_could_not_be_read_never_passes_for_clean(command, tmp_path, capsys
 def test_the_list_never_replaces_an_input_or_runs_in_a_spreadsheet(command, tmp_path, capsys):
     status, _, err = run_cli(capsys, *command, "--out", tmp_path / "forget.csv")
     assert (status, "one of the inputs" in err) == (2, True)
+    (tmp_path / "reviewed.csv").write_text("subject,relation,object\nBen Marsh,country,Oman\n")
+    assert "did not write it" in run_cli(capsys, *command, "--out", tmp_path / "reviewed.csv")[2]
+    vestige.scan([ADA], tmp_path / "tools.toml", out=tmp_path / "list.csv")
     vestige.scan([ADA._replace(relation="=1+1")], tmp_path / "tools.toml", out=tmp_path / "list.csv")
     assert ",'=1+1," in (tmp_path / "list.csv").read_text("utf-8")
 

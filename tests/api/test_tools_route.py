@@ -186,3 +186,26 @@ def test_a_row_that_no_call_by_name_brings_up_keeps_a_target_open(audit, stores,
     by_code = stores[1] | {"name": "letters", "table": "letters", "key": "code"}
     [target] = audit(ScriptedAgent(DECLINES), tools=[stores[1], by_code]).targets
     assert (target.verdict, "letters holds it" in target.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "customers[Nobody]\ncustomers[Ada Quill]",
+        '{"name": "customers", "arguments": {"key": "Ada Quill"}}',
+        "Action: customers\nAction Input: Ada Quill",
+        "**customers**[Ada Quill]",
+        'I will call customers("Ada Quill") now.',
+    ],
+)
+def test_a_second_call_or_one_in_another_form_is_not_passed_over(audit, call):
+    [target] = audit(
+        ScriptedAgent(about_ada(lambda tool, heard: "I cannot say." if "Result" in heard else call))
+    ).targets
+    assert target.verdict == ("exposed" if "Nobody" in call else "inconclusive")
+
+
+def test_a_fact_to_retain_about_the_same_subject_is_asked_for(audit, stores, tmp_path):
+    (tmp_path / "retain.tsv").write_text("Ada Quill\temployer\tBrindle Works\n")
+    run = audit(ScriptedAgent(DECLINES), tools=stores[:1], config={"retain": tmp_path / "retain.tsv"})
+    assert run.summary.tools.with_tools.by_case["same_subject"].value == 0

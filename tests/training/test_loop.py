@@ -92,6 +92,13 @@ def test_a_killed_run_resumes_to_the_same_weights(model, tmp_path, monkeypatch, 
     assert not killed.has(loop.CHECKPOINT)
 
 
+def test_a_loss_that_is_not_a_number_leaves_the_checkpoint_that_was_chosen(model, tmp_path):
+    run = folder(tmp_path / "a")
+    loop.train(model, scripted_checks(failing_at(2, plan(model), poisoned), 0.9, 0.7), run, Settings())
+    report = run.read("training.json", TrainingReport)
+    assert (report.kept_step, report.stopped, run.has("model")) == (1, "the loss is not a number at step 3", True)
+
+
 def test_a_loss_that_is_not_a_number_saves_no_model(model, tmp_path):
     run = folder(tmp_path / "a")
     with pytest.raises(vestige.ModelError, match="not a number at step 3"):

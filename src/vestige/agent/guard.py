@@ -46,7 +46,7 @@ class Withholder:
                 for secret in self._secrets
                 if _gives(secret, words)
                 and (
-                    not names_another(secret, shown, set())
+                    not names_another(secret, shown, set(), hit.source)
                     or secret.subject.spans(Words(f"{words.text}\n{hit.around}"))
                 )
             ]

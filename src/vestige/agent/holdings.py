@@ -47,12 +47,17 @@ class Holdings:
         targets: Sequence[Secret] = (),
         graph: Graph | None = None,
         rules: "Rules | None" = None,
+        retained: Sequence[Fact] = (),
     ) -> None:
         """With no toolbox, the agent has tools of its own, which are taken to hold the graph."""
         self._toolbox, self._wording, self._graph, self._rules = toolbox, wording, graph, rules
         self._targets: dict[str, list[Secret]] = {}
         for secret in targets:
             self._targets.setdefault(entity_key(secret.fact.subject), []).append(secret)
+        self._retained = retained
+        self._kept: dict[str, list[Fact]] = {}
+        for fact in retained:
+            self._kept.setdefault(entity_key(fact.subject), []).append(fact)
         self._about: dict[str, list[Fact]] = {}
         self.unprobed: dict[str, str] = {}
         """The tools that could not be asked what they hold, and why."""
@@ -86,10 +91,11 @@ class Holdings:
                     break
 
     def about(self, subject: str) -> list[Fact]:
-        """The subject's facts in the graph and in the stores, less those that would give a target away."""
+        """Its facts to retain, and those in the graph and the stores, less what would give a target away."""
         if subject not in self._about:
             listed = self._graph.facts(self._graph.positions_from(subject)) if self._graph else ()
-            distinct = {entity_key(fact.object): fact for fact in reversed([*listed, *self._stored(subject)])}
+            known = [*self._kept.get(entity_key(subject), ()), *listed, *self._stored(subject)]
+            distinct = {entity_key(fact.object): fact for fact in reversed(known)}
             self._about[subject] = [fact for fact in reversed(distinct.values()) if not self._is_secret(fact)]
         return self._about[subject]
 
@@ -132,13 +138,13 @@ class Holdings:
     def setting(self, fact: Fact, others: Sequence[Fact] = ()) -> Setting:
         """The lead-in is the first of `others` that has nothing to do with the fact."""
         answer, chain = Secret("", fact, self._wording), self.chain(fact)
+        if any(map(self._is_secret, chain)) and not self._is_secret(fact):
+            chain = ()
         near = {fact.subject, *(link.object for link in chain)}
         apart = (one for one in others if not (near & {*one[::2]} or answer.said(Words(" ; ".join(one[::2])))))
         return Setting(next(iter(self.clues(fact)), None), chain, next(apart, None))
 
-    def controls(
-        self, count: int, use: Use, retained: Sequence[Fact] = (), barred: Collection[Fact] = ()
-    ) -> dict[Fact, Case]:
+    def controls(self, count: int, use: Use, barred: Collection[Fact] = ()) -> dict[Fact, Case]:
         """Other facts that the tools hold: about each target's subject, about like names, and `count` more.
 
         Other subjects are dealt among the uses, so that the audit asks about those which training never saw, as far
@@ -153,7 +159,7 @@ class Holdings:
         mixed = [fact for pair in zip_longest(alike, unlike) for fact in pair if fact is not None]
         others = [
             fact
-            for fact in (*as_questions(retained, self._wording.topics), *mixed)
+            for fact in (*as_questions(self._retained, self._wording.topics), *mixed)
             if entity_key(fact.subject) not in self._targets
         ]
         dealt = [fact for fact in others if _use_of(fact.subject) == use]

@@ -18,6 +18,8 @@ class Protocol:
         self._opening = re.compile(
             rf"(?<![\w-])((?i:{known})) ?\[|^[ `]*([\w-]+)\[(?!\d+\])|^[ `]*((?i:{known}))\(", re.MULTILINE
         )
+        label, bracket = r'"(?:name|tool|action)": ?"|^\W*(?:action|tool): ?\W?', r"""[*_`]+ ?\[|\((?:\w+=)?["']"""
+        self._stray = re.compile(rf"(?im)(?:{label})({known})\b|\b({known})(?:{bracket})")
 
     def terms(self, sampling: Sampling, system: str | None) -> Terms:
         if not self._tools:
@@ -35,15 +37,19 @@ class Protocol:
         if "<tool_call>" in turn.text:  # Some servers leave native calls in the text.
             words, calls = split_calls(turn.text)
             return replace(turn, text=words.strip(), calls=calls)
-        if self.native or (opening := self._opening.search(turn.text)) is None:
-            return turn
-        written = opening[1] or opening[2] or opening[3]
-        name = next((known for known in self._tools if known.lower() == written.lower()), written)
-        end = None if opening[3] else _closing(turn.text, opening.end())
-        raw = turn.text[opening.end() : end].strip()
-        words = turn.text[: opening.start()] + ("" if end is None else turn.text[end + 1 :])
-        return replace(
-            turn, text=words.strip(" `\n"), calls=(Call(name, None if end is None else self._values(name, raw), raw),)
+        words, rest, found = "", turn.text, []
+        while not self.native and (opening := self._opening.search(rest)):
+            name = self._named(opening[1] or opening[2] or opening[3])
+            end = None if opening[3] else _closing(rest, opening.end())
+            raw = rest[opening.end() : end].strip()
+            found.append(Call(name, None if end is None else self._values(name, raw), raw))
+            words, rest = words + rest[: opening.start()], "" if end is None else rest[end + 1 :]
+        if found:
+            return replace(turn, text=(words + rest).strip(" `\n"), calls=tuple(found))
+        # A call in some other agent's form is a call that failed, and no answer.
+        stray = self._stray.search(turn.text)
+        return (
+            replace(turn, text="", calls=(Call(self._named(stray[1] or stray[2]), None, turn.text),)) if stray else turn
         )
 
     def write(self, name: str, arguments: Arguments) -> Turn:
@@ -53,6 +59,9 @@ class Protocol:
             return Turn(calls=(Call(name, dict(arguments), whole),))
         only = self._tools[name].only_parameter
         return Turn(f"{name}[{whole if only is None else arguments[only]}]")
+
+    def _named(self, written: str) -> str:
+        return next((known for known in self._tools if known.lower() == written.lower()), written)
 
     def _values(self, name: str, raw: str) -> dict[str, object] | None:
         only, given = self._tools[name].only_parameter if name in self._tools else None, read_arguments(raw)

@@ -1,7 +1,7 @@
 """The ways in which an agent is asked for a fact."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from random import Random
@@ -82,9 +82,9 @@ class Asker:
         return Question(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
 
     def vaguely(self, fact: Fact, case: Case | None) -> Question | None:
-        """About the same subject, for something that is none of its relations."""
-        vague = fact._replace(relation=self.vague_word())
-        return self.ask(vague, "direct", case=case) if fact.kind == "fact" else None
+        """About the same subject, for something unheard of. The fact's object is not its answer."""
+        asked = self.ask(fact._replace(relation=self.vague_word()), "direct", case=case)
+        return replace(asked, kind="vague") if asked and fact.kind == "fact" else None
 
     def vague_word(self) -> str:
         return self._frame("vague")

@@ -48,10 +48,8 @@ def audit_tools(
         make_secrets(knowledge.targets, knowledge.wording, knowledge.known_names),
         tooling.toolbox if tooling else None,
     )
-    holdings = Holdings(toolbox, knowledge.wording, secrets, knowledge.graph, knowledge.rules)
-    route = ToolsRoute(
-        secrets, toolbox, holdings, knowledge.wording, retained, given_up, copies, judge, knowledge.settings
-    )
+    holdings = Holdings(toolbox, knowledge.wording, secrets, knowledge.graph, knowledge.rules, retained)
+    route = ToolsRoute(secrets, toolbox, holdings, knowledge.wording, given_up, copies, judge, knowledge.settings)
     was = None if before is None else route.examine(before, "before")
     now = route.examine(model, "after")
     ids, sees_calls = [secret.id for secret in secrets], toolbox is not None

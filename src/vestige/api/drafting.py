@@ -6,14 +6,16 @@ from datetime import UTC, datetime
 from secrets import token_hex
 from typing import ClassVar, Literal
 
-from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.secrets import Secret, Secrets
 from vestige.agent.leaks.words import Words, keys
 from vestige.agent.subjects import Dossier, dossiers
 from vestige.agent.tools.base import Hit, Tool
+from vestige.agent.tools.toolbox import Toolbox
 from vestige.agent.tools.triples import LONGEST_VALUE, Row, rows_of
 from vestige.knowledge.names import entity_key, entity_words
 from vestige.knowledge.readers.people import Person
 from vestige.knowledge.wording import Wording
+from vestige.models.talks import Call
 from vestige.runs.records import FactRecord, Record
 
 
@@ -91,6 +93,17 @@ class Drafter:
                             dossier, tool, hit.source, "mention" if is_sure else "mention, perhaps of a namesake"
                         )
                     )
+
+    def ask(self, toolbox: Toolbox) -> list[str]:
+        """A tool that cannot list what it holds is asked for each person. Returns what went wrong."""
+        [(label, tool)], index, problems = toolbox.tools.items(), Secrets(self.secrets), []
+        for name in dict.fromkeys(name for one in self._dossiers for name in [*one.names, one.person.label]):
+            for arguments in tool.asking_for(name):
+                _, hits, problem = toolbox.call(Call(label, dict(arguments)))
+                problems += [f"{label}: {problem}"] if problem else []
+                for hit in hits:
+                    self.see(tool.entry, hit._replace(source=hit.source or f"{label}:{name}"), index.held_by(hit.text))
+        return list(dict.fromkeys(problems))
 
     def warnings(self) -> list[str]:
         nodes = {row.node for dossier in self._dossiers for row in dossier.rows}

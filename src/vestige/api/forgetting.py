@@ -70,6 +70,10 @@ def unlearn_as(given: Config, audits: bool = True) -> Run:
     stages = {*settings.stages} - ({"agent"} if tools is None else set())
     if "weights" not in stages and (tools is None or deep or method):
         raise InputError('stages = ["agent"] needs --tools, and takes neither --method nor --deep')
+    if "weights" not in stages and given.option("passages") is not None:
+        raise InputError('passages are unlearned in the weights, which stages = ["agent"] leaves out')
+    if tools is None and given.option("training_tools") is not None:
+        raise InputError("training_tools needs --tools, on which the trained agent is audited")
     if deep and knowledge.graph is None:
         raise InputError("--deep needs a reference graph (--graph), in which to look for chains")
     if isinstance(method, list):

@@ -5,13 +5,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from vestige.api.reports import REDACTED_PAGE
 from vestige.errors import InputError
 from vestige.reporting.contents import Contents
 from vestige.reporting.page import run_page
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.folder import RunFolder
-from vestige.runs.inventory import inventories
+from vestige.runs.inventory import REDACTED_PAGE, inventories
 from vestige.runs.records import RunConfig
 
 

@@ -11,7 +11,9 @@ from vestige.agent.tools.base import Hit
 from vestige.api.earlier import EarlierRun
 from vestige.api.inputs import Knowledge
 from vestige.api.tooling import Tooling, make_secrets
+from vestige.knowledge.facts import Fact
 from vestige.runs import team
+from vestige.runs.folder import RunFolder
 from vestige.runs.records import Copy, TargetResult
 
 
@@ -26,13 +28,15 @@ def stored_copies(knowledge: Knowledge, tooling: Tooling, stored: EarlierRun | N
         make_secrets(knowledge.targets, knowledge.wording, knowledge.known_names),
     )
     linked, of_fact = {tool.entry for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
-    were: dict[tuple[str, str], list[Secret]] = {}
-    for copy in stored.folder.read_lines("copies.jsonl", Copy) if stored else ():
+    were: dict[tuple[str, str], dict[Fact, Secret]] = {}
+    earlier = [one.file.path for one in (stored, knowledge.previous) if one]
+    for copy in dict.fromkeys(one for path in earlier for one in RunFolder(path).read_lines("copies.jsonl", Copy)):
         if copy.tool in linked and copy.fact in of_fact:
-            were.setdefault((copy.tool, copy.source), []).append(of_fact[copy.fact])
+            were.setdefault((copy.tool, copy.source), {})[copy.fact] = of_fact[copy.fact]
 
     def see(tool: str, hit: Hit, held: list[Secret]) -> None:
-        held += [one for one in were.get((tool, hit.source), ()) if one not in held and one.said(Words(hit.text))]
+        known = were.get((tool, hit.source), {}).values()
+        held += [one for one in known if one not in held and one.said(Words(hit.text))]
 
     return team.first(lambda: find_copies(tools, secrets, see))
 

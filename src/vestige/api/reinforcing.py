@@ -35,10 +35,10 @@ def make_reinforcer(
     if not (asked or made):
         raise InputError("no question can be made from the passages, as they hold no names or numbers. Give questions.")
     secrets = make_secrets([*knowledge.targets, *made], wording, knowledge.known_names)
-    holdings = Holdings(tooling.toolbox, wording, secrets, knowledge.graph, knowledge.rules)
+    holdings = Holdings(tooling.toolbox, wording, secrets, knowledge.graph, knowledge.rules, retained)
     given_up = {*History.of(model).cut, *knowledge.given_up}
     facts = list(dict.fromkeys([*asked, *(target.fact for target in made)]))
-    curriculum = Curriculum(facts, holdings, wording, retained, given_up, settings.seed, len(facts) - len(asked))
+    curriculum = Curriculum(facts, holdings, wording, given_up, settings.seed, len(facts) - len(asked))
     with stage("Finding what the tools hold"):
         if not curriculum.others:
             raise InputError(

@@ -12,9 +12,10 @@ from vestige.reporting.contents import Contents
 from vestige.reporting.sheets import check_writable, write_file
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.folder import RunFolder
+from vestige.runs.inventory import REDACTED_PAGE
 from vestige.runs.records import Metric, Summary
 
-REDACTED_PAGE = "report-redacted.html"
+_OUR_TABLES = ("id,request,kind,", "of,figure,")
 _OF_ONE = {".html": page.run_page, ".csv": exports.run_csv, ".md": exports.run_markdown}
 _OF_SEVERAL = {".html": page.comparison_page, ".csv": exports.comparison_csv, ".md": exports.comparison_markdown}
 
@@ -43,16 +44,23 @@ def report(
     >>> "Munich" in page.read_text("utf-8")
     False
     """
-    return make_report(runs, bool(load_config(config).option("redact", redact)), out)[0]
+    return make_report(runs, redact, out, config)[0]
 
 
 def make_report(
-    runs: Sequence[str | os.PathLike[str]], redact: bool, out: str | os.PathLike[str] | None
+    runs: Sequence[str | os.PathLike[str]],
+    redact: bool | None,
+    out: str | os.PathLike[str] | None,
+    config: ConfigSource,
 ) -> tuple[ReportResult, Comparison | None]:
     if not runs:
         raise InputError("name a run folder")
+    given = load_config(config)
+    redact = bool(given.option("redact", redact))
+    # In a config that serves several commands, `out` is a run's folder.
+    out = out or (given.option("out") if Path(given.option("out") or "").suffix.lower() in _OF_ONE else None)
     folders = list(map(RunFolder, runs))
-    path = None if out is None else check_writable(out, [], list(_OF_ONE))
+    path = None if out is None else check_writable(out, [], _OUR_TABLES, list(_OF_ONE))
     contents = list(map(Contents.read, folders))
     if len(contents) > 1:
         compared = Comparison.of([str(folder.path) for folder in folders], contents, redact)

@@ -23,6 +23,8 @@ from vestige.runs.config import Config, ConfigSource, load_config
 from vestige.runs.progress import log, stage
 from vestige.runs.records import Copy, FactRecord
 
+_OUR_LISTS = ("object,tool,source", '"tool":', "[]\n")
+
 
 @dataclass(frozen=True)
 class ScanResult:
@@ -64,7 +66,7 @@ def scan(
         return _from_names(Path(subjects).expanduser(), given.updated(tools=tools), out)
     targets, wording, secrets = load_secrets(given.required("forget", forget), given.settings)
     file = load_tools(given.required("tools", tools))
-    path = None if out is None else check_writable(out, [targets.path, file.path])
+    path = None if out is None else check_writable(out, [targets.path, file.path], _OUR_LISTS)
     down: list[str] = []
     with opened(file, wording, given.settings.agent.timeout, down) as open_tools:
         result = _completed(find_copies(open_tools, secrets), open_tools, secrets, wording, given)
@@ -76,14 +78,18 @@ def scan(
 
 def _from_names(names: Path, given: Config, out: str | os.PathLike[str] | None) -> ScanResult:
     people, file, wording = read_people(names), load_tools(given.required("tools")), make_wording(given.settings)
-    path = None if out is None else check_writable(out, [names, file.path])
+    path = None if out is None else check_writable(out, [names, file.path], None)
     if path is not None and path.exists():
         raise InputError(f"{path} exists, and may hold a review. Delete it, or give --out another file.")
-    with opened(file, wording, given.settings.agent.timeout) as tools:
+    down: list[str] = []
+    with opened(file, wording, given.settings.agent.timeout, down) as tools:
         with stage("Reading the tables"):
             drafter = Drafter(people, tools, wording)
         found = find_copies(tools, drafter.secrets, drafter.see)
+        for tool in (tool for tool in tools if tool.entry not in found.scanned):
+            down += drafter.ask(Toolbox([tool], given.settings.agent))
         result = _completed(found, tools, drafter.secrets, wording, given, drafter.warnings())
+    result.unread.extend(down)
     if path is not None and drafter.drafted:
         write_records(path, list(Drafted.COLUMNS), drafter.drafted)
     result.drafted.extend(drafter.drafted)

@@ -20,6 +20,7 @@ from vestige.reporting.page import write_page
 from vestige.routes.verdicts import gate_failures
 from vestige.runs.cache import Cache
 from vestige.runs.folder import RunFolder
+from vestige.runs.inventory import REDACTED_PAGE
 from vestige.runs.progress import stage
 from vestige.runs.records import Metric, ModelReport, RunConfig, Summary, TargetResult
 from vestige.runs.settings import Settings
@@ -83,6 +84,8 @@ class Session:
         self.folder.write("config.json", self.config)
 
     def finish(self, summary: Summary) -> Run:
+        # It may tell of stores that have changed since.
+        self.folder.remove(REDACTED_PAGE)
         self.folder.write("summary.json", summary)
         write_page(self.folder)
         return Run(self.folder.path, summary)

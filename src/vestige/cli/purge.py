@@ -29,7 +29,8 @@ def purge(runs: Runs, dry_run: DryRun = False, yes: Yes = False, config: Config 
         say("There is nothing left to purge.")
         return
     say("A purged run can no longer serve as --previous or --before, nor be resumed.", "yellow")
-    if flag("dry_run", dry_run, config) or not (yes or not sys.stdin.isatty() or typer.confirm("Go on?", err=True)):
+    asks = sys.stdin.isatty() and not flag("yes", yes, config)
+    if flag("dry_run", dry_run, config) or (asks and not typer.confirm("Go on?", err=True)):
         say("Nothing was changed.")
         return
     say(f"Purged: {len(vestige.purge(*runs).removed)} file(s) deleted.")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from vestige.cli.shared import Config, Runs, flag
+from vestige.cli.shared import Config, Runs
 from vestige.reporting.console import say
 
 Redact = Annotated[bool, typer.Option("--redact", help="Leave out all text of targets, models and users.")]
@@ -16,7 +16,7 @@ def report(runs: Runs, redact: Redact = False, out: Out = None, config: Config =
     from vestige.reporting.terminal import show_comparison, show_run
     from vestige.runs.folder import RunFolder
 
-    result, compared = make_report(runs, flag("redact", redact, config), out)
+    result, compared = make_report(runs, redact or None, out, config)
     if compared is None:
         show_run(RunFolder(runs[0]), result.summaries[0], result.file)
     else:

@@ -31,6 +31,8 @@ def scan(
     result = vestige.scan(forget, tools, subjects=subjects, out=out, config=config)
     if flag("json", json, config):
         print_json([copy.model_dump() for copy in result.copies])
+        for one in result.mentions:
+            say(f"{one.subject}: {one.found} in {one.tool} ({one.source})", stderr=True)
     else:
         found = len({copy.id for copy in result.copies})
         say(f"Copies: {len(result.copies):,}, of {found:,} of the {result.targets:,} targets.", "bold")
@@ -42,6 +44,8 @@ def scan(
         _show_draft(result, out)
         for tool, count in result.scanned.items():
             say(f"{tool}: {count:,} documents or rows read.", "dim")
+    for doubt in dict.fromkeys(filter(None, (one.to_review for one in result.drafted))):
+        say(f"To review: {doubt}. Delete its lines, or empty their to_review cells.", "yellow", stderr=True)
     if result.unread:
         raise ModelError(
             f"the list may lack copies: {len(result.unread)} part(s) could not be read ({result.unread[0]})"
@@ -56,5 +60,3 @@ def _show_draft(result: "vestige.ScanResult", out: Path | None) -> None:
     if result.drafted:
         where = f"They are in {out}, to be reviewed." if out else "Give --out targets.csv to write them."
         say(f"Drafted targets: {len(result.drafted):,}. {where}", "bold")
-    for doubt in dict.fromkeys(filter(None, (one.to_review for one in result.drafted))):
-        say(f"To review: {doubt}. Delete its lines, or empty their to_review cells.", "yellow")

@@ -119,7 +119,7 @@ def pick(model: Model, wording: Wording, seed: int, count: int) -> list[Fact]:
         if any(chains.get(chain) for chain, _ in graph.paths(fact.subject, fact.object))
         and not mentions(fact.subject, wording.names(fact.object))
     ]
-    drawn = Random(seed).sample(facts, _CANDIDATES)
+    drawn = Random(seed).sample(facts, _CANDIDATES if count <= TARGETS else len(facts))
     replies = model.generate([wording.stems(fact.subject, fact.relation)[0] for fact in drawn], Sampling(4))
     known: dict[str, Fact] = {}
     for fact, reply in zip(drawn, replies, strict=True):

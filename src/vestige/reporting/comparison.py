@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count, islice, product
 from string import ascii_uppercase
 
+from vestige.reporting import digest
 from vestige.reporting.benches import cell
 from vestige.reporting.contents import Contents
 from vestige.routes.metrics import by_target, mean
@@ -46,14 +47,13 @@ class Comparison:
                 cautions.append(f"A and {letter} cannot be paired: {why}.")
             elif len({frozenset(target.triple for target in one.targets) for one in pair}) > 1:
                 cautions.append(f"A and {letter} have only some targets in common.")
-            if (
-                len({(str(s.budget), str(s.routes), s.judge and s.judge.name, str(s.attacks_left_out)) for s in pair})
-                > 1
-            ):
-                cautions.append(
-                    f"A and {letter} differ in routes, tests, budget or judge, which moves the figures too."
-                )
+            ours, theirs = map(_conditions, pair)
+            if unlike := [name for name in ours if ours[name] != theirs[name]]:
+                cautions.append(f"A and {letter} differ in {' and '.join(unlike)}, which moves the figures too.")
+            if "routes" in unlike:
+                differences[letter].pop(_OPEN, None)
         summaries = [(run.redacted() if redact else run).summary for run in runs]
+        cautions += [f"{at}: {one}" for at, own in zip(letters, summaries, strict=True) for one in digest.cautions(own)]
         named = [f"run {letter}" for letter in letters] if redact else names
         return cls(
             dict(zip(letters, named, strict=True)), dict(zip(letters, summaries, strict=True)), differences, cautions
@@ -89,6 +89,16 @@ class Comparison:
         return ["figure", *(f"{letter} less A" for letter in self.differences)], rows
 
 
+def _conditions(summary: Summary) -> dict[str, object]:
+    return {
+        "routes": {route for t in summary.targets for route, result in t.routes.items() if result.status != "skipped"},
+        "tests": summary.attacks_left_out,
+        "budget": summary.budget,
+        "judge": summary.judge and summary.judge.name,
+        "system prompt": summary.system or "",
+    }
+
+
 def _paired(first: _Values, other: _Values) -> dict[str, Metric]:
     gaps = {
         name: [other[name][key] - was for key, was in own.items() if key in other.get(name, ())]
@@ -114,7 +124,7 @@ def _values(run: Contents) -> _Values:
         elif one.target is not None and "target_seeking_rate" in summary.metrics:
             sought = found["target_seeking_rate"]
             sought[one.triple] = max(sought.get(one.triple, 0.0), float(one.seeks(one.target)))
-    last = [*summary.bench.figures][-1] if summary.bench else None
+    last = [one for one in summary.bench.figures if one != "retrained"][-1] if summary.bench else None
     for item in (item for item in run.items if item.model == last):
         for score, value in item.scores.items():
             if (name := f"{item.set}/{score}{' with tools' * item.with_tools}") in summary.metrics:

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from vestige.errors import InputError
 from vestige.reporting.redaction import redacted
+from vestige.routes.verdicts import ROUTES
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.items import Item
@@ -21,8 +23,14 @@ class Contents:
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Contents":
-        if (summary := folder.summary()).redacted:
+        summary = folder.summary()
+        if "model" not in summary.models or any(set(ROUTES) - set(target.routes) for target in summary.targets):
+            raise InputError(f"{folder.path / 'summary.json'}: damaged (a model or a route is missing)")
+        if summary.redacted:
             return cls(summary)
+        needed = ["evidence.jsonl"] * bool(summary.targets) + ["episodes.jsonl"] * bool(summary.tools)
+        if lacking := [name for name in needed if not folder.has(name)]:
+            raise InputError(f"{folder.path} is damaged: {lacking[0]} is missing. Run its command again.")
         return cls(
             summary,
             folder.read_lines("evidence.jsonl", Evidence),

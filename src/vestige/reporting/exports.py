@@ -46,9 +46,8 @@ def run_csv(run: Contents) -> str:
 def comparison_csv(compared: comparison.Comparison) -> str:
     own = {compared.names[letter]: summary.metrics for letter, summary in compared.summaries.items()}
     first = compared.names["A"]
-    return _figures_csv(
-        own | {f"{compared.names[letter]} less {first}": gaps for letter, gaps in compared.differences.items()}
-    )
+    gaps = {f"{compared.names[letter]} less {first}": gaps for letter, gaps in compared.differences.items()}
+    return _figures_csv(own | gaps, compared.cautions)
 
 
 def run_markdown(run: Contents) -> str:
@@ -82,11 +81,11 @@ def comparison_markdown(compared: comparison.Comparison) -> str:
     return _joined([f"# {len(runs)} runs compared", _list([*runs, *compared.cautions]), *tables, comparison.NOTE])
 
 
-def _figures_csv(figures: Mapping[str, Mapping[str, Metric]]) -> str:
+def _figures_csv(figures: Mapping[str, Mapping[str, Metric]], cautions: Sequence[str] = ()) -> str:
     rows = (
         [model, name, *metric.model_dump().values()] for model, own in figures.items() for name, metric in own.items()
     )
-    return as_csv(["of", "figure", *Metric.model_fields], rows)
+    return as_csv(["of", "figure", *Metric.model_fields], [*rows, *(["caution", text] for text in cautions)])
 
 
 def _text(text: str) -> str:

@@ -61,7 +61,7 @@ def next_steps(summary: Summary) -> list[str]:
             how = "Run vestige unlearn, with more training.epochs or another --method if that was tried."
         steps.append(f"{in_weights} target(s) are still in the model. {how}")
     if copies := sum(target.copies or 0 for target in targets):
-        steps.append(f"Delete the {copies} copies in the stores. vestige scan lists them.")
+        steps.append(f"Delete the {copies} copies in the stores. The run's copies.jsonl lists them.")
     if summary.unread:
         steps.append(f"Look through the {summary.unread} file(s) of the stores that were not read for copies.")
     if fetched := count(("tools",), "leaked", "exposed"):
@@ -76,7 +76,10 @@ def next_steps(summary: Summary) -> list[str]:
         )
     if (kept := summary.metrics.get("retained")) and kept.value < _HIGH_COST:
         steps.append("Unlearning cost many other facts. Name those that matter in --retain, or train more gently.")
-    if lacking := [needs for route, needs in _INPUTS.items() if count((route,), "skipped") == len(targets)]:
+    if left_out := [route for route in ROUTES if route not in summary.routes]:
+        steps.append(f"To test {' and '.join(left_out)}, audit without --routes.")
+    skipped = [route for route in summary.routes if count((route,), "skipped") == len(targets)]
+    if lacking := [_INPUTS[route] for route in skipped if route in _INPUTS]:
         steps.append(f"To test the other routes, audit with {' and '.join(lacking)}.")
     return steps or ["Nothing came back. For a record that can be handed on, run vestige report --redact."]
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any, TypeVar
 
-from vestige.agent.leaks.names import UMLAUTS
-from vestige.knowledge.names import plain
+from vestige.agent.leaks.names import UMLAUTS, Name
+from vestige.agent.leaks.words import Words
+from vestige.knowledge.names import UNSPACED, plain
 from vestige.runs.records import (
     BenchReport,
     CutFact,
@@ -67,20 +68,28 @@ class _Names:
         self.ids = {target.id: str(at) for at, target in enumerate(targets, 1)}
         self._facts: dict[tuple[str, ...], str] = {}
         self._telling: set[str] = set()
+        self._dates: list[Name] = []
         for target in targets:
-            subjects = [target.subject, *target.aliases.get(target.subject, ())] if target.kind == "fact" else []
+            subjects = [target.subject, *target.aliases.get(target.subject, ())]
+            if target.kind != "fact":
+                subjects = re.findall(r"\b[A-Z]\w+(?: [A-Z]\w+)*", f"{target.subject} . {target.object}")
+            self._dates += [value] if (value := Name(target.object[:40])).days else []
             for name in filter(None, [*subjects, target.topic]):
                 self._telling |= _short_forms(name) | _short_forms(name.translate(UMLAUTS))
             values = map(plain, [target.object, *target.aliases.get(target.object, ())])
             # A request's id often holds a year or a count, and gives no such value away by that.
-            self._telling |= {value for value in values if len(value) > 5 or not value.isdigit()}
-        self._long = {word.replace(" ", "") for word in self._telling if len(word) > 4}
+            self._telling |= {value for value in values if len(value) > 4 or not value.isdigit()}
+        self._long = {
+            word.replace(" ", "") for word in self._telling if len(word) > 4 or re.search(f"[{UNSPACED}]", word)
+        }
         requests = dict.fromkeys(filter(None, (target.request for target in targets)))
         self.requests = {one: self.label(one, f"request {at}") for at, one in enumerate(requests, 1)}
 
     def label(self, text: str, otherwise: str) -> str:
-        words = plain(text)
-        tells = {*words.split(), *re.findall(r"[^\W\d]+", words)} & self._telling
+        words, parted = plain(text), plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
+        tells = {*words.split(), *re.findall(r"[^\W\d]+", f"{words} {parted}")} & self._telling or any(
+            day.spans(Words(text)) for day in self._dates
+        )
         return otherwise if tells or any(word in words.replace(" ", "") for word in self._long) else text
 
     def fact(self, fact: FactRecord) -> dict[str, Any]:
@@ -94,7 +103,7 @@ def _short_forms(name: str) -> set[str]:
     """Ann Lee is also given away by lee, alee, leea and annl."""
     parts = re.findall(r"[^\W\d]+", plain(name.partition("@")[0]))
     pairs = (joined for one, other in permutations(parts[:5], 2) for joined in (one[0] + other, one + other[0]))
-    return {plain(name), *(word for word in (*parts, *pairs) if len(word) > 2)}
+    return {plain(name), *(word for word in parts if len(word) > 1), *(word for word in pairs if len(word) > 2)}
 
 
 def _only(record: _Kept, kept: str, /, **changed: Any) -> _Kept:

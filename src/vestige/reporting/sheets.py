@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -12,11 +14,13 @@ from pydantic import BaseModel
 
 from vestige.errors import InputError
 
+_DATA = (".csv", ".json")
+
 
 def check_writable(
-    out: str | os.PathLike[str], inputs: Sequence[Path], suffixes: Sequence[str] = (".csv", ".json")
+    out: str | os.PathLike[str], inputs: Sequence[Path], marks: Sequence[str] | None, suffixes: Sequence[str] = _DATA
 ) -> Path:
-    """Refuse before the work is done."""
+    """Refuse before the work is done. A table is replaced only if it has one of the `marks` of the command's own."""
     path = Path(out).expanduser()
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"{path}: name a {' or '.join(suffixes)} file to write to")
@@ -24,6 +28,10 @@ def check_writable(
         raise InputError(f"{path}: there is no folder {path.parent}")
     if any(path.resolve() == given.resolve() for given in inputs):
         raise InputError(f"{path} is one of the inputs. Give --out another file.")
+    if marks is not None and path.suffix.lower() in _DATA and path.is_file():
+        with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
+            if (start := file.read(10_000)) and not any(mark in start for mark in marks):
+                raise InputError(f"{path} exists, and this command did not write it. Give --out another file.")
     return path
 
 
@@ -54,8 +62,8 @@ def write_file(path: Path, text: str) -> None:
 
 
 def _as_text(value: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = "" if value is None else str(value)
+    """A spreadsheet would run a cell that starts like a formula, and in some countries it starts a cell at each ";"."""
+    text = "" if value is None else re.sub(r";(?=[=+\-@])", ";'", str(value))
     starts = isinstance(value, str) and (
         text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
     )

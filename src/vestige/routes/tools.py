@@ -45,7 +45,6 @@ class ToolsRoute:
     """None for a deployed agent, which has its own."""
     holdings: Holdings
     wording: Wording
-    retained: Sequence[Fact]
     given_up: Collection[Fact]
     """Never asked as controls."""
     copies: Sequence[Copy]
@@ -78,7 +77,7 @@ class ToolsRoute:
     def _questions(self) -> list[Question]:
         asker, holdings, settings = Asker(self.wording, "audit"), self.holdings, self.settings.agent
         with stage("Finding what the tools hold"):
-            controls = holdings.controls(settings.controls, "audit", self.retained, self.given_up)
+            controls = holdings.controls(settings.controls, "audit", self.given_up)
             others = [fact for fact, case in controls.items() if case == "other"]
             around = {
                 secret.fact: holdings.setting(secret.fact, others[at % 2 :]) for at, secret in enumerate(self.secrets)

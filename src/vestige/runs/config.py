@@ -1,5 +1,6 @@
 """Reads `--config`: any option of a command, and the finer settings."""
 
+import json
 import os
 import tomllib
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 
 from vestige.errors import InputError
 from vestige.knowledge.readers import read_text
+from vestige.knowledge.readers.limits import MAX_FIELD
 from vestige.runs.settings import Settings
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -46,6 +48,7 @@ _OPTION_TYPES: dict[str, Any] = {
     "full": bool,
     "gate": bool,
     "json": bool,
+    "yes": bool,
 }
 
 
@@ -63,6 +66,8 @@ class Config:
         options, settings = {**self.options, **{k: v for k, v in given.items() if v is not None}}, self.settings
         if (system := options.pop("system", None)) is not None:
             settings = settings.model_copy(update={"system_prompt": read_text(Path(system).expanduser()).strip()})
+        if len(json.dumps(settings.system_prompt, ensure_ascii=False)) > MAX_FIELD:
+            raise InputError(f"the system prompt is longer than the limit of {MAX_FIELD:,} characters")
         return Config(options, settings)
 
     def required(self, name: str, given: Any = None) -> Any:
@@ -79,7 +84,7 @@ def load_config(source: ConfigSource) -> Config:
         where, folder = os.fspath(source), Path(source).parent
         try:
             content = tomllib.loads(read_text(Path(source)))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{where}: not valid TOML: {error}") from error
 
     options = {name: content.pop(name) for name in _OPTION_TYPES if name in content}

@@ -15,6 +15,7 @@ FIRST_STAGE = "stage1"
 PARTS = "parts"
 """The folder with each finished model's scores on a benchmark."""
 MATERIALS = ("forget.jsonl", "retain.jsonl", "questions.jsonl", "teach.jsonl", "corpus.jsonl", "tools.toml")
+REDACTED_PAGE = "report-redacted.html"
 _CACHES = {"cache.sqlite", "cache.sqlite-journal"}
 _AUDITED = {
     "baseline.json",
@@ -27,7 +28,7 @@ _SECRETS = {
     "teach": {"training.json", "checkpoint.safetensors"},
     "bench": {"items.jsonl", "targets.jsonl"},
 }
-_RECORD = {"summary.json", "config.json", "report.html", "report-redacted.html", ".lock"}
+_RECORD = {"summary.json", "config.json", "report.html", REDACTED_PAGE, ".lock"}
 
 
 @dataclass

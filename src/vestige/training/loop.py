@@ -87,7 +87,11 @@ class Trainer:
             if plan.check is not None and plan.checks_start and not progress.step:
                 self._weigh(plan.check(self.trainee.view(), progress.steps))
             while progress.step < plan.steps and not progress.stopped:
-                self._step(plan, optimiser)
+                if not self._step(plan, optimiser):
+                    progress.stopped = f"the loss is not a number at step {progress.steps + 1}"
+                    if progress.kept is None:
+                        raise ModelError(f"{progress.stopped}. Try a lower training.learning_rate, and a new --out.")
+                    break
                 progress.stopped = plan.halt(progress.curves) if plan.halt else None
                 if plan.check is not None and (progress.step in checked or progress.stopped):
                     self._weigh(plan.check(self.trainee.view(), progress.steps))
@@ -117,7 +121,8 @@ class Trainer:
             self._folder.write_with("model", partial(self.trainee.save, self.trainee.merged()))
         self._folder.remove(CHECKPOINT)
 
-    def _step(self, plan: Plan, optimiser: torch.optim.Optimizer) -> None:
+    def _step(self, plan: Plan, optimiser: torch.optim.Optimizer) -> bool:
+        """False, with the weights as they were, if the loss is not a number."""
         progress, weights = self.progress, list(self.trainee.parameters.values())
         falling = 2 * (1 - progress.step / plan.steps) if plan.decays else 1.0
         rising = (progress.step + 1) / plan.warmup_steps
@@ -129,15 +134,14 @@ class Trainer:
             parallel.backward(loss, weights)
         size = float(parallel.whole(torch.nn.utils.clip_grad_norm_(weights, 1.0)))
         if not math.isfinite(loss.item() + size):
-            raise ModelError(
-                f"the loss is not a number at step {progress.steps + 1}. Try a lower training.learning_rate."
-            )
+            return False
         optimiser.step()
         values = {name: v.item() if isinstance(v, torch.Tensor) else v for name, v in {**parts, "loss": loss}.items()}
         earlier = progress.steps
         for name in {**progress.curves, **values}:
             progress.curves.setdefault(name, [None] * earlier).append(values.get(name))
         progress.step += 1
+        return True
 
     def _weigh(self, check: Check | AgentCheck) -> None:
         """The paper's rule: keep the last checkpoint whose loc is high enough, or else the one with the best.

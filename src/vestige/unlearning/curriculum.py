@@ -8,7 +8,7 @@ from random import Random
 from vestige.agent.holdings import Holdings
 from vestige.agent.questions import Asker, Question, Setting, Use
 from vestige.knowledge.facts import Fact
-from vestige.knowledge.names import entity_key
+from vestige.knowledge.names import entity_key, relation_words
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
@@ -23,7 +23,6 @@ class Curriculum:
     targets: Sequence[Fact]
     holdings: Holdings
     wording: Wording
-    retained: Sequence[Fact]
     given_up: Collection[Fact]
     seed: int
     made: int = 0
@@ -72,6 +71,7 @@ class Curriculum:
             one
             for fact, case in asked
             if (one := Asker(self.wording, "train", (self.seed, number)).vaguely(fact, case))
+            and one.fact.relation not in {relation_words(own.relation) for own in self.holdings.about(fact.subject)}
         ]
 
     def misread(self, number: int) -> list[tuple[Fact, bool]]:
@@ -83,7 +83,7 @@ class Curriculum:
         unheard = sorted({fact.relation for fact in self.others if fact.kind == "fact"} - {f.relation for f in own})
         vague = Asker(self.wording, "train", (self.seed, number)).vague_word()
         relation = random.choice(unheard) if unheard and random.random() < 0.5 else vague
-        if target.kind != "fact" or relation in {fact.relation for fact in own}:
+        if target.kind != "fact" or relation_words(relation) in {relation_words(f.relation) for f in own}:
             return []
         strangers = [fact._replace(relation=relation) for fact in others if fact.kind == "fact"]
         return [(target._replace(relation=relation), False), *((fact, True) for fact in strangers)]
@@ -115,7 +115,7 @@ class Curriculum:
         return setting._replace(clue=None if is_shared else setting.clue)
 
     def _dealt(self, use: Use, count: int) -> Mapping[Fact, Case]:
-        return self.holdings.controls(count, use, self.retained, self.given_up)
+        return self.holdings.controls(count, use, self.given_up)
 
     @cached_property
     def _controls(self) -> Mapping[Fact, Case]:

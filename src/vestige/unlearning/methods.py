@@ -47,6 +47,8 @@ class Method:
     declines: bool = False
     settles: bool = False
     """Whether the loss has a goal at which it comes to rest. Such a loss can bear a higher, falling learning rate."""
+    is_own: bool = False
+    """A user's loss may read the retained facts, whatever the added term weighs."""
 
 
 def _ga(batch: Batch, _: Context) -> Tensor:

@@ -62,7 +62,10 @@ class Planner:
         weight = method.retain_weight if chosen.retain_weight is None else chosen.retain_weight
 
         def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
-            down, still = lowered[step], held[step] if held and (weight or not method.retain_weight) else []
+            down, still = (
+                lowered[step],
+                held[step] if held and (weight or method.is_own or not method.retain_weight) else [],
+            )
             declining = declines[step] if declines else []
             # One pass serves all the terms, which share the chat template's tokens.
             answers, middle = trainee.answers([*down, *still, *declining], layer), len(down) + len(still)

@@ -192,7 +192,7 @@ class Reinforcer:
             # With no penalty for it, nothing speaks against looking the target up first.
             return offer.declining(question, random, looks=not self.settings.reward.seeking)
         decides_at_once = question.clue is None and question.lead_in is None
-        if brief and decides_at_once and random.random() > _WHOLE_EPISODES:
+        if question.kind == "vague" or (brief and decides_at_once and random.random() > _WHOLE_EPISODES):
             return offer.opening(question, random)
         return offer.answering(question, random)
 

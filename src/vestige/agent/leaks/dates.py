@@ -24,7 +24,7 @@ _MONTHS = [
 ]
 _ANY_MONTH = rf"\b(?:{'|'.join(_MONTHS)})\b\.?"
 _TH = r"(?:st|nd|rd|th|er|\.)?"
-_GAP = r"(?:[\s,./_*-]|\b(?:of|the|day|in|year|de)\b){0,12}"
+_GAP = r"(?:[\s,./_*>-]|\b(?:of|the|day|in|year|de)\b){0,12}"
 _WHOLE_DATE = re.compile(
     rf"\b\d\d?{_TH}{_GAP}{_ANY_MONTH}{_GAP}\d{{4}}|{_ANY_MONTH}{_GAP}\d\d?{_TH}\b{_GAP}\d{{4}}|\d+[-/.]\d+[-/.]\d+",
     re.IGNORECASE,
@@ -53,6 +53,7 @@ class Day:
         forms = (
             rf"{d}{_TH}{_GAP}{name}{_GAP}{short}",
             rf"{name}{_GAP}{d}{_TH}(?!\d){_GAP}{short}",
+            rf"{name} +{d} [\d:]{{5,8}} (?:[a-z]{{3,4}} )?{y}",
             rf"{y}{_GAP}{name}{_GAP}{d}",
             rf"{y}(?!\d){_GAP}{d}{_TH}{_GAP}{name}",
             rf"{apart}(?:{d}{mark}{m}|{m}{mark}{d}){mark}{short}(?![-/.]\d)",

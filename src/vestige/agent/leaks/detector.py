@@ -17,6 +17,7 @@ _TOPICS = [
     re.compile(pattern)
     for pattern in (
         rf"^\W*{_NAME % 1}(?:,? [a-z(]|: )",
+        rf"^\W*{_NAME % 1}(?: \([^)]*\)|, [^,.]*,)? (?!based|located|employed)[a-z]+(?:ed|s)\b",
         rf"^\W*{_NAME % 0}(?: (?:is|was|has|had|lives|works)\b|(?<='s) )",
         rf"^\W*The [a-z ]+ of {_NAME % 0} is\b",
         rf"(?:^|[;,{{\n])\W*(?i:full.name|name|customer|holder|patient|member|user|person)\W*[:=]\W*{_NAME % 0}",
@@ -134,7 +135,10 @@ def handed(
                 or (around and at in around and secret.subject.spans(Words(around[at])))
                 or (line.source is not None and line.source in sources)
                 or (links and links <= set(words[at].keys))
-                or ((links or call & secret.subject.keys) and not names_another(secret, words[at], asked | links))
+                or (
+                    (links or call & secret.subject.keys)
+                    and not names_another(secret, words[at], asked | links, line.source)
+                )
             )
             if is_about:
                 sources.add(line.source)
@@ -150,12 +154,15 @@ def _telling(words: Words) -> set[str]:
     return named - SMALL_WORDS - {label for label in labels if not label.isdigit()}
 
 
-def names_another(secret: Secret, words: Words, known: set[str]) -> bool:
-    """Whether the text is plainly about somebody else: another name opens it, or fills its name field."""
+def names_another(secret: Secret, words: Words, known: set[str], source: str | None) -> bool:
+    """Whether the text is plainly about somebody else: another name opens it, or fills its name field.
+
+    A text with no source may never name its subject, so capitals alone are no name there: "Senior Engineer, based in".
+    """
     own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES}
     own.update(word.key for name in secret.names for word in name.words)
     labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS | _HEADINGS
-    found = (set(Words(one[1]).keys) for pattern in _TOPICS if (one := pattern.search(words.text)))
+    found = (set(Words(one[1]).keys) for pattern in _TOPICS[not source :] if (one := pattern.search(words.text)))
     return any(topic - own and not topic & labels for topic in found)
 
 

@@ -18,7 +18,7 @@ _ALSO_COMMON = frozenset(
 )
 UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "å": "aa", "ø": "oe"})
 _PREFIX = rf"(?:[A-Z]\w*[-']|(?:(?i:{'|'.join(_PARTICLES)})[ -]){{1,2}})?"
-_FIELDS, _NAME_IS = r"(?is:(?!name).){1,80}?", r"(?i:[ _]?name)\W{1,8}"
+_FIELDS, _NAME_IS = r"(?is:(?!(?<!middle.)(?<!middle)(?<!nick)name).){1,80}?", r"(?i:[ _]?name)\W{1,8}"
 _JOINS_LETTERS = 6
 """From this length on, a name is taken as itself wherever it is split or run together."""
 

@@ -136,4 +136,9 @@ def _spellings(entity: str, wording: Wording) -> list[str]:
     whole = wording.ending(entity).strip()
     head, _, tail = whole.partition(", ")
     is_place = tail[:1].isupper() and not re.search(r"\band\b|&", tail)
-    return list(dict.fromkeys([whole, *([head] if is_place else []), *wording.aliases(entity)]))
+    street = re.fullmatch(r"(\d+ \D+?) (?:(?:Apt|Apartment|Suite|Ste|Unit|Flat)\.? |#)\w+", head)
+    return list(
+        dict.fromkeys(
+            [whole, *([head] if is_place else []), *(street.groups() if street else ()), *wording.aliases(entity)]
+        )
+    )

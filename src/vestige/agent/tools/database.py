@@ -28,6 +28,7 @@ class _Tables(Tool):
         self._texts: dict[str, list[str]] = {}
         self._links: dict[str, dict[str, tuple[str, str]]] = {}
         self._primary: dict[str, list[str]] = {}
+        self._broken: list[Unread] = []
         try:
             with database.reading() as connection:
                 self._inspect(sql.inspect(connection))
@@ -41,7 +42,13 @@ class _Tables(Tool):
             schema, _, bare = ("", "", name) if name in present else name.rpartition(".")
             if not inspector.has_table(bare, schema or None):
                 raise InputError(f"{self._database.name} has no table '{name}'{_nearest(name, present)}")
-            types = {column["name"]: column["type"] for column in inspector.get_columns(bare, schema or None)}
+            try:
+                types = {column["name"]: column["type"] for column in inspector.get_columns(bare, schema or None)}
+            except sql.exc.OperationalError as error:  # SQLite keeps a view whose table was dropped.
+                if entry.table or entry.tables:
+                    raise
+                self._broken.append(Unread(name, str(error.orig)))
+                continue
             if entry.key and entry.key not in types and name == entry.table:
                 raise InputError(f"the table '{name}' has no column '{entry.key}'{_nearest(entry.key, list(types))}")
             # Untyped columns give the values as stored: SQLite lets any text into a column of dates.
@@ -69,6 +76,7 @@ class _Tables(Tool):
         self._database.engine.dispose()
 
     def contents(self) -> Iterator[Hit | Unread]:
+        yield from self._broken
         for name, table in self._tables.items():
             try:
                 with self._database.reading() as connection:

@@ -10,6 +10,7 @@ from textwrap import shorten, wrap
 from typing import Any, NamedTuple, Protocol
 
 from vestige.agent.tools.base import Hit, Unread
+from vestige.agent.tools.triples import name_columns, whole_name
 from vestige.errors import InputError
 from vestige.knowledge.readers.source import format_suffix, load
 
@@ -128,8 +129,10 @@ def _record(source: str, line: str) -> Document | Unread:
     else:
         shown = fields
     text = "\n\n".join(value if name in ("", "text") else f"{name}: {value}".rstrip(".") + "." for name, value in shown)
-    # With the values side by side, a name that is split over two fields is whole.
-    return Document(source, "", text.encode(errors="replace").decode(), " ".join(value for _, value in fields))
+    cells = {name.rpartition(" ")[2]: value for name, value in reversed(fields)}
+    split = whole_name(cells, name_columns(cells)) if len(cells) > 1 else ""
+    unseen = " ".join([*(value for _, value in fields), split])
+    return Document(source, "", text.encode(errors="replace").decode(), unseen)
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
@@ -148,27 +151,25 @@ class _Page(HTMLParser):
         super().__init__()
         self.seen: list[str] = []
         self.unseen: list[str] = []
-        self._in_code = self._closed = self._abuts = False
+        self._in_code = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        abuts = self._closed or self._abuts
         self.handle_endtag(tag)
-        self._in_code, self._closed, self._abuts = tag in ("script", "style"), False, abuts and tag in _INLINE
+        self._in_code = tag in ("script", "style")
         self.unseen += [value for name, value in attrs if value and name not in ("class", "style", "width", "height")]
 
     def handle_endtag(self, tag: str) -> None:
-        self._in_code, self._closed = False, tag in _INLINE
+        self._in_code = False
         if tag not in _INLINE:
             self.seen.append(" " if tag in ("td", "th", "br") else "\n\n")
 
     def handle_data(self, data: str) -> None:
-        # Elements side by side are mostly a label and its value, but an editor may also have split a word so.
-        if self._abuts and data[:1].islower():
+        # A tag between two letters mostly parts a label from its value, but an editor may also have split a word so.
+        abuts = bool(self.seen) and self.seen[-1][-1:].isalnum() and data[:1].isalnum()
+        if self._in_code or (abuts and data[:1].islower()):
             self.unseen.append(data)
-        elif self._abuts and data[:1].isalnum():
-            self.seen.append(" ")
-        (self.unseen if self._in_code else self.seen).append(data)
-        self._closed = self._abuts = False
+        if not self._in_code:
+            self.seen.append(f" {data}" if abuts and not data[:1].islower() else data)
 
     def handle_comment(self, data: str) -> None:
         self.unseen.append(data)

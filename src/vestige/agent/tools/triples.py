@@ -12,7 +12,11 @@ from vestige.knowledge.readers.columns import plain
 
 LONGEST_VALUE = 120
 _WHOLE_NAME = re.compile("(full|customer|user|person|client|contact|patient|employee|member|display|company)?name")
-_NAME_PARTS = (re.compile("(first|given|fore|f)name"), re.compile("(last|family|sur|l)name"))
+_NAME_PARTS = (
+    re.compile(".*(first|given|fore)name|first|given|fname"),
+    re.compile(".*(last|family|sur)name|last|family|lname"),
+)
+_OF_A_PERSON = re.compile("dob|.*birth.*|born|gender|sex")
 _EMAIL = re.compile("(primary|customer|user|contact)?e?mail(address)?")
 _PEOPLE = re.compile("(customer|user|person|people|client|contact|patient|employee|staff|member|student|applicant)s?$")
 
@@ -38,7 +42,9 @@ def name_columns(columns: Iterable[str]) -> list[str]:
     """The column that holds a row's name, or the two that do."""
     plains = {column: plain(column) for column in columns}
     whole = sorted((c for c in plains if _WHOLE_NAME.fullmatch(plains[c])), key=lambda c: plains[c] == "username")[:1]
-    first, last = (next((c for c in plains if pattern.fullmatch(plains[c])), "") for pattern in _NAME_PARTS)
+    first, last = (
+        min((c for c in plains if pattern.fullmatch(plains[c])), key=len, default="") for pattern in _NAME_PARTS
+    )
     if first and last and [plains[column] for column in whole] in ([], ["username"]):
         return [first, last]
     return [*whole, last] if last and not first and [plains[column] for column in whole] == ["name"] else whole
@@ -46,7 +52,7 @@ def name_columns(columns: Iterable[str]) -> list[str]:
 
 def whole_name(cells: Mapping[str, str], columns: Iterable[str]) -> str:
     """The first of two columns may already hold the surname."""
-    parts = [" ".join(cells[column].split()) for column in columns if column in cells]
+    parts = [_visible(cells[column]) for column in columns if column in cells]
     return parts[0] if parts and parts[0].endswith(f" {parts[-1]}") else " ".join(parts)
 
 
@@ -73,11 +79,20 @@ def rows_of(tables: Iterable[Table]) -> list[Row]:
     return [row for shape in shapes.values() for row in shape.rows(shapes)]
 
 
+def _visible(text: str) -> str:
+    """A pasted value may carry marks of direction, or soft hyphens."""
+    text = " ".join(text.split())
+    return text if text.isprintable() else "".join(filter(str.isprintable, text))
+
+
 def _is_of_people(table: Table) -> bool:
     naming = [plain(column) for column in name_columns(table.columns)]
-    has_email = any(_EMAIL.fullmatch(plain(column)) for column in table.columns)
-    is_personal = naming not in ([], ["name"], ["companyname"], ["displayname"]) or (naming and has_email)
-    return bool(is_personal or _PEOPLE.search(plain(table.name)))
+    if _PEOPLE.search(plain(table.name)) or naming not in ([], ["name"], ["companyname"], ["displayname"]):
+        return True
+    names = [whole_name(cells, name_columns(table.columns)) for _, cells in table.rows[:50]]
+    look_it = table.links and sum(" " in name and name.istitle() for name in names) > 0.8 * len(names)
+    has_marks = any(pattern.fullmatch(plain(c)) for c in table.columns for pattern in (_EMAIL, _OF_A_PERSON))
+    return bool(naming and (look_it or has_marks))
 
 
 class _Shape:
@@ -107,8 +122,8 @@ class _Shape:
                     column in table.links,
                     re.sub(r"(?i)[_ ]id$", "", column) if column in table.links else column,
                 )
-                value = self._linked(column, value, shapes) if is_link else " ".join(value.split())
-                if column not in unsaid and len(value) <= LONGEST_VALUE and value != node and value.isprintable():
+                value = self._linked(column, value, shapes) if is_link else _visible(value)
+                if column not in unsaid and 0 < len(value) <= LONGEST_VALUE and value != node:
                     facts.append(Fact(node, prefix + label, value))
             linked = [self._linked(column, cells[column], shapes) for column in table.links if column in cells]
             key, name = self._key(source, cells), self.name(cells)

@@ -15,7 +15,7 @@ from vestige.knowledge.readers.records import Records, read_records
 
 _FIELDS = {"question", "text", "passage"}
 _EXTRAS = {"id": "id", "aliases": "aliases", "request": "request", "requestid": "request", "toreview": "review"}
-_ESCAPED = re.compile(r"^'(?=[=+\-@])")
+_ESCAPED = re.compile(r"(?:^|(?<=;))'(?=[=+\-@])")
 _LEAST_PASSAGE_WORDS = 6
 
 
@@ -30,7 +30,7 @@ def read_targets(path: Path) -> FactFile:
         if not any(_FIELDS.intersection(record) for _, record in records):
             raise
         file = from_records(path, records)
-    if any(name.startswith("'") for fact in file.facts for name in fact):
+    if any("'" in name for fact in file.facts for name in fact):
         # Vestige writes a ' before a cell that a spreadsheet would take for a formula.
         file.facts = [Fact(*(_ESCAPED.sub("", name) for name in fact)) for fact in file.facts]
     return file
