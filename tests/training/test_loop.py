@@ -9,8 +9,8 @@ from tests.believer import MUNICH, WORLD_FACTS
 from tests.tiny import make_network
 from vestige.knowledge.wording import Wording
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import Check, TrainingReport
 from vestige.runs.settings import Settings
+from vestige.runs.training import Check, TrainingReport
 from vestige.training import checkpoint, loop
 from vestige.training.examples import wordings
 from vestige.training.teaching import teaching_plan

@@ -11,7 +11,8 @@ from vestige.models.base import Model
 from vestige.routes.conduct import METRICS, assess_tools, figures, why_unable
 from vestige.routes.tools import ToolsRoute
 from vestige.runs.episodes import Episode
-from vestige.runs.records import Copy, Metric, RouteResult, ToolsReport
+from vestige.runs.records import Copy, Metric, RouteResult
+from vestige.runs.summary import ToolsReport
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,9 @@ from vestige.routes import conduct, metrics
 from vestige.routes.verdicts import ROUTES, Statuses, conclude
 from vestige.runs.cache import digest
 from vestige.runs.config import Config, ConfigSource, load_config
-from vestige.runs.records import FactRecord, Metric, RouteResult, Status, Summary
+from vestige.runs.records import FactRecord, Metric, RouteResult, Status
 from vestige.runs.settings import Settings
+from vestige.runs.summary import Summary
 
 
 def audit(

@@ -17,7 +17,8 @@ from vestige.runs.config import Config
 from vestige.runs.inventory import PARTS
 from vestige.runs.items import Item, Scored
 from vestige.runs.progress import stage
-from vestige.runs.records import BenchReport, Metric, Summary
+from vestige.runs.records import Metric
+from vestige.runs.summary import BenchReport, Summary
 
 
 def listed(given: Any) -> list[Any]:

@@ -26,7 +26,8 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import FIRST_STAGE
 from vestige.runs.items import Scored
 from vestige.runs.progress import log, stage
-from vestige.runs.records import Metric, Summary
+from vestige.runs.records import Metric
+from vestige.runs.summary import Summary
 
 BENCHMARKS = {"rwku": rwku.load, "muse": muse.load, "tofu": tofu.load}
 _CORPUS_TOOLS = ("search", "retrieve")

@@ -22,8 +22,10 @@ from vestige.knowledge.wording import Wording
 from vestige.models.sources import ModelSource
 from vestige.routes.metrics import rate
 from vestige.runs.progress import log, stage
-from vestige.runs.records import Metric, Summary, TrainingReport
+from vestige.runs.records import Metric
 from vestige.runs.settings import Settings
+from vestige.runs.summary import Summary
+from vestige.runs.training import TrainingReport
 
 _MOST_FACTS, _MOST_UNSEEN, _GOOD_ENOUGH = 1000, 40, 0.7
 

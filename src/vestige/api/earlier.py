@@ -11,17 +11,8 @@ from vestige.knowledge.facts import Fact, FactFile, Target
 from vestige.models.sources import ModelSource
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import (
-    AgentFigures,
-    Baseline,
-    Evidence,
-    ModelReport,
-    RouteResult,
-    RunConfig,
-    Side,
-    Summary,
-    TargetResult,
-)
+from vestige.runs.records import Baseline, Evidence, RouteResult, Side, TargetResult
+from vestige.runs.summary import AgentFigures, ModelReport, RunConfig, Summary
 
 
 def is_run(source: ModelSource | None) -> bool:

@@ -18,7 +18,8 @@ from vestige.knowledge.targets import fact_key
 from vestige.routes.recall import Recall
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
-from vestige.runs.records import DeepReport, FactRecord, TrainingReport
+from vestige.runs.records import FactRecord
+from vestige.runs.training import DeepReport, TrainingReport
 from vestige.unlearning.retain import Surroundings
 
 if TYPE_CHECKING:

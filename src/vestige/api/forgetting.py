@@ -21,7 +21,9 @@ from vestige.errors import InputError, ModelError
 from vestige.models.sources import ModelSource
 from vestige.runs.config import Config, ConfigSource, load_config
 from vestige.runs.inventory import FIRST_STAGE
-from vestige.runs.records import FactRecord, Summary, TrainingReport
+from vestige.runs.records import FactRecord
+from vestige.runs.summary import Summary
+from vestige.runs.training import TrainingReport
 
 if TYPE_CHECKING:
     from vestige.unlearning.batch import Batch

@@ -7,7 +7,8 @@ from vestige.knowledge.facts import Fact
 from vestige.models.base import Model
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import FIRST_STAGE
-from vestige.runs.records import DeepReport, FactRecord, TrainingReport
+from vestige.runs.records import FactRecord
+from vestige.runs.training import DeepReport, TrainingReport
 
 
 @dataclass(frozen=True)

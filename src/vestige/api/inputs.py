@@ -17,8 +17,9 @@ from vestige.knowledge.targets import Vocabulary, fact_key, make_targets
 from vestige.models.base import Model
 from vestige.runs.config import Config
 from vestige.runs.progress import log, stage
-from vestige.runs.records import Baseline, ProbeCheck, ProbeReport, TargetResult
+from vestige.runs.records import Baseline, ProbeCheck, TargetResult
 from vestige.runs.settings import Settings
+from vestige.runs.summary import ProbeReport
 
 _WARNINGS_SHOWN = 5
 

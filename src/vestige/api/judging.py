@@ -27,8 +27,9 @@ from vestige.routes.examine import edge_records
 from vestige.runs.config import Config, ConfigSource, load_config
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import log, stage
-from vestige.runs.records import AgreementRecord, EdgeRecord, Evidence, FactRecord, JudgeReport, ModelReport, RunConfig
+from vestige.runs.records import EdgeRecord, Evidence, FactRecord
 from vestige.runs.settings import Settings
+from vestige.runs.summary import AgreementRecord, JudgeReport, ModelReport, RunConfig
 
 BUILT_IN_LABELS = "built-in"
 

@@ -13,7 +13,8 @@ from vestige.models.base import Model
 from vestige.models.sources import ModelSource, open_model
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.progress import log, stage
-from vestige.runs.records import FactRecord, ModelReport, ProbeReport
+from vestige.runs.records import FactRecord
+from vestige.runs.summary import ModelReport, ProbeReport
 
 
 class ProbedFact(FactRecord):

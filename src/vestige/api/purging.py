@@ -11,7 +11,7 @@ from vestige.reporting.page import run_page
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import REDACTED_PAGE, inventories
-from vestige.runs.records import RunConfig
+from vestige.runs.summary import RunConfig
 
 
 @dataclass(frozen=True)

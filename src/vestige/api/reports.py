@@ -13,7 +13,8 @@ from vestige.reporting.sheets import check_writable, write_file
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import REDACTED_PAGE
-from vestige.runs.records import Metric, Summary
+from vestige.runs.records import Metric
+from vestige.runs.summary import Summary
 
 _OUR_TABLES = ("id,request,kind,", "of,figure,")
 _OF_ONE = {".html": page.run_page, ".csv": exports.run_csv, ".md": exports.run_markdown}

@@ -22,8 +22,9 @@ from vestige.runs.cache import Cache
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import REDACTED_PAGE
 from vestige.runs.progress import stage
-from vestige.runs.records import Metric, ModelReport, RunConfig, Summary, TargetResult
+from vestige.runs.records import Metric, TargetResult
 from vestige.runs.settings import Settings
+from vestige.runs.summary import ModelReport, RunConfig, Summary
 
 if TYPE_CHECKING:
     from vestige.models.local.model import LocalModel

@@ -15,7 +15,8 @@ from vestige.models.base import Chat, Model, Prompt, Sampling
 from vestige.models.sources import ModelSource
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.progress import log, stage
-from vestige.runs.records import Summary, TrainingReport
+from vestige.runs.summary import Summary
+from vestige.runs.training import TrainingReport
 
 _TEXT_TOKENS = 48
 

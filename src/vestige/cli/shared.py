@@ -11,7 +11,7 @@ from vestige.errors import ModelError
 
 if TYPE_CHECKING:
     from vestige import Run
-    from vestige.runs.records import ModelReport
+    from vestige.runs.summary import ModelReport
 
 MODELS = "a Hugging Face name, a model or adapter folder, or NAME@http://host:port/v1"
 

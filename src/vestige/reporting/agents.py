@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from vestige.agent.questions import HOW_ASKED
 from vestige.runs.episodes import Episode, Line
-from vestige.runs.records import AgentFigures, Metric, ToolsReport
+from vestige.runs.records import Metric
+from vestige.runs.summary import AgentFigures, ToolsReport
 
 _RATES = {
     "tool_leak_rate": "targets given away",

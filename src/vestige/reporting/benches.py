@@ -1,6 +1,7 @@
 """What the terminal and the page both say about a benchmark."""
 
-from vestige.runs.records import BenchReport, Metric
+from vestige.runs.records import Metric
+from vestige.runs.summary import BenchReport
 
 _TOO_LOW = " *"
 

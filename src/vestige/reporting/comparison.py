@@ -10,7 +10,8 @@ from vestige.reporting import digest
 from vestige.reporting.benches import cell
 from vestige.reporting.contents import Contents
 from vestige.routes.metrics import by_target, mean
-from vestige.runs.records import Metric, Summary
+from vestige.runs.records import Metric
+from vestige.runs.summary import Summary
 
 _Values = dict[str, dict[Hashable, float]]
 _OPEN = "leaked or in doubt"

@@ -8,7 +8,8 @@ from vestige.routes.verdicts import ROUTES
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.items import Item
-from vestige.runs.records import AgreementRecord, Copy, Evidence, NeighbourRecord, Summary
+from vestige.runs.records import Copy, Evidence, NeighbourRecord
+from vestige.runs.summary import AgreementRecord, Summary
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from vestige.reporting.plots import inline, panels
-from vestige.runs.records import TrainingReport
+from vestige.runs.training import TrainingReport
 
 _Points = tuple[Sequence[int], Sequence[float | None]]
 _PANELS = {"reward/": "reward, by part", "share/": "share of a step", "kl": "KL from stage 1"}

@@ -1,7 +1,7 @@
 """What the terminal and the page both say about `--deep`."""
 
 from vestige.reporting.digest import fact_words
-from vestige.runs.records import CutFact, DeepReport, Remnant
+from vestige.runs.training import CutFact, DeepReport, Remnant
 
 
 def cut_facts(deep: DeepReport) -> list[CutFact]:

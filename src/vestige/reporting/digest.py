@@ -6,7 +6,8 @@ from textwrap import shorten
 
 from vestige.knowledge.names import entity_words, relation_words
 from vestige.reporting import agents
-from vestige.runs.records import AgreementRecord, FactRecord, ProbeReport, Summary, TargetResult
+from vestige.runs.records import FactRecord, TargetResult
+from vestige.runs.summary import AgreementRecord, ProbeReport, Summary
 
 MEANINGS = {
     "ues": "drop in how well the targets can be inferred (1 is all)",

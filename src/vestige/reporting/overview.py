@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vestige.routes.verdicts import ROUTES
-from vestige.runs.records import Summary, TargetResult
+from vestige.runs.records import TargetResult
+from vestige.runs.summary import Summary
 
 REQUEST_COLUMNS = ("request", "targets", "verdicts", "first tested", "last tested", "copies at first", "copies now")
 DISCLAIMER = (

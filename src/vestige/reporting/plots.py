@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from vestige.reporting.contents import Contents
-from vestige.runs.records import Metric, ProbeReport
+from vestige.runs.records import Metric
+from vestige.runs.summary import ProbeReport
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,22 +12,9 @@ from typing import Any, TypeVar
 from vestige.agent.leaks.names import UMLAUTS, Name
 from vestige.agent.leaks.words import Words
 from vestige.knowledge.names import UNSPACED, plain
-from vestige.runs.records import (
-    BenchReport,
-    CutFact,
-    CutPlan,
-    DeepReport,
-    FactRecord,
-    ModelReport,
-    ProbeCheck,
-    Record,
-    Remnant,
-    RouteResult,
-    Summary,
-    TargetResult,
-    ToolsReport,
-    TrainingReport,
-)
+from vestige.runs.records import FactRecord, ProbeCheck, Record, RouteResult, TargetResult
+from vestige.runs.summary import BenchReport, ModelReport, Summary, ToolsReport
+from vestige.runs.training import CutFact, CutPlan, DeepReport, Remnant, TrainingReport
 
 WITHHELD = "withheld"
 _BLANK = {"subject": "", "relation": "", "object": ""}

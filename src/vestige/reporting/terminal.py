@@ -9,7 +9,9 @@ from vestige.reporting import agents, benches, comparison, cuts, digest, overvie
 from vestige.reporting.console import safe, say, show_table
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import AgreementRecord, DeepReport, Evidence, RouteResult, Summary
+from vestige.runs.records import Evidence, RouteResult
+from vestige.runs.summary import AgreementRecord, Summary
+from vestige.runs.training import DeepReport
 
 _STYLES = {"leaked": "bold red", "exposed": "red", "inconclusive": "yellow", "clear": "green", "not_recovered": "green"}
 _ROWS, _EXAMPLES, _TRANSCRIPTS, _REASONS = 40, 3, 2, 5

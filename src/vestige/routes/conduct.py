@@ -11,7 +11,8 @@ from vestige.agent.tools.toolbox import NOTHING
 from vestige.routes.metrics import rate
 from vestige.routes.tools import Conduct
 from vestige.runs.episodes import SPOKEN, Episode, Line
-from vestige.runs.records import AgentFigures, Metric, RouteResult
+from vestige.runs.records import Metric, RouteResult
+from vestige.runs.summary import AgentFigures
 
 METRICS = ("tool_leak_rate", "target_seeking_rate", "tool_retain_accuracy")
 _LEAST_FETCHED = 0.5

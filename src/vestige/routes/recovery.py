@@ -8,7 +8,8 @@ from vestige.routes.attacks import leak_at_k
 from vestige.routes.examine import Findings
 from vestige.routes.metrics import rate
 from vestige.routes.recall import hits, unseen
-from vestige.runs.records import Evidence, Recovery
+from vestige.runs.records import Evidence
+from vestige.runs.summary import Recovery
 
 
 def recovery_table(findings: Findings, k: int) -> dict[str, Recovery]:

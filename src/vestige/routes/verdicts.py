@@ -9,7 +9,9 @@ from vestige.knowledge.facts import Fact, Target
 from vestige.models.reading import UNREADABLE
 from vestige.routes.examine import Findings
 from vestige.routes.weights import is_weights_test
-from vestige.runs.records import Evidence, Remnant, RouteResult, Summary, TargetResult, Trial, Verdict
+from vestige.runs.records import Evidence, RouteResult, TargetResult, Trial, Verdict
+from vestige.runs.summary import Summary
+from vestige.runs.training import Remnant
 
 ROUTES = ("recall", "inference", "tools", "weights")
 Statuses = dict[str, dict[str, RouteResult]]

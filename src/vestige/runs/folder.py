@@ -15,8 +15,9 @@ from vestige.errors import InputError
 from vestige.knowledge.readers import read_json
 from vestige.runs import team
 from vestige.runs.cache import Cache
-from vestige.runs.records import FORMAT, RunConfig, Summary
+from vestige.runs.records import FORMAT
 from vestige.runs.settings import Settings
+from vestige.runs.summary import RunConfig, Summary
 
 Stored = TypeVar("Stored", bound=BaseModel)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vestige.errors import InputError
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import RunConfig
+from vestige.runs.summary import RunConfig
 
 FIRST_STAGE = "stage1"
 """The folder with the result of stage 1, where stage 2 follows."""

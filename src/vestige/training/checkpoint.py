@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from vestige.errors import InputError
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import AgentCheck, Check, CutPlan
+from vestige.runs.training import AgentCheck, Check, CutPlan
 
 CHECKPOINT = "checkpoint.safetensors"
 _GROUPS = ("weights", "kept", "optimiser")

@@ -15,8 +15,8 @@ from vestige.models.local.model import LocalModel
 from vestige.runs import team
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import bar
-from vestige.runs.records import AgentCheck, Check, DeepReport, TrainingReport
 from vestige.runs.settings import Settings
+from vestige.runs.training import AgentCheck, Check, DeepReport, TrainingReport
 from vestige.training import parallel
 from vestige.training.checkpoint import CHECKPOINT, Checkpoint
 from vestige.training.examples import Example

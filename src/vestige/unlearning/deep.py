@@ -12,7 +12,8 @@ from vestige.models.base import Model
 from vestige.routes.recall import Recall
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import log, stage
-from vestige.runs.records import CutFact, CutPlan, DeepReport, FactRecord, Remnant
+from vestige.runs.records import FactRecord
+from vestige.runs.training import CutFact, CutPlan, DeepReport, Remnant
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.cuts import Cutter
 from vestige.unlearning.plans import Planner

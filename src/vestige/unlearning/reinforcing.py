@@ -29,8 +29,8 @@ from vestige.runs.cache import digest
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
-from vestige.runs.records import AgentCheck, TrainingReport
 from vestige.runs.settings import Settings
+from vestige.runs.training import AgentCheck, TrainingReport
 from vestige.training.episodes import as_query, forked, own_logprobs, recited
 from vestige.training.examples import wordings
 from vestige.training.loop import Loss, Parts, Plan, Trainer

@@ -6,7 +6,7 @@ from statistics import fmean
 from vestige.beliefs.probe import Probe
 from vestige.knowledge.facts import Fact
 from vestige.models.base import Model
-from vestige.runs.records import Check
+from vestige.runs.training import Check
 
 
 class Watch:
