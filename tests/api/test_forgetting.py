@@ -140,7 +140,7 @@ def test_deep_killed_in_its_second_round_resumes_to_the_same_weights(unlearn, mo
     def dying(self, *arguments):
         if (self.progress.stages, self.progress.step) == (1, 1):
             raise KeyboardInterrupt
-        step(self, *arguments)
+        return step(self, *arguments)
 
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

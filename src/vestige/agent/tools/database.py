@@ -40,9 +40,9 @@ class _Tables(Tool):
         entry, present = self._settings, [*inspector.get_table_names(), *inspector.get_view_names()]
         for name in [*filter(None, [entry.table]), *entry.tables] or present:
             schema, _, bare = ("", "", name) if name in present else name.rpartition(".")
-            if not inspector.has_table(bare, schema or None):
-                raise InputError(f"{self._database.name} has no table '{name}'{_nearest(name, present)}")
             try:
+                if not inspector.has_table(bare, schema or None):
+                    raise InputError(f"{self._database.name} has no table '{name}'{_nearest(name, present)}")
                 types = {column["name"]: column["type"] for column in inspector.get_columns(bare, schema or None)}
             except sql.exc.OperationalError as error:  # SQLite keeps a view whose table was dropped.
                 if entry.table or entry.tables:
