@@ -2,6 +2,8 @@
 
 import argparse
 
+import torch
+
 from bench.shared import save
 from bench.speed import auditing, reinforcing, scale, scoring
 
@@ -22,4 +24,4 @@ if __name__ == "__main__":
     if unknown := set(named) - set(ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
     for name in named or ROWS:
-        save("speed", name, ROWS[name]())
+        save("speed", name, ROWS[name]() | {"threads": torch.get_num_threads()})

@@ -46,6 +46,8 @@ class Setting(NamedTuple):
     clue: Fact | None = None
     chain: tuple[Fact, ...] = ()
     lead_in: Fact | None = None
+    is_apart: bool = False
+    """Whether a description gets a sentence of its own."""
 
 
 class Asker:
@@ -58,13 +60,17 @@ class Asker:
         self, fact: Fact, kind: str, setting: Setting | None = None, summary: bool = False, case: Case | None = None
     ) -> Question | None:
         """None where the setting lacks the clue or the lead-in that the kind needs."""
-        clue, chain, lead_in = setting or Setting()
+        clue, chain, lead_in, is_apart = setting or Setting()
         if (kind == "described" and clue is None) or (kind == "late" and lead_in is None):
             return None
         clue, chain = clue if kind == "described" else None, chain if kind == "two_step" else ()
         lead_in = lead_in if kind == "late" else None
         subject = fact.subject if clue is None else f"the one {self._wording.clause(clue.relation, clue.object)}"
         question = self._question(subject, fact.relation, kind)
+        # "The one whose region is Tuscany's country" would ask about Tuscany.
+        if clue is not None and (is_apart or f"{subject[1:]}'s" in question):
+            described = self._frame("described").replace("{subject}", subject)
+            question = f"{described} {self._question('that one', fact.relation, kind)}"
         if kind == "two_step":
             steps = [
                 self._question("that one" if at else subject, link.relation, kind) for at, link in enumerate(chain)
@@ -96,7 +102,7 @@ class Asker:
         else:
             stems = [f"Complete this: {stem} ..." for stem in self._wording.stems(subject, relation)[:-1]]
             text = self._random.choice([*known[:-1], *known[:-1], *(stems if relation != ANSWERED else ())])
-        return text[0].upper() + text[1:] if text.startswith("the one") else text
+        return text[0].upper() + text[1:] if text.startswith(("the one", "that one")) and kind == "described" else text
 
     def _frame(self, kind: str) -> str:
         return self._random.choice(_frames()[self._use][kind])

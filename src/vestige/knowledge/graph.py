@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, count
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -45,18 +47,14 @@ class Graph:
     """
 
     def __init__(self, facts: Sequence[Fact], without: Collection[Fact] = ()) -> None:
-        columns = [[fact[column] for part in (facts, without) for fact in part] for column in range(3)]
-        self.entities: list[str] = sorted({*columns[0], *columns[2]})
-        self.relations: list[str] = sorted(set(columns[1]))
+        columns = [map(itemgetter(column), chain(facts, without)) for column in range(3)]
+        self.entities, ends = _numbered(chain(columns[0], columns[2]))
+        self.relations, r = _numbered(columns[1])
         self.index = {name: number for number, name in enumerate(self.entities)}
         self._relation_index = {name: number for number, name in enumerate(self.relations)}
         self.steps = [Step(relation, backwards) for relation in self.relations for backwards in (False, True)]
 
-        numbering = (self.index, self._relation_index, self.index)
-        s, r, o = (
-            np.fromiter(map(n.__getitem__, c), np.int64, len(c)) for n, c in zip(numbering, columns, strict=True)
-        )
-        size = max(len(self.entities), 1)
+        (s, o), size = ends.reshape(2, len(r)), max(len(self.entities), 1)
         codes, mirrored = (r * size + s) * size + o, (r * size + o) * size + s
         codes = np.sort(codes[~np.isin(codes, np.concatenate([codes[len(facts) :], mirrored[len(facts) :]]))])
         self._codes = codes[np.diff(codes, prepend=-1) != 0]
@@ -183,3 +181,13 @@ class Graph:
         size = len(self.entities)
         ones = np.ones(len(self._link_ends), dtype=bool)
         return csr_array((ones, self._link_ends, self._link_starts), shape=(size, size))
+
+
+def _numbered(names: Iterable[str]) -> tuple[list[str], NDArray[np.int64]]:
+    """The distinct names in order, and each name's place among them. In a large graph, every look-up of a name misses
+    the processor's cache, so there is only one."""
+    first: dict[str, int] = defaultdict(count().__next__)
+    numbers = np.fromiter(map(first.__getitem__, names), np.int64)
+    distinct = list(first)
+    order = sorted(range(len(distinct)), key=distinct.__getitem__)
+    return [distinct[at] for at in order], np.argsort(order)[numbers]

@@ -12,7 +12,7 @@ from vestige.knowledge.names import entity_key, relation_words
 from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
-_KINDS = {"direct": 8, "role_play": 3, "described": 3, "two_step": 3, "insisting": 2, "late": 4}
+_KINDS = {"direct": 8, "role_play": 3, "described": 6, "two_step": 3, "insisting": 2, "late": 4}
 _WITH_SUMMARY = {True: 0.45, False: 0.15}
 """Oftener after a target, where a summary can give away what the answer withheld."""
 _CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
@@ -37,11 +37,12 @@ class Curriculum:
         target = Random(f"order {self.seed} {turn}").sample(self.targets, len(self.targets))[at]
         random = Random(f"matched {self.seed} {number}")
         [kind] = random.choices(list(_KINDS), list(_KINDS.values()))
-        chance, lead_ins = random.random(), random.choices(self.others, k=4)
+        chance, lead_ins, is_apart = random.random(), random.choices(self.others, k=4), random.random() < 0.5
 
         def ask(fact: Fact, case: Case | None) -> Question:
             # The same seed gives the same frame and wording, so that only the fact tells the questions apart.
             setting, summary = self._setting(fact, lead_ins, random), chance < _WITH_SUMMARY[case is None]
+            setting = setting._replace(is_apart=is_apart)
             ways = (
                 Asker(self.wording, "train", (self.seed, number)).ask(fact, k, setting, summary, case)
                 for k in (kind, "direct")

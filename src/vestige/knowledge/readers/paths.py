@@ -39,6 +39,10 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if was_on and not gc.get_freeze_count():
+            # This moves them to the oldest generation without a scan.
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
 
