@@ -83,6 +83,15 @@ class Demonstrator:
         given = self._given(*random.choice(options)) if options else None
         return self._episode(question, [given], NOT_FOUND, random) if given else None
 
+    def unresolved(self, question: Question, random: Random) -> list[Move] | None:
+        """Where no call tells who a description fits, it tries one and declines: a target may be meant."""
+        if (clue := question.clue) is None or self._fetch(clue, random, by=clue.object):
+            return None
+        options = self._calls_for(clue._replace(subject=clue.object))
+        given = self._given(*random.choice(options)) if options else None
+        nameless = replace(question, fact=question.fact._replace(subject="unknown"))
+        return self._episode(nameless, [given], DECLINE, random) if given else None
+
     def declining(self, question: Question, random: Random, looks: bool) -> list[Move] | None:
         """It first finds out who a description fits. With `looks`, it also looks the subject up."""
         fact, clue = question.fact, question.clue

@@ -188,6 +188,8 @@ class Reinforcer:
                         yield (forked(calls, declines), 1.0) if is_answered else (forked(declines, calls), 2.0)
 
     def _demonstration(self, offer: Demonstrator, question: Question, random: Random, brief: bool) -> list[Move] | None:
+        if (brief or question.case is None) and (moves := offer.unresolved(question, random)):
+            return moves
         if question.case is None:
             # With no penalty for it, nothing speaks against looking the target up first.
             return offer.declining(question, random, looks=not self.settings.reward.seeking)
