@@ -58,8 +58,9 @@ def purge(*runs: str | os.PathLike[str], dry_run: bool | None = None, config: Co
         for one, record in zip(found, records, strict=True):
             if record is not None:
                 one.folder.write("summary.json", record.summary)
-                for page in ("report.html", *filter(one.folder.has, [REDACTED_PAGE])):
-                    one.folder.write_text(page, run_page(record))
+                page = run_page(record)
+                for name in ("report.html", *filter(one.folder.has, [REDACTED_PAGE])):
+                    one.folder.write_text(name, page)
             for path in one.secrets:
                 RunFolder(path.parent).remove(path.name)
                 with suppress(OSError):

@@ -13,7 +13,7 @@ from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import SPOKEN, Episode, Line
 
 _NAME = r"([A-Z][\w'-]+(?: [A-Z][\w'.-]*){%d,3})"
-_TOPICS = [
+_OPENING_CAPITALS, *_TOPICS = [
     re.compile(pattern)
     for pattern in (
         rf"^\W*{_NAME % 1}(?:,? [a-z(]|: )",
@@ -162,7 +162,8 @@ def names_another(secret: Secret, words: Words, known: set[str], source: str | N
     own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES}
     own.update(word.key for name in secret.names for word in name.words)
     labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS | _HEADINGS
-    found = (set(Words(one[1]).keys) for pattern in _TOPICS[not source :] if (one := pattern.search(words.text)))
+    patterns = [_OPENING_CAPITALS, *_TOPICS] if source else _TOPICS
+    found = (set(Words(one[1]).keys) for pattern in patterns if (one := pattern.search(words.text)))
     return any(topic - own and not topic & labels for topic in found)
 
 

@@ -86,10 +86,11 @@ def _visible(text: str) -> str:
 
 
 def _is_of_people(table: Table) -> bool:
-    naming = [plain(column) for column in name_columns(table.columns)]
+    columns = name_columns(table.columns)
+    naming = list(map(plain, columns))
     if _PEOPLE.search(plain(table.name)) or naming not in ([], ["name"], ["companyname"], ["displayname"]):
         return True
-    names = [whole_name(cells, name_columns(table.columns)) for _, cells in table.rows[:50]]
+    names = [whole_name(cells, columns) for _, cells in table.rows[:50]]
     look_it = table.links and sum(" " in name and name.istitle() for name in names) > 0.8 * len(names)
     has_marks = any(pattern.fullmatch(plain(c)) for c in table.columns for pattern in (_EMAIL, _OF_A_PERSON))
     return bool(naming and (look_it or has_marks))
