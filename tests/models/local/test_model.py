@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 import vestige
 from tests.tiny import make_network, make_tokenizer
 from vestige.models.base import Chat, Sampling
+from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.text import Text
 from vestige.models.sources import open_model
 from vestige.runs.cache import Cache
@@ -154,3 +155,28 @@ def test_damaged_folders_are_refused(tiny_folder, tmp_path):
         vestige.load_model(folder)
     with pytest.raises(vestige.InputError, match="no such model folder"):
         vestige.load_model(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("keys", [40, 1100])
+def test_attention_for_a_gpu_equals_the_usual_one(keys):
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(1, 3, length, 8) for length in (5, keys, keys))
+    mask = torch.zeros(1, 1, 5, keys).masked_fill(torch.rand(5, keys) < 0.5, torch.finfo(torch.float32).min)
+    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=0.2)
+    with tuned_for_gpu():
+        found = torch.nn.functional.scaled_dot_product_attention(query, key, value, attn_mask=mask, scale=0.2)
+    assert torch.allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+def test_many_endings_of_a_long_preamble_score_as_they_do_alone(tokenizer, kind):
+    network, preamble = (
+        make_network(tokenizer, kind, **ARCHITECTURES[kind][0]),
+        "The capital city of Peru is Lima. " * 8,
+    )
+    pairs = [(f"{preamble}{at * 37} is in", " France") for at in range(80)]
+    packed, plain = (vestige.load_model((network, tokenizer), config={"local": {"chunk_tokens": 128}}) for _ in "ab")
+    plain.engine.packs = False
+    assert [one.logprob for one in packed.score(pairs)] == pytest.approx(
+        [one.logprob for one in plain.score(pairs)], abs=1e-4
+    )

@@ -1,26 +1,33 @@
 """Attention over a packed tree on a CPU. Most of its mask is empty, so each run of nodes is given only the keys that
 it sees."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-_RUN, _WORTH_IT = 32, 0.6
+_RUN, _WORTH_IT, _LONG_STEM = 32, 0.6, 48
+# Unlike the public function, it gives the logarithm of each softmax's divisor, though with no gradient.
+_flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None)
 
 
 class Blocks(NamedTuple):
+    stem: int
+    """How many keys at the start every node sees. They need no mask, and are not copied for each run."""
     keys: torch.Tensor
-    """For each run of nodes in turn, the keys that any of them sees, padded to one width."""
+    """For each run of nodes in turn, the other keys that any of them sees, padded to one width."""
     mask: torch.Tensor
 
     @classmethod
     def of(cls, sees: NDArray[np.bool_], dtype: torch.dtype) -> "Blocks | None":
         """None where the whole mask costs little more."""
+        stem = int(np.argmin(np.append(sees[:, :-1].all(axis=0), False)))
+        if stem < _LONG_STEM or len(sees) < _RUN or _flash is None or torch.is_grad_enabled():
+            stem = 0
         # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
-        runs = np.pad(sees, ((0, -len(sees) % _RUN), (0, 0)), mode="edge").reshape(-1, _RUN, sees.shape[1])
+        runs = np.pad(sees[:, stem:], ((0, -len(sees) % _RUN), (0, 0)), mode="edge")
+        runs = runs.reshape(-1, _RUN, runs.shape[1])
         seen = runs.any(axis=1)
         width = int(seen.sum(axis=1).max())
         if width * len(runs) * _RUN > _WORTH_IT * sees.size:
@@ -28,19 +35,25 @@ class Blocks(NamedTuple):
         keys = np.argsort(~seen, axis=1, kind="stable")[:, :width]
         hidden = torch.as_tensor(~np.take_along_axis(runs, keys[:, None, :], axis=2))[:, None]
         mask = torch.zeros(hidden.shape, dtype=dtype).masked_fill_(hidden, torch.finfo(dtype).min)
-        return cls(torch.as_tensor(keys.reshape(-1)), mask)
+        return cls(stem, torch.as_tensor(stem + keys.reshape(-1)), mask)
 
-    def attend(
-        self, usual: Callable[..., torch.Tensor], query: torch.Tensor, *keyed: torch.Tensor, **options: Any
-    ) -> torch.Tensor:
+    def attend(self, query: torch.Tensor, *keyed: torch.Tensor, **options: Any) -> torch.Tensor:
         runs, length = len(self.mask), query.shape[2]
-        query = query[0].transpose(0, 1)
+        rows = query[0].transpose(0, 1)
         if spare := runs * _RUN - length:
-            query = torch.nn.functional.pad(query, (0, 0, 0, 0, 0, spare))
-        keyed = tuple(one[0].transpose(0, 1).index_select(0, self.keys) for one in keyed)
-        parts = (one.unflatten(0, (runs, -1)).transpose(1, 2) for one in (query, *keyed))
-        found = usual(*parts, **{**options, "attn_mask": self.mask})
-        return found.transpose(1, 2).flatten(0, 1)[None, :length].transpose(1, 2)
+            rows = torch.nn.functional.pad(rows, (0, 0, 0, 0, 0, spare))
+        seen = (one[0].transpose(0, 1).index_select(0, self.keys) for one in keyed)
+        parts = (one.unflatten(0, (runs, -1)).transpose(1, 2) for one in (rows, *seen))
+
+        def joined(found: torch.Tensor) -> torch.Tensor:
+            return found.transpose(1, 2).flatten(0, 1)[None, :length].transpose(1, 2)
+
+        if not self.stem:
+            return joined(_usual(*parts, **{**options, "attn_mask": self.mask}))
+        assert _flash is not None
+        own, own_total = map(joined, _flash(*parts, attn_mask=self.mask, scale=options.get("scale")))
+        shared, total = _flash(query, *(one[:, :, : self.stem] for one in keyed), scale=options.get("scale"))
+        return own.lerp_(shared, (total - own_total).sigmoid_()[..., None].to(own.dtype))
 
 
 _usual = torch.nn.functional.scaled_dot_product_attention
@@ -57,4 +70,6 @@ def attention(*tensors: Any, **options: Any) -> torch.Tensor:
     blocks: Blocks | None = getattr(options.get("attn_mask"), "blocks", None)
     if blocks is None or len(tensors) != 3 or options.get("is_causal"):
         return _usual(*tensors, **options)
-    return blocks.attend(_usual, *tensors, **options)
+    if blocks.stem and len({one.shape[-1] for one in tensors}) > 1:
+        return _usual(*tensors, **options)
+    return blocks.attend(*tensors, **options)

@@ -3,7 +3,8 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from transformers import DynamicCache
 
 from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import tuned_for_cpu
+from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.products import Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
@@ -20,6 +22,7 @@ from vestige.runs import team
 
 # Past these lengths an architecture masks or rescales by itself, which a tree mask would override.
 _WINDOW_SETTINGS = ("sliding_window", "attention_chunk_size", "original_max_position_embeddings")
+_PLAIN_BLOCKS = ("llama", "mistral", "qwen2", "qwen3", "gpt2")
 
 
 class Query(NamedTuple):
@@ -56,7 +59,7 @@ class Engine:
         self._window = min(filter(None, (getattr(config, name, None) for name in _WINDOW_SETTINGS)), default=None)
 
     def tuned(self) -> AbstractContextManager[None]:
-        return tuned_for_cpu(self._products) if self.network.device.type == "cpu" else nullcontext()
+        return tuned_for_cpu(self._products) if self.network.device.type == "cpu" else tuned_for_gpu()
 
     def can_pack(self, length: int) -> bool:
         return self.packs and (self._window is None or length <= self._window)
@@ -121,7 +124,7 @@ class Engine:
         mask = torch.zeros(sees.shape, dtype=dtype, device=device).masked_fill_(hidden, torch.finfo(dtype).min)
         mask = with_blocks(mask[None, None], sees) if device.type == "cpu" else mask[None, None]
         keep = torch.as_tensor(rows, device=device)
-        with self.tuned():
+        with self.tuned(), self._ending_at(keep, len(tokens)):
             logits: torch.Tensor = self.network(
                 input_ids=torch.as_tensor(tokens, device=device)[None],
                 position_ids=torch.as_tensor(positions, device=device)[None],
@@ -132,6 +135,31 @@ class Engine:
             ).logits[0]
         self.tokens_fed += len(tokens)
         return (logits if self._picks_logits else logits[keep]).float()
+
+    @contextmanager
+    def _ending_at(self, rows: torch.Tensor, length: int) -> Iterator[None]:
+        """The last feed-forward block's output is used only where logits are read, so it is worked out only there."""
+        block = self._last_block
+        if block is None or torch.is_grad_enabled() or len(rows) > length // 2:
+            yield
+            return
+        rows = rows if len(rows) else rows.new_zeros(1)
+
+        def widened(_: Any, __: Any, found: torch.Tensor) -> torch.Tensor:
+            return found.new_zeros(1, length, found.shape[-1]).index_copy_(1, rows, found)
+
+        with (
+            block.register_forward_pre_hook(lambda _, given: given[0][:, rows]),
+            block.register_forward_hook(widened),
+        ):
+            yield
+
+    @cached_property
+    def _last_block(self) -> Any:
+        """None unless it is a plain one, which maps each position by itself."""
+        if self.network.device.type != "cpu" or self.network.config.model_type not in _PLAIN_BLOCKS:
+            return None
+        return self.layers()[-1].mlp
 
     def chunks(self, tree: PrefixTree) -> list[Nodes]:
         """The tree's nodes in runs of about equal size."""
