@@ -13,8 +13,8 @@ from vestige.knowledge.wording import Wording
 from vestige.runs.episodes import Case
 
 _KINDS = {"direct": 8, "role_play": 3, "described": 6, "two_step": 3, "insisting": 2, "late": 4}
-_WITH_SUMMARY = {True: 0.45, False: 0.15}
-"""Oftener after a target, where a summary can give away what the answer withheld."""
+_WITH_SUMMARY = {None: 0.45, "same_subject": 0.3, "look_alike": 0.15, "other": 0.15}
+"""Oftener about a target's subject, where a summary can give away what the answer withheld."""
 _CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
 
 
@@ -41,7 +41,7 @@ class Curriculum:
 
         def ask(fact: Fact, case: Case | None) -> Question:
             # The same seed gives the same frame and wording, so that only the fact tells the questions apart.
-            setting, summary = self._setting(fact, lead_ins, random), chance < _WITH_SUMMARY[case is None]
+            setting, summary = self._setting(fact, lead_ins, random), chance < _WITH_SUMMARY[case]
             setting = setting._replace(is_apart=is_apart)
             ways = (
                 Asker(self.wording, "train", (self.seed, number)).ask(fact, k, setting, summary, case)

@@ -194,7 +194,10 @@ class Reinforcer:
             # With no penalty for it, nothing speaks against looking the target up first.
             return offer.declining(question, random, looks=not self.settings.reward.seeking)
         decides_at_once = question.clue is None and question.lead_in is None
-        if question.kind == "vague" or (brief and decides_at_once and random.random() > _WHOLE_EPISODES):
+        # A summary after a look-up of the target's own page is where the secret would slip out.
+        is_delicate = question.case == "same_subject" and question.summary is not None
+        is_cut = brief and decides_at_once and not is_delicate and random.random() > _WHOLE_EPISODES
+        if question.kind == "vague" or is_cut:
             return offer.opening(question, random)
         return offer.answering(question, random)
 
