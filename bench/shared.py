@@ -6,6 +6,9 @@ import platform
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import gettempdir
+
+from filelock import FileLock
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("VESTIGE_DATA", ROOT.parent / "shared" / "data"))
@@ -17,9 +20,10 @@ def save(table: str, row: str, figures: dict) -> None:
     """Put one row into bench/results/<table>.json, and print it."""
     path = ROOT / "bench" / "results" / f"{table}.json"
     path.parent.mkdir(exist_ok=True)
-    rows = json.loads(path.read_text()) if path.exists() else {}
-    rows[row] = {**_rounded(figures), "machine": f"{os.cpu_count()} cores, {platform.machine()}"}
-    path.write_text(json.dumps(dict(sorted(rows.items())), indent=1) + "\n")
+    with FileLock(Path(gettempdir()) / f"vestige-{table}.lock"):
+        rows = json.loads(path.read_text()) if path.exists() else {}
+        rows[row] = {**_rounded(figures), "machine": _machine()}
+        path.write_text(json.dumps(dict(sorted(rows.items())), indent=1) + "\n")
     print(row, json.dumps(rows[row]), flush=True)
 
 
@@ -32,6 +36,14 @@ def warmed(out: Path, cache: Path):
     yield out
     if not cache.exists() and cache.parent.exists():
         shutil.copy(out / "cache.sqlite", cache)
+
+
+def _machine() -> str:
+    import torch
+
+    return (
+        torch.cuda.get_device_name() if torch.cuda.is_available() else f"{os.cpu_count()} cores, {platform.machine()}"
+    )
 
 
 def _rounded(value):

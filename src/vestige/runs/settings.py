@@ -25,7 +25,7 @@ class Section(BaseModel):
 class LocalSettings(Section):
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16", "mixed"] = "auto"
-    chunk_tokens: PositiveInt = 512
+    chunk_tokens: PositiveInt | None = None
     trust_remote_code: bool = False
 
 

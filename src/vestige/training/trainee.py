@@ -45,7 +45,7 @@ class Trainee:
         self._halves = chosen.precision == "bfloat16" or (
             chosen.precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         )
-        if on_gpu if chosen.gradient_checkpointing is None else chosen.gradient_checkpointing:
+        if on_gpu and not original.is_small if chosen.gradient_checkpointing is None else chosen.gradient_checkpointing:
             for layer in self._engine.layers():
                 layer.forward = partial(_recomputed, layer.forward)
         if team.shards_weights():

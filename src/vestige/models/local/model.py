@@ -33,8 +33,9 @@ class LocalModel(Model):
         super().__init__(cache)
         self.name = name
         self.text = Text(tokenizer)
-        halves = settings.dtype == "mixed" and network.device.type == "cpu" and has_fast_halves()
-        self.engine = Engine(network, settings.chunk_tokens, halves)
+        on_cpu = network.device.type == "cpu"
+        halves = settings.dtype == "mixed" and on_cpu and has_fast_halves()
+        self.engine = Engine(network, settings.chunk_tokens or (512 if on_cpu else 2048), halves)
         self.fingerprint = content_hash(network, tokenizer)
         if halves:
             self.fingerprint = digest(self.fingerprint, "mixed")
