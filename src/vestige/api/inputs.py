@@ -53,7 +53,9 @@ class Knowledge:
         self.wording = make_wording(self.settings, *files)
         for target in self.targets:
             self.wording.add_aliases({target.fact.object: target.aliases})
-        self.graph = Graph(self.graph_file.facts, without=self.facts) if self.graph_file else None
+        self.graph = (
+            Graph(listed if earlier else self.vocabulary.numbered, without=self.facts) if self.graph_file else None
+        )
         """The reference graph, with the targets left out."""
         self.rules = Rules(self.graph, self.settings.rules)
         self.warnings: list[str] = []

@@ -1,7 +1,7 @@
 """The reference graph: facts indexed for walking in either direction."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, count
 from operator import itemgetter
@@ -40,31 +40,52 @@ class Step(NamedTuple):
 Chain = tuple[Step, ...]
 
 
+class Numbered:
+    """Facts as numbers. In a large graph, every look-up of a name misses the processor's cache, so this is done once.
+
+    Names get their numbers as they come, after those of `earlier`.
+    """
+
+    def __init__(self, facts: Collection[Fact], earlier: "Numbered | None" = None) -> None:
+        subjects, relations, objects = (map(itemgetter(column), facts) for column in range(3))
+        self.entities: dict[str, int]
+        self.relations: dict[str, int]
+        self.entities, ends = _numbered(chain(subjects, objects), earlier.entities if earlier else {})
+        self.relations, r = _numbered(relations, earlier.relations if earlier else {})
+        self.columns = ends[: len(r)], r, ends[len(r) :]
+
+
 class Graph:
     """Entities and relations are numbered in sorted order, so nothing depends on the order of a file's rows.
 
     The facts in `without` are left out, in either direction, but their names are known to the graph.
     """
 
-    def __init__(self, facts: Sequence[Fact], without: Collection[Fact] = ()) -> None:
-        columns = [map(itemgetter(column), chain(facts, without)) for column in range(3)]
-        self.entities, ends = _numbered(chain(columns[0], columns[2]))
-        self.relations, r = _numbered(columns[1])
+    def __init__(self, facts: Sequence[Fact] | Numbered, without: Collection[Fact] = ()) -> None:
+        listed = facts if isinstance(facts, Numbered) else Numbered(facts)
+        barred = Numbered(without, listed)
+        self.entities, places = _in_order(barred.entities)
+        self.relations, ranks = _in_order(barred.relations)
         self.index = {name: number for number, name in enumerate(self.entities)}
         self._relation_index = {name: number for number, name in enumerate(self.relations)}
         self.steps = [Step(relation, backwards) for relation in self.relations for backwards in (False, True)]
 
-        (s, o), size = ends.reshape(2, len(r)), max(len(self.entities), 1)
-        codes, mirrored = (r * size + s) * size + o, (r * size + o) * size + s
-        codes = np.sort(codes[~np.isin(codes, np.concatenate([codes[len(facts) :], mirrored[len(facts) :]]))])
+        size = max(len(self.entities), 1)
+
+        def coded(s: NDArray[np.int64], r: NDArray[np.int64], o: NDArray[np.int64]) -> NDArray[np.int64]:
+            return (ranks[r] * size + places[s]) * size + places[o]
+
+        codes = coded(*listed.columns)
+        codes = np.sort(codes[~np.isin(codes, np.concatenate([coded(*barred.columns), coded(*barred.columns[::-1])]))])
         self._codes = codes[np.diff(codes, prepend=-1) != 0]
         r, s, o = (part.astype(np.int32) for part in np.unravel_index(self._codes, (len(self.relations), size, size)))
         self._triples = s, r, o
         self._relation_starts = np.searchsorted(r, np.arange(len(self.relations) + 1))
 
         starts = np.concatenate([s, o])
-        order = np.argsort(starts, kind="stable")
-        self._link_starts = np.searchsorted(starts[order], np.arange(len(self.entities) + 1))
+        # A stable order, and several times as fast as argsort's.
+        order = np.sort(starts * np.int64(len(starts)) + np.arange(len(starts))) % max(len(starts), 1)
+        self._link_starts = np.append(0, np.bincount(starts, minlength=len(self.entities)).cumsum())
         self._link_ends: Ids = np.concatenate([o, s])[order]
         self._link_steps: Ids = np.concatenate([2 * r, 2 * r + 1])[order]
         self.degrees = np.diff(self._link_starts)
@@ -183,11 +204,15 @@ class Graph:
         return csr_array((ones, self._link_ends, self._link_starts), shape=(size, size))
 
 
-def _numbered(names: Iterable[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """The distinct names in order, and each name's place among them. In a large graph, every look-up of a name misses
-    the processor's cache, so there is only one."""
-    first: dict[str, int] = defaultdict(count().__next__)
-    numbers = np.fromiter(map(first.__getitem__, names), np.int64)
-    distinct = list(first)
-    order = sorted(range(len(distinct)), key=distinct.__getitem__)
-    return [distinct[at] for at in order], np.argsort(order)[numbers]
+def _numbered(names: Iterable[str], known: Mapping[str, int]) -> tuple[dict[str, int], NDArray[np.int64]]:
+    numbers: defaultdict[str, int] = defaultdict(count(len(known)).__next__, known)
+    found = np.fromiter(map(numbers.__getitem__, names), np.int64)
+    numbers.default_factory = None
+    return numbers, found
+
+
+def _in_order(numbers: Mapping[str, int]) -> tuple[list[str], NDArray[np.int64]]:
+    """The names sorted, and the place there of each number."""
+    names = list(numbers)
+    order = sorted(range(len(names)), key=names.__getitem__)
+    return [names[at] for at in order], np.argsort(order)

@@ -1,21 +1,22 @@
 """Makes targets from a facts file, and matches their names to the reference graph's."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 
 from rapidfuzz import fuzz, process
 
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact, FactFile, Target
+from vestige.knowledge.graph import Numbered
 from vestige.knowledge.names import entity_key, iso_dates, relation_key
 
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 
 
 class _Names:
-    def __init__(self, names: Iterable[str], key: Callable[[str], str]) -> None:
-        self._names, self._key = set(names), key
+    def __init__(self, names: Collection[str], key: Callable[[str], str]) -> None:
+        self._names, self._key = names, key
 
     def spelling(self, name: str) -> str:
         """The graph's spelling of a name, if it has exactly one."""
@@ -44,9 +45,9 @@ class Vocabulary:
     """The names that a graph uses. `Dover, Ohio` and `born in` find `Dover,_Ohio` and `wasBornIn`."""
 
     def __init__(self, facts: Sequence[Fact]) -> None:
-        self._facts = facts
-        entities = _Names((name for fact in facts for name in (fact.subject, fact.object)), entity_key)
-        self._columns = (entities, _Names((fact.relation for fact in facts), relation_key), entities)
+        self._facts, self.numbered = facts, Numbered(facts)
+        entities = _Names(self.numbered.entities, entity_key)
+        self._columns = (entities, _Names(self.numbered.relations, relation_key), entities)
 
     def respell(self, fact: Fact) -> Fact:
         if fact.kind != "fact":
