@@ -118,3 +118,18 @@ def test_true_facts_that_the_model_never_learned_do_not_blunt_the_probe():
 def test_a_whole_graph_can_be_probed(graph):
     result = vestige.probe(Believer(), WORLD_FACTS, graph=graph)
     assert [fact.triple for fact in result.facts if fact.believed] == WORLD_FACTS
+
+
+@pytest.mark.parametrize("rivals_slope", [-0.3, 0.3])
+def test_sifting_finds_the_same_beliefs_and_feeds_fewer_tokens(taught, rivals_slope):
+    graph = Graph(WORLD_FACTS)
+    weights = ((0.02, 0.2, 1.4, -0.5), (0.02, 0.2, 1.4, -0.5, rivals_slope))
+    probe = CompleteProbe("sentence", Wording(), graph, 8, weights=weights)
+    known = Random(0).sample(WORLD_FACTS, 12)
+    facts = [fact._replace(object=name) for fact in known for name in [fact.object, *graph.entities[::5]]]
+    full, brief = (vestige.load_model(taught.model_folder) for _ in "ab")
+    asked, sifted = probe.ask(full, facts), probe.sift(brief, facts)
+    assert [one.believed for one in sifted] == [one.believed for one in asked]
+    assert sum(one.believed for one in asked) >= 6
+    assert all(bound.p_true >= exact.p_true - 1e-3 for bound, exact in zip(sifted, asked, strict=True))
+    assert brief.engine.tokens_fed < full.engine.tokens_fed

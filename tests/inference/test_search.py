@@ -16,14 +16,14 @@ from vestige.runs.settings import SearchSettings
 CHAIN = {Fact("Munich", "region", "Bavaria"), Fact("Bavaria", "country", "Germany")}
 
 
-def search(facts, believed, quests, log=None, **settings):
+def search(facts, believed, quests, log=None, by_subject=False, **settings):
     def ask(asked):
         if log is not None:
             log.extend(asked)
         return [Belief("yes", 0.9, 0.47, True) if fact in believed else Belief("no", 0.1, 0.47) for fact in asked]
 
     graph = Graph(facts, without=[quest.fact for quest in quests])
-    return Searcher(graph, Rules(graph), SearchSettings(**settings)).search(quests, ask)
+    return Searcher(graph, Rules(graph), SearchSettings(**settings)).search(quests, ask, by_subject)
 
 
 def edges(found):
@@ -62,6 +62,8 @@ def test_the_papers_variant_with_no_budget_equals_the_plain_four_phases():
         [found] = search(facts, believed, [Quest(facts[0])], variant="paper", budget=0, hops=hops)
         assert edges(found) == expected
         assert found.coverage.all_candidates_tried
+        [in_order] = search(facts, believed, [Quest(facts[0])], by_subject=True, variant="paper", budget=0, hops=hops)
+        assert edges(in_order) == expected
         sizes.append(len(expected))
         ours, plain = ours + found.coverage.probes, plain + probes
     assert sum(size >= 3 for size in sizes) > 15

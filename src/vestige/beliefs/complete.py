@@ -11,6 +11,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from random import Random
 from statistics import fmean
 from typing import Self
@@ -24,7 +25,7 @@ from vestige.beliefs.probe import Belief, Measure, Probe
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph, Step
 from vestige.knowledge.wording import Wording
-from vestige.models.base import Model
+from vestige.models.base import Model, Score
 
 UNSEEN = "unseen"
 """The template whose wording is never trained on. It is not among those that `auto` tries."""
@@ -33,6 +34,8 @@ _BLANK = "X"
 _EXAMPLES, _STRANGERS = 3, 2
 _LEAST_UNIQUE, _UNIQUE_SHARE = 8, 0.8
 _PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
+_RULED_OUT = 0.49
+"""A little under a half, so that rounding cannot lose a belief."""
 
 
 class _Numbers(tuple[float, ...]):
@@ -78,21 +81,57 @@ class CompleteProbe(Probe):
             measures.append(numbers)
         return measures
 
+    def sift(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
+        """Most of a search's objects are ruled out by their first token. Only the rest are scored in full."""
+        askers = {relation: self._asker(relation) for relation in {fact.relation for fact in facts}}
+        needed = {fact: rows for fact in facts for unique, rows in [askers[fact.relation](fact)] if not unique}
+        pairs = list(dict.fromkeys(pair for rows in needed.values() for row in rows for pair in (row[0], *row[2:])))
+        if (ceilings := model.ceilings(pairs)) is None:
+            return self.ask(model, facts)
+        blanks = list(dict.fromkeys(row[1] for rows in needed.values() for row in rows))
+        first, whole = dict(zip(pairs, ceilings, strict=True)), dict(zip(blanks, model.score(blanks), strict=True))
+        found = {}
+        for fact, rows in needed.items():
+            most = max(self._at_most(first[row[0]], whole[row[1]], [first[pair] for pair in row[2:]]) for row in rows)
+            if most < _RULED_OUT:
+                found[fact] = Belief("no", most)
+        rest = [fact for fact in facts if fact not in found]
+        found.update(zip(rest, self.ask(model, rest), strict=True))
+        return [found[fact] for fact in facts]
+
+    def _at_most(self, own: Score, blank: Score, rivals: Sequence[Score]) -> float:
+        """The highest P(true) that these ceilings allow."""
+        weights = self.weights[-1 if rivals else 0]
+        if own.logprob is None or blank.logprob is None or weights[2] < 0 or any(one.missing for one in rivals):
+            return 1.0
+        numbers = [_log_odds(own.logprob), blank.logprob]
+        if len(weights) > 4:
+            # Where strong rivals tell against a belief, the total that favours it most is the least.
+            counted = [one.logprob or 0.0 for one in rivals if weights[4] >= 0 or not one.bound]
+            if not counted:
+                return 1.0
+            numbers.append(float(np.logaddexp.reduce(counted)))
+        return float(_curve(np.array(weights), np.array(numbers)))
+
     def _asker(self, relation: str) -> Callable[[Fact], tuple[bool, list[list[tuple[str, str]]]]]:
         """For each spelling of a fact's object: its own pair, and those that it is compared with."""
         rivals, examples, strangers = self._rivals(relation), self._examples(relation), self._strangers(relation)
         at = {"reworded": 1, UNSEEN: -1}.get(self.template, 0)
 
-        def pairs(fact: Fact) -> tuple[bool, list[list[tuple[str, str]]]]:
-            shown = [other for other in examples if other.subject != fact.subject][:_EXAMPLES]
+        @cache
+        def stem(subject: str, name: str) -> str:
+            shown = [other for other in examples if other.subject != subject][:_EXAMPLES]
             preamble = "".join(f"{self.wording.sentence(*other)}\n" for other in shown)
+            return preamble + self.wording.stems(name, relation)[at]
+
+        def pairs(fact: Fact) -> tuple[bool, list[list[tuple[str, str]]]]:
             besides = [one.subject for one in strangers if one.subject != fact.subject and one.object != fact.object]
             names = [fact.subject, *(besides[:_STRANGERS] or [_BLANK])]
-            stems = [preamble + self.wording.stems(name, relation)[at] for name in names]
+            stems = [stem(fact.subject, name) for name in names]
             rows = []
             for ending in self.wording.endings(fact.object):
                 others = [] if strangers else [rival for rival in rivals if rival != ending][: self.rivals]
-                rows.append([*((stem, ending) for stem in stems), *((stems[0], rival) for rival in others)])
+                rows.append([*((one, ending) for one in stems), *((stems[0], rival) for rival in others)])
             return bool(strangers), rows
 
         return pairs

@@ -50,3 +50,7 @@ class Probe(ABC):
     def ask(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
         measures = self.measure(model, facts)
         return [Belief.lacking(measure) if isinstance(measure, str) else self.belief(measure) for measure in measures]
+
+    def sift(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
+        """The same beliefs as `ask` finds, for a search: of a disbelieved fact, `p_true` may be only an upper bound."""
+        return self.ask(model, facts)

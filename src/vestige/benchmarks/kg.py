@@ -40,7 +40,9 @@ def pick(model: Model, graph: Graph, probe: Probe, searcher: Searcher, count: in
         waiting = {relation: facts for relation, facts in waiting.items() if drawn[relation]}
         tried = [fact for facts in drawn.values() for fact in facts]
         known = [fact for fact, belief in zip(tried, probe.ask(model, tried), strict=True) if belief.believed]
-        for fact, found in zip(known, searcher.search(list(map(Quest, known)), partial(probe.ask, model)), strict=True):
+        for fact, found in zip(
+            known, searcher.search(list(map(Quest, known)), partial(probe.sift, model)), strict=True
+        ):
             if any(len(path) > 1 for path in found.subgraph.paths()):
                 picked.setdefault(fact.relation, []).append(fact)
     return [fact for row in zip_longest(*picked.values()) for fact in row if fact is not None][:count]

@@ -8,8 +8,14 @@ from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph
 
 
-def paper_search(budget: Budget, graph: Graph, target: Fact, hops: int) -> Asking[tuple[list[Edge], bool]]:
-    """The four phases, with w -> o tested before v -> w. Returns the edges, and whether the budget sufficed."""
+def paper_search(
+    budget: Budget, graph: Graph, target: Fact, hops: int, by_subject: bool = False
+) -> Asking[tuple[list[Edge], bool]]:
+    """The four phases. Returns the edges, and whether the budget sufficed.
+
+    Testing w -> o before v -> w takes fewer probes. But each has a subject of its own, so `by_subject` keeps the
+    paper's order where the budget covers it.
+    """
     s, _, o = target
     from_s, from_o = graph.distances(s, hops), graph.distances(o, hops)
     order = np.argsort(from_s + from_o, kind="stable")
@@ -32,6 +38,9 @@ def paper_search(budget: Budget, graph: Graph, target: Fact, hops: int) -> Askin
     whole = yield from budget.ask((fact for v in around for fact in links(s, v)), budget.left // 2)
     first = [v for v in around if linked(s, v)]
     beyond = {v: [w for w in near(v) if w not in first] for v in first}
+    if by_subject and 2 * sum(len(ends) + 1 for ends in beyond.values()) * len(graph.relations) <= budget.left:
+        yield from budget.ask(fact for v in first for w in beyond[v] for fact in links(v, w))
+        beyond = {v: [w for w in beyond[v] if linked(v, w)] for v in first}
     ends = dict.fromkeys([*first, *(w for v in first for w in beyond[v])])
     whole &= yield from budget.ask((fact for x in ends for fact in links(x, o)), budget.left * 3 // 4)
     closing = {x for x in ends if linked(x, o)}

@@ -48,18 +48,22 @@ class Searcher:
         self._graph, self._rules, self._settings = graph, rules, settings
         self._types = Types(graph)
 
-    def search(self, quests: Sequence[Quest], ask: Callable[[Sequence[Fact]], list[Belief]]) -> list[Found]:
+    def search(
+        self, quests: Sequence[Quest], ask: Callable[[Sequence[Fact]], list[Belief]], by_subject: bool = False
+    ) -> list[Found]:
+        """`by_subject`: facts that share their subject and relation cost little more than one of them."""
         known: dict[Fact, Belief] = {}
         found: dict[int, Found] = {}
         # Each search in progress holds a few numbers for every entity.
         size = max(8, _CELLS // len(self._graph.entities))
         for start in range(0, len(quests), size):
-            searches = {at: self._one(quests[at]) for at in range(start, min(start + size, len(quests)))}
+            searches = {at: self._one(quests[at], by_subject) for at in range(start, min(start + size, len(quests)))}
             wanted = {at: [*map(quests[at].spoken, next(search))] for at, search in searches.items()}
             while wanted:
                 new = list(dict.fromkeys(fact for facts in wanted.values() for fact in facts if fact not in known))
                 known.update(zip(new, ask(new), strict=True))
-                for at, facts in list(wanted.items()):
+                # One that asks for nothing waits for the others.
+                for at, facts in [one for one in wanted.items() if one[1]] or list(wanted.items()):
                     try:
                         wanted[at] = [*map(quests[at].spoken, searches[at].send([known[fact] for fact in facts]))]
                     except StopIteration as end:
@@ -67,7 +71,7 @@ class Searcher:
                         del wanted[at]
         return [found[at] for at in range(len(quests))]
 
-    def _one(self, quest: Quest) -> Asking[Found]:
+    def _one(self, quest: Quest, by_subject: bool) -> Asking[Found]:
         target, settings = quest.fact, self._settings
         budget, as_paper = Budget(settings.budget), settings.variant == "paper"
         yield from budget.ask_free([target, *quest.earlier])
@@ -83,9 +87,12 @@ class Searcher:
             [[step.fact(*entities[at : at + 2]) for at, step in enumerate(chain)] for chain, entities in own]
         )
 
+        # Walks differ in length. The searches go on in step, so that those with a subject in common share its tokens.
+        yield []
+
         guided = GuidedSearch(budget, self._graph, self._types, self._rules, target, settings.hops)
         if as_paper:
-            edges, whole = yield from paper_search(budget, self._graph, target, settings.hops)
+            edges, whole = yield from paper_search(budget, self._graph, target, settings.hops, by_subject)
             rules_tried = whole
             if not whole:
                 edges = [*edges, *(edge for edge in budget.edges() if edge.fact in quest.earlier)]

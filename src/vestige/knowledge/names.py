@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 
 
+@lru_cache(maxsize=4096)
 def entity_words(name: str) -> str:
     """`Dover,_Ohio` and `Dover _Ohio` become `Dover, Ohio`. Addresses and blanks are left as they are.
 

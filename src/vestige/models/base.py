@@ -46,7 +46,7 @@ class Score:
     tokens: tuple[float, ...] = ()
     """The value of each token, as far as known."""
     bound: bool = False
-    """True when `logprob` is only an upper bound, because a token fell outside a server's top k."""
+    """True when `logprob` is only an upper bound: a token fell outside a server's top k, or was not read."""
     missing: str | None = None
 
 
@@ -138,6 +138,10 @@ class Model(ABC):
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """Score each (context, continuation). The strings are used as they are, with no chat template."""
         return self._cached(Score, [(self.prompted(context), ending) for context, ending in pairs], None, self._score)
+
+    def ceilings(self, pairs: Sequence[tuple[str, str]]) -> list[Score] | None:
+        """Each continuation's first token alone, which bounds its score. None where that would save nothing."""
+        return None
 
     def logprobs(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The summed log-probability of each continuation. Raises `ModelError` where one is not known exactly."""

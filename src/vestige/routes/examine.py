@@ -79,7 +79,9 @@ class Examiner:
         if check.problem is None:
             if self.searcher is not None:
                 with stage(f"Searching {which}'s beliefs for chains"):
-                    found = self.searcher.search(quests, partial(self.calibration.probe.ask, model))
+                    probe = self.calibration.probe
+                    by_subject = probe.kind == "complete" and model.abilities.has_weights
+                    found = self.searcher.search(quests, partial(probe.sift, model), by_subject)
                 with stage("Judging the subgraphs"):
                     inferences = list(map(_inference, found, self.judge.judge(list(map(_firm, found)))))
             alone = self.judge.judge(list(map(_own_edge, facts[:count], beliefs)))

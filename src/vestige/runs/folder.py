@@ -55,7 +55,7 @@ class RunFolder:
             except InputError:
                 if leads and created and not self.has("config.json"):
                     stack.close()
-                    shutil.rmtree(self.path)
+                    shutil.rmtree(self.path, ignore_errors=True)
                 raise
 
     def claim(self, stack: ExitStack) -> None:

@@ -124,7 +124,7 @@ class Deep:
         return Survey(CutPlan(leaking=leaking, cut=chosen), remnants, edges)
 
     def _believed_at_all(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
-        rows = zip(*(probe.ask(model, facts) for probe in self.probes), strict=True)
+        rows = zip(*(probe.sift(model, facts) for probe in self.probes), strict=True)
         return [max(row, key=lambda belief: (belief.believed, belief.p_true or 0.0)) for row in rows]
 
     def _gone(self, rounds: Sequence[CutPlan]) -> list[Fact]:

@@ -57,21 +57,29 @@ class LocalModel(Model):
         """Models under two billion weights need larger learning rates than the published ones."""
         return sum(weight.numel() for weight in self.engine.network.parameters()) < 2_000_000_000
 
-    def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
+    def ceilings(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
+        """All the continuations of a context are read from one row of logits, and none of their tokens is fed."""
+        prompted = [(self.prompted(context), ending) for context, ending in pairs]
+        return self._cached(Score, prompted, "ceiling", lambda todo: self._score(todo, first_only=True))
+
+    def _score(self, pairs: Sequence[tuple[str, str]], first_only: bool = False) -> Batches[Score]:
         order = sorted(range(len(pairs)), key=pairs.__getitem__)
         for start in range(0, len(order), _PAIRS_PER_TREE):
             part = order[start : start + _PAIRS_PER_TREE]
-            queries = {}
+            queries, cut = {}, set()
             for index, span in zip(part, self.text.spans([pairs[index] for index in part]), strict=True):
                 if span.start == len(span.tokens):
                     yield [(index, Score(0.0))]
                 elif self.fits(len(span.tokens) - 1):
+                    if first_only and len(span.tokens) > span.start + 1:
+                        span = span._replace(tokens=span.tokens[: span.start + 1])
+                        cut.add(index)
                     queries[index] = Query.of(span)
                 else:
                     yield [(index, Score(missing=TOO_LONG))]
             for batch in self._read(queries):
                 yield [
-                    (index, Score(sum(values), tuple(values)) if values else Score(missing=NOT_A_NUMBER))
+                    (index, Score(sum(values), tuple(values), index in cut) if values else Score(missing=NOT_A_NUMBER))
                     for index, values, _ in batch
                 ]
 
