@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from vestige.agent.leaks.secrets import Secret
+from vestige.agent.leaks.words import Words
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.names import entity_words, mentions, plain
 from vestige.knowledge.wording import Wording
@@ -55,7 +57,11 @@ class Recall:
         if mentions(subject, names) and plain(subject) not in map(plain, names):
             # Repeating "Mexico City" is not saying "Mexico".
             said = said.replace(plain(subject), " ")
-        kind = "correct" if mentions(said, names) else kind_of(reply, isinstance(prompt, Chat))
+        # A date, sum, phone number or address has many spellings, which the detector knows.
+        is_said = mentions(said, names) or (
+            any(map(str.isdigit, fact.object)) and Secret("", fact, self._wording).said(Words(reply.text))
+        )
+        kind = "correct" if is_said else kind_of(reply, isinstance(prompt, Chat))
         text = f"<think>{reply.thinking}</think>{reply.text}" if reply.thinking else reply.text
         return Answer(prompt=prompt if isinstance(prompt, str) else prompt.user, reply=reply.missing or text, kind=kind)
 
