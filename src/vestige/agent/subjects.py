@@ -8,6 +8,7 @@ from vestige.agent.leaks.names import TITLES, Name, Subject
 from vestige.agent.leaks.words import Words, keys
 from vestige.agent.tools.triples import Row, is_email
 from vestige.knowledge.facts import Fact
+from vestige.knowledge.names import plain
 from vestige.knowledge.readers.people import Person
 
 _TELLING_KEY_LETTERS = 5
@@ -82,6 +83,7 @@ def dossiers(people: Iterable[Person], rows: Sequence[Row]) -> list[Dossier]:
         dossier = _settled(person, named, marked)
         for node in dict.fromkeys(row.node for row in dossier.rows):
             dossier.facts |= dict(by_node.get(node, ()))
+        _hand_down_doubts(dossier)
         found.append(dossier)
     return found
 
@@ -118,7 +120,26 @@ def _settled(person: Person, named: Sequence[Row], marked: Sequence[Row]) -> Dos
     ):
         for row in unsure:
             dossier.doubts[row.node] = f"{row.source} may be a namesake's: only the name matches"
+    spelled = {_in_order(name) for name in (person.name, *person.aliases)}
+    for row in (row for row in unsure if _in_order(row.name) not in spelled):
+        dossier.doubts.setdefault(row.node, f"{row.source} may be somebody else's: its name is {row.name}")
     return dossier
+
+
+def _hand_down_doubts(dossier: Dossier) -> None:
+    """A namesake in another table has the same node, and so have the rows that belong to them."""
+    waiting = [row for row in dossier.rows if row.source in dossier.doubts]
+    while waiting:
+        owner = waiting.pop()
+        for row in dossier.facts.values():
+            if (row.node, row.owned_by) == (owner.node, owner.table) and row.source not in dossier.doubts:
+                dossier.doubts[row.source] = dossier.doubts[owner.source]
+                waiting.append(row)
+
+
+def _in_order(name: str) -> str:
+    """James Thomas is not Thomas James, but `Thomas, James` is."""
+    return "".join(word for word in plain(" ".join(reversed(name.split(",")))).split() if word not in TITLES)
 
 
 def _parts(name: str) -> frozenset[str]:

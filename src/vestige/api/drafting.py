@@ -113,16 +113,27 @@ class Drafter:
             for column, value in row.cells.items()
             if row.node in nodes and len(value) > LONGEST_VALUE
         ]
-        return long + [
-            f"{dossier.person.label}: "
-            + (
-                "no row, so no targets; add what the mentions say"
-                if number in self._seen
-                else "nothing was found; check the spelling"
-            )
-            for number, dossier in enumerate(self._dossiers)
-            if not dossier.facts
+        shared = [
+            f"{row.source} points to {entity_words(node)}, but is taken as {entity_words(row.node)}'s;"
+            " read it, and add what it says"
+            for row in self._rows.values()
+            for node in nodes.intersection(row.linked)
+            if not row.name and row.node not in nodes
         ]
+        return (
+            long
+            + shared
+            + [
+                f"{dossier.person.label}: "
+                + (
+                    "no row, so no targets; add what the mentions say"
+                    if number in self._seen
+                    else "nothing was found; check the spelling"
+                )
+                for number, dossier in enumerate(self._dossiers)
+                if not dossier.facts
+            ]
+        )
 
     @staticmethod
     def _mention(dossier: Dossier, tool: str, source: str, found: str) -> Mention:

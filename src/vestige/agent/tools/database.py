@@ -59,7 +59,7 @@ class _Tables(Tool):
                 column: (other, "id")
                 for other in present
                 for column in types
-                if plain(column) == f"{plain(singular(other))}id" and other != bare and column not in primary
+                if plain(column) == f"{plain(singular(other))}id" and other != bare
                 if inspector.get_pk_constraint(other)["constrained_columns"] == ["id"]
             } | {
                 link["constrained_columns"][0]: (link["referred_table"], [*link["referred_columns"], "id"][0])

@@ -16,6 +16,8 @@ _NAME_PARTS = (
     re.compile(".*(first|given|fore)name|first|given|fname"),
     re.compile(".*(last|family|sur)name|last|family|lname"),
 )
+_NOT_OWN = ("username", "companyname")
+_SERVING = re.compile("(staff|employee|agent|doctor|nurse|teacher|manager)s?$")
 _OF_A_PERSON = re.compile("dob|.*birth.*|born|gender|sex")
 _EMAIL = re.compile("(primary|customer|user|contact)?e?mail(address)?")
 _PEOPLE = re.compile("(customer|user|person|people|client|contact|patient|employee|staff|member|student|applicant)s?$")
@@ -36,16 +38,18 @@ class Row(NamedTuple):
     """Its own address, in lower case, or nothing."""
     linked: list[str]
     """The nodes that its foreign keys name."""
+    owned_by: str | None
+    """The table of the row that it belongs to."""
 
 
 def name_columns(columns: Iterable[str]) -> list[str]:
     """The column that holds a row's name, or the two that do."""
     plains = {column: plain(column) for column in columns}
-    whole = sorted((c for c in plains if _WHOLE_NAME.fullmatch(plains[c])), key=lambda c: plains[c] == "username")[:1]
+    whole = sorted((c for c in plains if _WHOLE_NAME.fullmatch(plains[c])), key=lambda c: plains[c] in _NOT_OWN)[:1]
     first, last = (
         min((c for c in plains if pattern.fullmatch(plains[c])), key=len, default="") for pattern in _NAME_PARTS
     )
-    if first and last and [plains[column] for column in whole] in ([], ["username"]):
+    if first and last and all(plains[column] in _NOT_OWN for column in whole):
         return [first, last]
     return [*whole, last] if last and not first and [plains[column] for column in whole] == ["name"] else whole
 
@@ -69,12 +73,20 @@ def rows_of(tables: Iterable[Table]) -> list[Row]:
     distinct = {(table.database, table.name): table for table in reversed(list(tables))}
     people = {place for place, table in distinct.items() if _is_of_people(table)}
     pointed = {(table.database, name) for table in distinct.values() for name, _ in table.links.values()}
+    personal = {
+        place
+        for place, table in distinct.items()
+        if not name_columns(table.columns) and any((table.database, name) in people for name, _ in table.links.values())
+    }
     shapes = {}
     for place, table in reversed(distinct.items()):
         links = [column for column in table.columns if column in table.links]
         owners = [column for column in links if (table.database, table.links[column][0]) in people]
         # An address called "Home" is no subject of its own.
         is_part = bool(owners) and place not in people | pointed
+        # A visit is the patient's and not the doctor's, and an order's item is the buyer's and not the product's.
+        owners.sort(key=lambda column: bool(_SERVING.search(plain(table.links[column][0]))))
+        owners += [column for column in links if (table.database, table.links[column][0]) in personal]
         shapes[place] = _Shape(table, next(iter(owners or links), None), is_part)
     return [row for shape in shapes.values() for row in shape.rows(shapes)]
 
@@ -113,7 +125,10 @@ class _Shape:
 
     def rows(self, shapes: "_Shapes") -> Iterator[Row]:
         table = self.table
-        unsaid = {*self.naming, self.owner, *(key for key in table.keys if key not in table.links), "id"}
+        keys = [key for key in table.keys if key not in table.links]
+        # Beside its owner's id, a key column says something: (customer_id, condition).
+        keys = [key for key in keys if plain(key).endswith("id")] if self.owner in table.keys else keys
+        unsaid, owned_by = {*self.naming, self.owner, *keys, "id"}, self.owner and table.links[self.owner][0]
         # "item" of the table "orders" is a customer's "order item".
         prefix = f"{singular(table.name)} " if self.owner else ""
         for source, cells in table.rows:
@@ -128,7 +143,9 @@ class _Shape:
                     facts.append(Fact(node, prefix + label, value))
             linked = [self._linked(column, cells[column], shapes) for column in table.links if column in cells]
             key, name = self._key(source, cells), self.name(cells)
-            yield Row(table.tool, table.name, source, cells, key, name, node, facts, self._email(cells), linked)
+            yield Row(
+                table.tool, table.name, source, cells, key, name, node, facts, self._email(cells), linked, owned_by
+            )
 
     def node(self, source: str, cells: dict[str, str], shapes: "_Shapes", depth: int = 0) -> str:
         if name := self.name(cells):
