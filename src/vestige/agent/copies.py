@@ -1,15 +1,19 @@
 """Reads whole stores for the documents and rows that hold a secret."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from vestige.agent.holdings import Holdings
 from vestige.agent.leaks.secrets import Secret, Secrets
-from vestige.agent.tools.base import Hit, Tool, Unread
+from vestige.agent.tools.base import Hit, Table, Tool, Unread
+from vestige.agent.tools.toolbox import Toolbox
 from vestige.agent.tools.triples import Row, rows_of
 from vestige.errors import ModelError
+from vestige.knowledge.wording import Wording
 from vestige.runs.progress import stage
 from vestige.runs.records import Copy
+from vestige.runs.settings import AgentSettings
 
 
 class Found(NamedTuple):
@@ -24,12 +28,14 @@ def find_copies(
 ) -> Found:
     """`see` is shown each document or row with the secrets that it holds, and may change that list."""
     index, found = Secrets(secrets), Found([], {}, {})
+    tools = list(tools)
+    tables = {tool: _tables(tool) for tool in tools} if any(tool.has_links for tool in tools) else {}
     for tool in tools:
         if (contents := tool.contents()) is None:
             continue
         found.scanned[tool.entry], found.unread[tool.entry] = 0, []
         with stage(f"Scanning {tool.entry}"):
-            rows = _linked_rows(tool)
+            rows = _linked_rows(tool, tables)
             for one in contents:
                 if isinstance(one, Unread):
                     found.unread[tool.entry].append(one)
@@ -53,8 +59,30 @@ def _readings(hit: Hit, row: Row | None) -> list[str]:
     return [whole, "\n".join([row.node, *row.linked])] if row.name else ["\n".join([*row.linked, whole])]
 
 
-def _linked_rows(tool: Tool) -> dict[str, Row]:
+def _linked_rows(tool: Tool, tables: Mapping[Tool, list[Table]]) -> dict[str, Row]:
+    """A foreign key may name a row that only another tool shows."""
+    if not (tool.has_links and (own := tables[tool])):
+        return {}
+    shown = {(table.tool, table.name) for table in own}
+    rows = rows_of([*own, *(table for some in tables.values() for table in some)])
+    return {row.source: row for row in rows if row.linked and (row.tool, row.table) in shown}
+
+
+def _tables(tool: Tool) -> list[Table]:
     # A table that cannot be read is reported when its turn comes.
     with suppress(ModelError):
-        return {row.source: row for row in rows_of(tool.tables() if tool.has_links else ()) if row.linked}
-    return {}
+        return list(tool.tables())
+    return []
+
+
+def ask_for_copies(
+    tool: Tool, secrets: Sequence[Secret], wording: Wording, settings: AgentSettings
+) -> tuple[list[Copy], dict[str, str]]:
+    """What a tool that cannot list its contents returns for each subject, and why it could not be asked."""
+    holdings, copies = Holdings(Toolbox([tool], settings), wording), []
+    with stage(f"Asking {tool.entry}"):
+        for secret in secrets:
+            for fetch in holdings.fetches(secret.fact):
+                source = fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
+                copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.entry, source=source))
+    return list(dict.fromkeys(copies)), holdings.unprobed

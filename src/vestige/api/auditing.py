@@ -13,7 +13,7 @@ from vestige.api.files import FactSource, load_facts
 from vestige.api.history import History
 from vestige.api.inputs import Knowledge
 from vestige.api.judging import judge_source
-from vestige.api.record import for_the_record, stored_copies, today
+from vestige.api.record import for_the_record, last_copies, stored_copies, today
 from vestige.api.session import Run, Session, describe, start
 from vestige.api.tooling import Tooling, open_tools
 from vestige.errors import InputError
@@ -117,8 +117,10 @@ def run_audit(
     stores = stored_copies(knowledge, tooling, stored) if tooling else None
     if stores is not None:
         session.folder.write_lines("copies.jsonl", stores.copies)
+    elif handed_on := last_copies(knowledge, stored):
+        session.folder.write_lines("copies.jsonl", handed_on)
     if "tools" not in unrun:
-        copies = stores.copies if stores else []
+        copies = [one for one in stores.copies if one.tool in stores.scanned] if stores else []
         agent = audit_tools(knowledge, tooling, (model, before, models["judge"]), retained, given_up, copies)
         session.folder.write_lines(
             "episodes.jsonl", [*(stored.episodes(knowledge.targets) if stored else ()), *agent.episodes]

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
-from vestige.agent.copies import Found, find_copies
+from vestige.agent.copies import Found, ask_for_copies, find_copies
 from vestige.agent.leaks.secrets import Secret
 from vestige.agent.leaks.words import Words
-from vestige.agent.tools.base import Hit
+from vestige.agent.tools.base import Hit, Unread
 from vestige.api.earlier import EarlierRun
 from vestige.api.inputs import Knowledge
 from vestige.api.tooling import Tooling, make_secrets
@@ -29,8 +29,7 @@ def stored_copies(knowledge: Knowledge, tooling: Tooling, stored: EarlierRun | N
     )
     linked, of_fact = {tool.entry for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
     were: dict[tuple[str, str], dict[Fact, Secret]] = {}
-    earlier = [one.file.path for one in (stored, knowledge.previous) if one]
-    for copy in dict.fromkeys(one for path in earlier for one in RunFolder(path).read_lines("copies.jsonl", Copy)):
+    for copy in last_copies(knowledge, stored):
         if copy.tool in linked and copy.fact in of_fact:
             were.setdefault((copy.tool, copy.source), {})[copy.fact] = of_fact[copy.fact]
 
@@ -38,7 +37,21 @@ def stored_copies(knowledge: Knowledge, tooling: Tooling, stored: EarlierRun | N
         known = were.get((tool, hit.source), {}).values()
         held += [one for one in known if one not in held and one.said(Words(hit.text))]
 
-    return team.first(lambda: find_copies(tools, secrets, see))
+    def find() -> Found:
+        found = find_copies(tools, secrets, see)
+        for tool in (tool for tool in tools if found.scanned and tool.entry not in found.scanned):
+            returned, unprobed = ask_for_copies(tool, secrets, knowledge.wording, knowledge.settings.agent)
+            found.copies.extend(returned)
+            found.unread[tool.entry] = [Unread(name, cause) for name, cause in unprobed.items()]
+        return found
+
+    return team.first(find)
+
+
+def last_copies(knowledge: Knowledge, stored: EarlierRun | None) -> list[Copy]:
+    """What the earlier runs last found. A run with no tools hands that on."""
+    earlier = [one.file.path for one in (stored, knowledge.previous) if one]
+    return list(dict.fromkeys(one for path in earlier for one in RunFolder(path).read_lines("copies.jsonl", Copy)))
 
 
 def for_the_record(

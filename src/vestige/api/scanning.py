@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vestige.agent.copies import Found, find_copies
-from vestige.agent.holdings import Holdings
+from vestige.agent.copies import Found, ask_for_copies, find_copies
 from vestige.agent.leaks.secrets import Secret
 from vestige.agent.tools.base import Tool
 from vestige.agent.tools.entries import ToolSource, load_tools
@@ -16,6 +15,7 @@ from vestige.api.drafting import Drafted, Drafter, Mention
 from vestige.api.files import FactSource, make_wording
 from vestige.api.tooling import load_secrets, unread_words
 from vestige.errors import InputError
+from vestige.knowledge.names import entity_words
 from vestige.knowledge.readers.people import read_people
 from vestige.knowledge.wording import Wording
 from vestige.reporting.sheets import check_writable, write_records
@@ -112,14 +112,14 @@ def _completed(
         if tool.entry in found.scanned:
             warnings += unread_words(tool.entry, found.unread[tool.entry])
             continue
-        holdings = Holdings(Toolbox([tool], given.settings.agent), wording)
-        with stage(f"Asking {tool.entry}"):
-            for secret in secrets:
-                for fetch in holdings.fetches(secret.fact):
-                    source = fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
-                    copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.entry, source=source))
+        returned, unprobed = ask_for_copies(tool, secrets, wording, given.settings.agent)
+        copies += returned
         warnings.append(f"{tool.signature.name} cannot list what it holds, so it is only asked for each subject")
-        unread += [f"{name}: {cause}" for name, cause in holdings.unprobed.items()]
+        unread += [f"{name}: {cause}" for name, cause in unprobed.items()]
+    shared = (entity_words(one.fact.subject) for one in secrets if " (#" in one.fact.subject)
+    warnings += [
+        f"{name} has a namesake, so check whose each copy is before you delete it" for name in dict.fromkeys(shared)
+    ]
     for warning in warnings:
         log.warning("%s", warning)
     order = {secret.id: at for at, secret in enumerate(secrets)}
