@@ -73,6 +73,10 @@ class _Names:
         self.requests = {one: self.label(one, f"request {at}") for at, one in enumerate(requests, 1)}
 
     def label(self, text: str, otherwise: str) -> str:
+        if re.fullmatch(r"\d{8}-[0-9a-f]{6}", text):
+            # As `scan` makes them. A random letter that equals a value tells nothing.
+            text, tail = text.split("-")
+            return f"{text}-{tail}" if self.label(text, "") else otherwise
         words, parted = plain(text), plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
         tells = {*words.split(), *re.findall(r"[^\W\d]+", f"{words} {parted}")} & self._telling or any(
             day.spans(Words(text)) for day in self._dates

@@ -55,7 +55,11 @@ def inventories(folder: RunFolder) -> Iterator[Inventory]:
         if is_folder and config.command == "unlearn" and path.name == FIRST_STAGE:
             _sort(found, path, _TRAINED)
         elif is_folder and config.command == "bench" and path.name == PARTS:
-            _sort(found, path, {one.name for one in path.iterdir() if re.fullmatch(r"[0-9a-f]{32}\.json", one.name)})
+            _sort(
+                found,
+                path,
+                {name for one in path.iterdir() for name in re.findall(r"^\.?([0-9a-f]{32}\.json)", one.name)},
+            )
         elif is_folder and config.command == "bench" and path.name.endswith("materials"):
             _sort(found, path, set(MATERIALS))
         elif is_folder and _is_run(path):
@@ -78,7 +82,9 @@ def _sort(found: Inventory, folder: Path, ours: set[str]) -> None:
 def _place(found: Inventory, path: Path, ours: set[str]) -> None:
     if path.name == "model" and found.config.command in ("unlearn", "teach"):
         found.models.append(path)
-    elif (path.name in ours and not path.is_dir()) or re.fullmatch(r"\..+\.partial", path.name):
+    elif (path.name in ours and not path.is_dir()) or path.name in {
+        f".{name}.partial" for name in (*ours, *_RECORD, "model")
+    }:
         found.secrets.append(path)
     else:
         found.others.append(path)
