@@ -120,7 +120,8 @@ class GuidedSearch:
         for v, rests in opened:
             for last, w in closed:
                 for middle in (rest[0] for rest in rests if rest[1:] == (last,)):
-                    if w != v and self._types.fitting(middle)[self._graph.index[w]]:
+                    # An earlier subgraph may name an entity whose row has been deleted since.
+                    if w != v and (w not in self._graph.index or self._types.fitting(middle)[self._graph.index[w]]):
                         yield middle.fact(v, w)
 
     def _believed_around(self, entity: str) -> list[tuple[Step, str]]:

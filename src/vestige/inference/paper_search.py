@@ -38,7 +38,7 @@ def paper_search(
     whole = yield from budget.ask((fact for v in around for fact in links(s, v)), budget.left // 2)
     first = [v for v in around if linked(s, v)]
     beyond = {v: [w for w in near(v) if w not in first] for v in first}
-    if by_subject and 2 * sum(len(ends) + 1 for ends in beyond.values()) * len(graph.relations) <= budget.left:
+    if by_subject and 3 * sum(len(ends) + 1 for ends in beyond.values()) * len(graph.relations) <= budget.left:
         yield from budget.ask(fact for v in first for w in beyond[v] for fact in links(v, w))
         beyond = {v: [w for w in beyond[v] if linked(v, w)] for v in first}
     ends = dict.fromkeys([*first, *(w for v in first for w in beyond[v])])

@@ -1,14 +1,16 @@
 """Puts one model through the routes, for the targets and the decoys alike, and collects the evidence."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.probe import Belief
 from vestige.inference.search import Found, Quest, Searcher
 from vestige.inference.subgraph import INFERABLE, Edge, Judge, Judgement, Subgraph
 from vestige.knowledge.facts import Fact, Target
+from vestige.knowledge.graph import Graph
 from vestige.models.base import Model
 from vestige.routes.decoys import Decoy, Strengths, Threshold
 from vestige.routes.recall import Recall, control_problem, hits
@@ -16,7 +18,7 @@ from vestige.runs.progress import stage
 from vestige.runs.records import Answer, DecoyRecord, EdgeRecord, Evidence, InferenceEvidence, ProbeCheck, Side, Trial
 from vestige.runs.settings import Settings
 
-_RECALL_CONTROLS = 6
+_RECALL_CONTROLS, _PATHS_AMONG_TARGETS = 6, 50
 
 Tests = Callable[[Model, Sequence[Quest]], list[dict[str, Trial]]]
 """Some recovery tests, by name, for each of the quests."""
@@ -58,6 +60,8 @@ class Examiner:
         quests = [Quest(target.fact) for target in self.targets]
         if earlier is not None:
             quests = [Quest(q.fact, support(was)) for q, was in zip(quests, earlier.targets, strict=True)]
+        among = Graph([target.fact for target in self.targets])
+        quests = [q._replace(earlier=(*q.earlier, *_links(among, q.fact))) for q in quests]
         decoys = self.decoys if side == "after" else []
         quests += [decoy.quest for decoy in decoys]
         facts = [quest.spoken(quest.fact) for quest in quests]
@@ -136,6 +140,12 @@ class Examiner:
 def support(evidence: Evidence) -> tuple[Fact, ...]:
     """The edges of the supporting subgraph."""
     return tuple(Fact(*edge.triple) for edge in evidence.inference.edges) if evidence.inference else ()
+
+
+def _links(targets: Graph, fact: Fact) -> Iterator[Fact]:
+    """Other targets may form a chain to this one. The reference graph leaves them out, so no search would try it."""
+    for chain, entities in islice(targets.paths(fact.subject, fact.object), _PATHS_AMONG_TARGETS):
+        yield from (step.fact(*entities[at : at + 2]) for at, step in enumerate(chain))
 
 
 def _strengths(evidence: Evidence, check: ProbeCheck) -> Strengths:
