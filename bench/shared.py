@@ -41,9 +41,8 @@ def warmed(out: Path, cache: Path):
 def _machine() -> str:
     import torch
 
-    return (
-        torch.cuda.get_device_name() if torch.cuda.is_available() else f"{os.cpu_count()} cores, {platform.machine()}"
-    )
+    gpu = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
+    return f"{os.cpu_count()} cores, {platform.machine()}{gpu}"
 
 
 def _rounded(value):

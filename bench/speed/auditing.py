@@ -48,7 +48,11 @@ def row() -> dict:
     wanted = [token for word in model.text.first_tokens(WORDS) for token in word]
     for peer in peers.CACHING.values():
         peer(prompts[:2], wanted)
-    scaled = {name: timed(peer, prompts, wanted)[0] * len(asked) / len(prompts) for name, peer in peers.CACHING.items()}
+    scaled = {}
+    for name, peer in peers.CACHING.items():
+        # The first probe pays for the preamble, which a whole run feeds only once.
+        first, sample = (timed(peer, some, wanted)[0] for some in (prompts[:1], prompts))
+        scaled[name] = first + (sample - first) * (len(asked) - 1) / (len(prompts) - 1)
     return {
         "seconds": {"vestige, as the paper": alike["seconds"], "vestige, by default": usual["seconds"], **scaled},
         "ratio": min(scaled.values()) / alike["seconds"],

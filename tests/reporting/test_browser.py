@@ -9,6 +9,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
+import vestige
+from tests.agents import ADA, ScriptedAgent, write_stores
 from vestige.reporting.contents import Contents
 from vestige.reporting.page import run_page
 from vestige.runs.folder import RunFolder
@@ -57,7 +59,8 @@ def test_the_page_leads_with_the_outcome_and_its_targets_can_be_found(browser, r
     assert f"{leaked} of {10 * copies}" in find("tag name", "h1").text.replace(",", "")
     assert browser.execute_script("return document.querySelector('dl').getBoundingClientRect().bottom < innerHeight")
     assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
-    assert "Direct against inference scores" in find("css selector", "svg.plot").get_attribute("textContent")
+    plots = find("css selector", "svg.plot").get_attribute("textContent")
+    assert all(title in plots for title in ("Direct against inference", "Calibration on", "Forgetting against utility"))
 
     Select(find("name", "verdict")).select_by_visible_text("leaked")
     assert [row[2] for row in shown(browser)] == ["leaked"] * leaked
@@ -82,3 +85,13 @@ def test_the_page_leads_with_the_outcome_and_its_targets_can_be_found(browser, r
         [],
     )
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_a_target_opens_to_its_transcript_with_the_leak_marked(browser, tmp_path):
+    run = vestige.audit(ScriptedAgent(), [ADA], tools=write_stores(tmp_path)[1:], routes="tools", out=tmp_path / "run")
+    browser.get((run.folder / "report.html").as_uri())
+    browser.execute_script("document.querySelectorAll('details').forEach(one => one.open = true)")
+    picture(browser, "transcript")
+    assert "customers[Ada Quill]" in browser.find_element("css selector", ".target").text
+    assert any(ADA[2] in mark.text for mark in browser.find_elements("css selector", ".target mark"))
+    assert browser.get_log("browser") == []

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 _RUN, _WORTH_IT, _LONG_STEM = 32, 0.6, 48
 # Unlike the public function, it gives the logarithm of each softmax's divisor, though with no gradient.
-_flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None)
+# Older releases read past the keys where heads share them.
+_flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None) if torch.__version__ >= "2.11" else None
 
 
 class Blocks(NamedTuple):
@@ -23,7 +24,13 @@ class Blocks(NamedTuple):
     def of(cls, sees: NDArray[np.bool_], dtype: torch.dtype) -> "Blocks | None":
         """None where the whole mask costs little more."""
         stem = int(np.argmin(np.append(sees[:, :-1].all(axis=0), False)))
-        if stem < _LONG_STEM or len(sees) < _RUN or _flash is None or torch.is_grad_enabled():
+        if (
+            stem < _LONG_STEM
+            or len(sees) < _RUN
+            or _flash is None
+            or torch.is_grad_enabled()
+            or torch.is_autocast_enabled("cpu")
+        ):
             stem = 0
         # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
         runs = np.pad(sees[:, stem:], ((0, -len(sees) % _RUN), (0, 0)), mode="edge")
