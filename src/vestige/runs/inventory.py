@@ -62,6 +62,8 @@ def inventories(folder: RunFolder) -> Iterator[Inventory]:
             )
         elif is_folder and config.command == "bench" and path.name.endswith("materials"):
             _sort(found, path, set(MATERIALS))
+        elif is_folder and config.command == "bench" and re.fullmatch(r"\..+\.partial", path.name):
+            _sort(found, path, _CACHES)
         elif is_folder and _is_run(path):
             inner.append(RunFolder(path))
         elif path.name not in _RECORD:
