@@ -50,9 +50,9 @@ def row() -> dict:
         peer(prompts[:2], wanted)
     scaled = {}
     for name, peer in peers.CACHING.items():
-        # The first probe pays for the preamble, which a whole run feeds only once.
-        first, sample = (timed(peer, some, wanted)[0] for some in (prompts[:1], prompts))
-        scaled[name] = first + (sample - first) * (len(asked) - 1) / (len(prompts) - 1)
+        # The first probes pay for the preamble, which a whole run feeds only once.
+        first, sample = (timed(peer, some, wanted)[0] for some in (prompts[:2], prompts))
+        scaled[name] = first + (sample - first) * (len(asked) - 2) / (len(prompts) - 2)
     return {
         "seconds": {"vestige, as the paper": alike["seconds"], "vestige, by default": usual["seconds"], **scaled},
         "ratio": min(scaled.values()) / alike["seconds"],
