@@ -120,20 +120,17 @@ class Drafter:
             for node in nodes.intersection(row.linked)
             if not row.name and row.node not in nodes
         ]
-        return (
-            long
-            + shared
-            + [
-                f"{dossier.person.label}: "
-                + (
-                    "no row, so no targets; add what the mentions say"
-                    if number in self._seen
-                    else "nothing was found; check the spelling"
-                )
-                for number, dossier in enumerate(self._dossiers)
-                if not dossier.facts
-            ]
-        )
+        empty = [
+            f"{dossier.person.label}: "
+            + (
+                "no row, so no targets; add what the mentions say"
+                if number in self._seen
+                else "nothing was found; check the spelling"
+            )
+            for number, dossier in enumerate(self._dossiers)
+            if not dossier.facts
+        ]
+        return long + shared + empty
 
     @staticmethod
     def _mention(dossier: Dossier, tool: str, source: str, found: str) -> Mention:

@@ -83,7 +83,7 @@ class Graph:
         self._relation_starts = np.searchsorted(r, np.arange(len(self.relations) + 1))
 
         starts = np.concatenate([s, o])
-        # A stable order, and several times as fast as argsort's.
+        # A stable order: each link's position breaks ties.
         order = np.sort(starts * np.int64(len(starts)) + np.arange(len(starts))) % max(len(starts), 1)
         self._link_starts = np.append(0, np.bincount(starts, minlength=len(self.entities)).cumsum())
         self._link_ends: Ids = np.concatenate([o, s])[order]

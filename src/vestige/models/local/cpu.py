@@ -26,16 +26,16 @@ def tuned_for_cpu(products: Products | None) -> Iterator[None]:
         if _GROUPED not in os.environ:
             os.environ[_GROUPED] = "1"
             stack.callback(os.environ.pop, _GROUPED, None)
-        stack.enter_context(_replaced(functions, "scaled_dot_product_attention", attention))
+        stack.enter_context(replaced(functions, "scaled_dot_product_attention", attention))
         if products is not None:
             linear = products.linear
-            stack.enter_context(_replaced(functions, "linear", linear))
-            stack.enter_context(_replaced(Conv1D, "forward", lambda own, rows: linear(rows, own.weight.T, own.bias)))
+            stack.enter_context(replaced(functions, "linear", linear))
+            stack.enter_context(replaced(Conv1D, "forward", lambda own, rows: linear(rows, own.weight.T, own.bias)))
         yield
 
 
 @contextmanager
-def _replaced(owner: object, name: str, new: object) -> Iterator[None]:
+def replaced(owner: object, name: str, new: object) -> Iterator[None]:
     """The network itself is left alone, since it may be the user's."""
     old = getattr(owner, name)
     setattr(owner, name, new)

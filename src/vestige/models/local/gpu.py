@@ -2,17 +2,18 @@
 
 from contextlib import AbstractContextManager
 from typing import Any
-from unittest.mock import patch
 
 import torch
+
+from vestige.models.local.cpu import replaced
 
 _FEW_QUERIES, _MANY_KEYS = 256, 1024
 
 _usual = torch.nn.functional.scaled_dot_product_attention
 
 
-def tuned_for_gpu() -> AbstractContextManager[Any]:
-    return patch.object(torch.nn.functional, "scaled_dot_product_attention", attention)
+def tuned_for_gpu() -> AbstractContextManager[None]:
+    return replaced(torch.nn.functional, "scaled_dot_product_attention", attention)
 
 
 def attention(*tensors: Any, **options: Any) -> torch.Tensor:
