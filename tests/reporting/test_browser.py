@@ -11,6 +11,7 @@ from selenium.webdriver.support.select import Select
 
 import vestige
 from tests.agents import ADA, ScriptedAgent, write_stores
+from tests.guides import ROOT
 from vestige.reporting.contents import Contents
 from vestige.reporting.page import run_page
 from vestige.runs.folder import RunFolder
@@ -95,3 +96,13 @@ def test_a_target_opens_to_its_transcript_with_the_leak_marked(browser, tmp_path
     assert "customers[Ada Quill]" in browser.find_element("css selector", ".target").text
     assert any(ADA[2] in mark.text for mark in browser.find_elements("css selector", ".target mark"))
     assert browser.get_log("browser") == []
+
+
+def test_each_stage_of_training_has_its_curves(browser, tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "format-1" / "two-stages", tmp_path / "run")
+    browser.get(vestige.report(folder).file.as_uri())
+    first, second = browser.find_elements("xpath", "//h3[starts-with(., 'Stage')]/following-sibling::*[1]")
+    browser.execute_script("arguments[0].scrollIntoView()", first)
+    picture(browser, "curves")
+    assert all(one.tag_name == "svg" and one.size["height"] > 100 for one in (first, second))
+    assert "seeking" in second.get_attribute("textContent") and "seeking" not in first.get_attribute("textContent")
