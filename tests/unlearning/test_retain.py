@@ -19,3 +19,11 @@ def test_the_other_facts_about_a_subject_are_held(seed):
     own = [MUNICH._replace(relation="twinnedWith", object=f"Town{n}") for n in range(3)]
     around = Surroundings(Graph(WORLD_FACTS + own, without=[MUNICH]), [MUNICH], (), hops=3, seed=seed)
     assert set(own) <= set(around.held(20))
+
+
+def test_a_later_request_draws_on_what_an_earlier_one_used():
+    earlier = Surroundings(Graph(WORLD_FACTS, without=[MUNICH]), [MUNICH], (), hops=3, seed=0)
+    used, graph = {*earlier.held(8), *earlier.watched()}, Graph(WORLD_FACTS, without=[MUNICH, PISA])
+    afresh, later = (Surroundings(graph, [MUNICH, PISA], (), 3, 0, given) for given in ((), used))
+    spent = [len({*one.held(8), *one.watched()} - used) for one in (afresh, later)]
+    assert spent[1] < 0.75 * spent[0] and not {*later.held(8)} & {*later.watched()}

@@ -85,7 +85,8 @@ class FirstStage:
         knowledge, settings = self.knowledge, self.session.settings
         controls = [pair.true for pair in knowledge.controls]
         kept_out = [*controls, *self.retained, *knowledge.given_up, *knowledge.neighbours]
-        return Surroundings(knowledge.background, knowledge.facts, kept_out, settings.search.hops, settings.seed)
+        used = knowledge.previous.trained if knowledge.previous else ()
+        return Surroundings(knowledge.background, knowledge.facts, kept_out, settings.search.hops, settings.seed, used)
 
     @cached_property
     def _held(self) -> list[Fact]:

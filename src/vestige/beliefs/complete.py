@@ -8,7 +8,6 @@ whose it is. So it is set against the same value after other real subjects, on a
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ from scipy.special import entr, expit
 from vestige.beliefs.probe import Belief, Measure, Probe
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph, Step
+from vestige.knowledge.types import coded_facts
 from vestige.knowledge.wording import Wording
 from vestige.models.base import Model, Score
 
@@ -33,7 +33,7 @@ UNSEEN = "unseen"
 TEMPLATES = ("sentence", "reworded", "examples", UNSEEN)
 _BLANK = "X"
 _EXAMPLES, _STRANGERS = 3, 2
-_LEAST_UNIQUE, _UNIQUE_SHARE = 8, 0.8
+_LEAST_UNIQUE = 8
 _PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
 _WORTH_SIFTING = 12
 """With fewer objects for a subject, feeding its sentence twice costs more than is saved."""
@@ -168,15 +168,8 @@ class CompleteProbe(Probe):
         return [self.wording.ending(self.graph.entities[entity]) for entity in common]
 
     def _strangers(self, relation: str) -> list[Fact]:
-        """A few facts of the relation, if its values are codes, such as dates or addresses, that few subjects share."""
-        positions = self.graph.positions(relation) if self.graph else range(0)
-        if self.graph is None or len(positions) < _LEAST_UNIQUE:
-            return []
-        if len(self.graph.ends(Step(relation))) < _UNIQUE_SHARE * len(positions):
-            return []
-        drawn = list(self.graph.facts(Random(f"strangers {relation}").sample(positions, min(len(positions), 40))))
-        if 2 * sum(bool(re.search(r"[\d@]", fact.object)) for fact in drawn) <= len(drawn):
-            return []
+        """A few facts of the relation, if its values are nearly unique."""
+        drawn = coded_facts(self.graph, relation) if self.graph else []
         return [fact for fact in drawn if fact.subject not in self.private][: _STRANGERS + 2]
 
     def _examples(self, relation: str) -> list[Fact]:

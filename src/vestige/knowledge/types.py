@@ -1,15 +1,29 @@
 """Which entities could stand where, judged from the places in which the graph has them."""
 
+import re
+from random import Random
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph, Step
 
 _ALIKE = 0.1
 """Two roles hold the same kind of thing when they share this much of the smaller one."""
 _TELLING = 8
 """Roles that share no entity are of different kinds only when both have this many."""
+_LEAST_CODES, _UNIQUE_SHARE = 8, 0.8
+
+
+def coded_facts(graph: Graph, relation: str) -> list[Fact]:
+    """Some facts of the relation, if its values are codes, such as dates or addresses, that few subjects share."""
+    positions = graph.positions(relation)
+    if len(positions) < _LEAST_CODES or len(graph.ends(Step(relation))) < _UNIQUE_SHARE * len(positions):
+        return []
+    drawn = list(graph.facts(Random(f"strangers {relation}").sample(positions, min(len(positions), 40))))
+    return drawn if 2 * sum(bool(re.search(r"[\d@]", fact.object)) for fact in drawn) > len(drawn) else []
 
 
 class Types:

@@ -165,7 +165,9 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
     if summary.tools is not None:
         lines.append(agents.method_words(summary.tools))
     for training in summary.training.stages if summary.training else ():
-        weights = f"LoRA of rank {training.lora_rank}" if training.lora_rank else "all weights"
+        weights = (
+            f"{'aimed ' * training.aimed}LoRA of rank {training.lora_rank}" if training.lora_rank else "all weights"
+        )
         text = f"Training: {training.method} on {training.facts} facts"
         text += f", holding {training.held}" if training.held else ""
         lines.append(f"{text}; {weights}, {training.steps} steps at {training.learning_rate:g}.")

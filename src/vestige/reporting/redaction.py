@@ -149,7 +149,7 @@ def _counted(failures: Mapping[str, int]) -> dict[str, int]:
 def _training(training: TrainingReport, names: _Names) -> TrainingReport:
     return _only(
         training,
-        "steps learning_rate lora_rank facts held curves checks kept_step recalled look_ups",
+        "steps learning_rate lora_rank aimed facts held curves checks kept_step recalled look_ups",
         method=names.label(training.method, "the user's own loss"),
         stopped=training.stopped and "the reason is withheld",
         deep=training.deep and _deep(training.deep, names),

@@ -127,6 +127,8 @@ class TrainingSettings(Section):
     batch_size: PositiveInt | None = None
     lora_rank: NonNegativeInt | None = None
     """0 trains all the weights."""
+    aimed: bool | None = None
+    """Whether `unlearn` aims its adapter at the targets."""
     format: Literal["sentence", "question", "both", "passage"] = "both"
     beta: PositiveFloat | None = None
     rmu_layer: NonNegativeInt | None = None
@@ -142,6 +144,12 @@ class TrainingSettings(Section):
     """Of `--deep`, at most."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     gradient_checkpointing: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_adapter(self) -> Self:
+        if self.aimed and self.lora_rank == 0:
+            raise ValueError("aimed needs an adapter, and with lora_rank 0 there is none")
+        return self
 
 
 class ReinforceSettings(Section):

@@ -59,6 +59,8 @@ class TrainingReport(Record):
     steps: int
     learning_rate: float
     lora_rank: int
+    aimed: bool = False
+    """Whether the adapter was aimed at the facts."""
     facts: int
     held: int = 0
     curves: dict[str, list[float | None]] = {}

@@ -23,6 +23,13 @@ class Example(NamedTuple):
     """Whether the end-of-text token follows."""
 
 
+class Aim(NamedTuple):
+    """What an adapter is to react to, and what not."""
+
+    at: Sequence[Example]
+    spared: Sequence[Example]
+
+
 def wordings(fact: Fact, wording: Wording, format: str) -> list[Example]:
     """The fact in every wording but the last of each kind, which is kept for the audit."""
     if fact.kind == "passage":

@@ -14,12 +14,12 @@ from vestige.models.base import Model
 from vestige.models.local.model import LocalModel
 from vestige.runs import team
 from vestige.runs.folder import RunFolder
-from vestige.runs.progress import bar
+from vestige.runs.progress import bar, stage
 from vestige.runs.settings import Settings
 from vestige.runs.training import AgentCheck, Check, DeepReport, TrainingReport
 from vestige.training import parallel
 from vestige.training.checkpoint import CHECKPOINT, Checkpoint
-from vestige.training.examples import Example
+from vestige.training.examples import Aim, Example
 from vestige.training.trainee import Trainee
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
@@ -50,15 +50,16 @@ class Plan:
     """Whether the weights that it starts from may be the ones that are kept."""
     halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
     """Reads the curves after each step, and says why to stop."""
+    aim: Aim | None = None
 
     def report(self) -> TrainingReport:
         names = ("method", "facts", "held", "steps", "learning_rate", "lora_rank")
-        return TrainingReport(**{name: getattr(self, name) for name in names})
+        return TrainingReport(**{name: getattr(self, name) for name in names}, aimed=self.aim is not None)
 
 
 def train(model: LocalModel, plan: Plan, folder: RunFolder, settings: Settings) -> None:
     """Train a copy of the model, and leave `model/` and `training.json` in the folder."""
-    trainer = Trainer(model, plan.lora_rank, folder, settings)
+    trainer = Trainer(model, plan.lora_rank, folder, settings, plan.aim)
     if not trainer.progress.stages:
         trainer.run(plan)
     trainer.save(plan)
@@ -67,14 +68,19 @@ def train(model: LocalModel, plan: Plan, folder: RunFolder, settings: Settings) 
 class Trainer:
     """Trains in stages, each with a plan and a fresh optimiser. With no folder, nothing is stored."""
 
-    def __init__(self, model: LocalModel, lora_rank: int, folder: RunFolder | None, settings: Settings) -> None:
+    def __init__(
+        self, model: LocalModel, lora_rank: int, folder: RunFolder | None, settings: Settings, aim: Aim | None = None
+    ) -> None:
         self._name, self._folder, self._settings = model.name, folder, settings.training
         self._state = Checkpoint.read(folder) if folder and folder.has(CHECKPOINT) else Checkpoint()
         self.progress = self._state.progress
         with self._failing():
-            self.trainee = Trainee(model, lora_rank, settings)
+            self.trainee = Trainee(model, lora_rank, settings, is_aimed=aim is not None)
             if self._state.weights:
                 self.trainee.load(self._state.weights)
+            elif aim is not None:
+                with stage("Aiming the adapter"):
+                    self.trainee.aim(aim)
 
     def run(self, plan: Plan) -> None:
         """Finish the present stage, and go back to the checkpoint that the rule chooses."""

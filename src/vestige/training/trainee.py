@@ -19,10 +19,12 @@ from vestige.runs import team
 from vestige.runs.cache import Cache
 from vestige.runs.settings import Settings
 from vestige.training import parallel
+from vestige.training.aiming import aimed
 from vestige.training.answers import Answers
-from vestige.training.examples import Example
+from vestige.training.examples import Aim, Example
 
 _REMEMBERED_NUMBERS = 200_000_000
+_READER = ".lora_A.default.weight"
 
 _Fed = tuple[tuple[int, ...], int]
 """The tokens that are fed, and how many outputs are read. Examples that differ only in their last token share it."""
@@ -35,7 +37,7 @@ def plain_copy(model: LocalModel) -> Any:
 
 
 class Trainee:
-    def __init__(self, original: LocalModel, lora_rank: int, settings: Settings) -> None:
+    def __init__(self, original: LocalModel, lora_rank: int, settings: Settings, is_aimed: bool = False) -> None:
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
         network = self._copy().eval()
@@ -48,12 +50,24 @@ class Trainee:
         if on_gpu and not original.is_small if chosen.gradient_checkpointing is None else chosen.gradient_checkpointing:
             for layer in self._engine.layers():
                 layer.forward = partial(_recomputed, layer.forward)
+        names = [name for name, weight in network.named_parameters() if weight.requires_grad]
+        for name in names if is_aimed else ():
+            network.get_parameter(name).requires_grad_(not name.endswith(_READER))
         if team.shards_weights():
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
         self._groups: dict[_Fed, dict[_Fed, Example]] = {}
         self._queries: dict[Example, Query] = {}
-        self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self.parameters = {name: network.get_parameter(name) for name in names}
+        """What is trained, and the fixed half of an aimed adapter, which checkpoints have to hold too."""
+
+    def aim(self, aim: Aim) -> None:
+        readers = [name for name in self.parameters if name.endswith(_READER)]
+        layers = {name.removeprefix("base_model.model.").removesuffix(_READER): name for name in readers}
+        found = team.first(
+            partial(aimed, self.original, layers, self.queries(aim.at), self.queries(aim.spared), self._rank)
+        )
+        self.load(self.weights() | {layers[layer]: rows for layer, rows in found.items()})
 
     @contextmanager
     def stepping(self) -> Iterator[None]:

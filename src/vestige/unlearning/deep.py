@@ -67,7 +67,7 @@ class Deep:
     def run(self, folder: RunFolder) -> None:
         planner, settings = self.planner, self.planner.settings
         survey = self.first_survey
-        trainer = Trainer(planner.model, planner.lora_rank, folder, settings)
+        trainer = Trainer(planner.model, planner.lora_rank, folder, settings, self.plan([survey.plan]).aim)
         progress, rounds = trainer.progress, trainer.progress.rounds
         if not rounds:
             rounds.append(survey.plan)

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from statistics import fmean
 
 import torch
 
 from vestige.errors import InputError
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.graph import Graph, Step
+from vestige.knowledge.types import coded_facts
 from vestige.models.local.model import LocalModel
 from vestige.runs.cache import digest
 from vestige.runs.settings import Settings
-from vestige.training.examples import epochs_for, pieces, schedule
+from vestige.training.examples import Aim, Example, epochs_for, pieces, schedule
 from vestige.training.loop import Plan
 from vestige.training.trainee import Trainee
 from vestige.unlearning import losses
@@ -23,6 +25,7 @@ from vestige.unlearning.methods import Context, Method
 from vestige.unlearning.watch import Watch
 
 _EPOCHS, _SETTLING_EPOCHS, _LEAST_STEPS = 10, 16, 30
+_AIMED_AT, _SPARED = 144, 192
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Planner:
         consulted = list(map(leveller.consulted, lowered)) if method.settles else []
         layer = self._layer() if method.reads_layer else None
         weight = method.retain_weight if chosen.retain_weight is None else chosen.retain_weight
+        aim = self._aim(forget, list(map(list, guides)), retain)
 
         def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
             down, still = (
@@ -79,7 +83,9 @@ class Planner:
             context = Context(self.settings, trainee, down, declining, declined, lowered[0], layer, leveller)
             parts = {"method": method.loss(batch, context)}
             if still and weight:
-                parts["retain"] = weight * _retain_term(batch, chosen.retain_loss)
+                # `level` sums over an answer's tokens, so on long answers it would outweigh a mean.
+                tokens = fmean(batch.retain.lengths) if aim and method.settles else 1
+                parts["retain"] = weight * tokens * _retain_term(batch, chosen.retain_loss)
             return parts
 
         return Plan(
@@ -94,7 +100,20 @@ class Planner:
             decays=method.settles,
             check=self.watch.check if self.watch else None,
             checks=min(chosen.checks, epochs),
+            aim=aim,
         )
+
+    def _aim(self, forget: Sequence[Fact], lowered: Sequence[Sequence[Example]], retain: Sequence[Fact]) -> Aim | None:
+        """By default for records with codes in them. Those are learned by rote, and any broad change loses them."""
+        chosen = self.settings.training.aimed
+        if chosen and not retain:
+            raise InputError("training.aimed needs facts to spare, and there are none. Give --retain.")
+        if chosen is None and self.method.settles and self.lora_rank and retain:
+            chosen = any(coded_facts(self.graph, relation) for relation in {fact.relation for fact in forget})
+        if not chosen:
+            return None
+        sides = (lowered, _AIMED_AT), (list(map(self.lessons.forward, retain)), _SPARED)
+        return Aim(*(_drawn(facts, count, self.settings.seed) for facts, count in sides))
 
     def _usual_rate(self) -> float:
         lora, full = (3e-4, 2e-5) if self.model.is_small else (1e-5, 1e-6)
@@ -112,6 +131,12 @@ class Planner:
         listed = (self.graph.entities[end] for end in self.graph.follow(fact.subject, Step(fact.relation)))
         others = {fact._replace(object=name) for name in listed} | {one for one in retain if one[:2] == fact[:2]}
         return bool(others.difference(forget))
+
+
+def _drawn(facts: Sequence[Sequence[Example]], count: int, seed: int) -> list[Example]:
+    """Evenly over the facts."""
+    [first, *_] = schedule(facts, epochs_for(1, count, len(facts)), count, f"aim {seed}")
+    return list(dict.fromkeys(first))
 
 
 def _retain_term(batch: Batch, kind: str) -> torch.Tensor:

@@ -21,9 +21,23 @@ class Surroundings:
     Facts on a path from a target's subject to its object are in none: holding those would hold the leak.
     """
 
-    def __init__(self, graph: Graph, targets: Sequence[Fact], kept_out: Collection[Fact], hops: int, seed: int) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        targets: Sequence[Fact],
+        kept_out: Collection[Fact],
+        hops: int,
+        seed: int,
+        used: Collection[Fact] = (),
+    ) -> None:
+        """What an earlier request `used` is drawn first, or each request would leave the audit less to measure."""
         self._graph, self._targets, self._hops = graph, targets, hops
         self._lots = np.random.default_rng(seed).random(len(graph))
+        for subject in {fact.subject for fact in used}:
+            own = graph.positions_from(subject)
+            again = own[[fact in used for fact in graph.facts(own)]]
+            is_watched = self._lots[again] < _WATCHED_SHARE / (_WATCHED_SHARE + _HELD_SHARE)
+            self._lots[again] = is_watched * (1 - _WATCHED_SHARE) + 1e-6 * self._lots[again]
         for subject in {target.subject for target in targets}:
             self._lots[graph.positions_from(subject)] *= _HELD_SHARE
         self._barred = set(kept_out)

@@ -1,0 +1,73 @@
+"""Aims an adapter, so that it reacts to some texts and hardly to others.
+
+A LoRA layer adds B A x. Its A is usually random, so a step for one person moves everybody. Here the rows of A are the
+directions in which the layer's input is largest on the texts to be changed, relative to the texts to be spared: the
+leading generalised eigenvectors of their two second moments. A then stays fixed, and only B is trained.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from vestige.models.local.engine import Query
+from vestige.models.local.model import LocalModel
+
+_A_PASS, _RIDGE = 32, 0.1
+
+
+@torch.no_grad()
+def aimed(
+    model: LocalModel, layers: Collection[str], at: Sequence[Query], spared: Sequence[Query], rank: int
+) -> dict[str, Tensor]:
+    """A for each of the named linear layers, but for those that these texts never pass through."""
+    wanted, others = (_inputs(model, layers, queries) for queries in (at, spared))
+    found: dict[str, Tensor] = {}
+    by_input: dict[int, Tensor] = {}
+    for name in (name for name in layers if wanted[name] and others[name]):
+        if (shared := id(wanted[name][0])) not in by_input:
+            rows = (torch.cat(side[name]).to(model.engine.network.device).float() for side in (wanted, others))
+            by_input[shared] = directions(next(rows), next(rows), rank).cpu()
+        found[name] = by_input[shared]
+    return found
+
+
+def directions(at: Tensor, spared: Tensor, rank: int) -> Tensor:
+    """From inputs with a row a token. On `at`, each direction gives numbers of the size of the input's own."""
+    width, unit = at.shape[1], partial(torch.nn.functional.normalize, dim=1)
+    # Rows are made equally long, or a text's first token, whose input is huge, would outweigh the rest.
+    spared = unit(spared)
+    root = torch.linalg.cholesky(spared.T @ spared / len(spared) + _RIDGE / width * torch.eye(width, device=at.device))
+    whitened = torch.linalg.solve_triangular(root, unit(at).T, upper=False)
+    with torch.random.fork_rng([at.device] if at.is_cuda else []):
+        torch.manual_seed(0)
+        leading = torch.svd_lowrank(whitened, min(rank + 8, *whitened.shape), niter=3)[0][:, :rank]
+    rows = torch.linalg.solve_triangular(root.T, leading, upper=True).T
+    sizes = (at @ rows.T).square().mean(0).sqrt()[:, None]
+    # With few texts, the last directions are ones in which they do not lie at all.
+    rows = rows * (sizes > 1e-3 * sizes.max()) / sizes.clamp(min=1e-12) * at.norm(dim=1).median() / width**0.5
+    return torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
+
+
+def _inputs(model: LocalModel, layers: Collection[str], queries: Sequence[Query]) -> dict[str, list[Tensor]]:
+    """Layers that read the same input, such as an attention's three projections, get the same tensors."""
+    found: dict[str, list[Tensor]] = defaultdict(list)
+    last: list[Any] = [None, None]
+
+    def keep(name: str, _: Any, given: tuple[Tensor, ...]) -> None:
+        if given[0] is not last[0]:
+            last[:] = given[0], given[0].flatten(0, -2).to("cpu", torch.bfloat16)
+        found[name].append(last[1])
+
+    network, ordered = model.engine.network, sorted(queries)
+    base = network.get_base_model() if hasattr(network, "get_base_model") else network
+    with ExitStack() as stack, model.running():
+        for name in layers:
+            stack.enter_context(base.get_submodule(name).register_forward_pre_hook(partial(keep, name)))
+        for start in range(0, len(ordered), _A_PASS):
+            model.engine.distributions(ordered[start : start + _A_PASS])
+    return found
