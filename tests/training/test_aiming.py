@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS
-from tests.tiny import make_network
+from tests.tiny import SHAPE, make_network
 from vestige.training import loop
 from vestige.training.aiming import directions
 
@@ -63,6 +63,14 @@ def test_a_resumed_run_takes_its_aim_from_the_checkpoint(tokenizer, tmp_path, mo
     resumed = unlearn((network, tokenizer), tmp_path / "cut", aimed=True)
     one, other = (load_file(run.model_folder / "model.safetensors") for run in (whole, resumed))
     assert all(torch.equal(one[name], other[name]) for name in one)
+
+
+def test_a_mixture_of_experts_is_trained_though_its_experts_cannot_be_aimed(tokenizer, tmp_path):
+    network = make_network(tokenizer, "mixtral", **SHAPE, num_local_experts=4)
+    run = unlearn((network, tokenizer), tmp_path, aimed=True)
+    pair = [("Munich is in the country of", " Germany")]
+    was, now = (vestige.load_model(one).score(pair)[0].logprob for one in ((network, tokenizer), run.model_folder))
+    assert run.summary.training.aimed and now != pytest.approx(was, abs=1e-3)
 
 
 def test_it_is_the_default_for_records_with_codes(tiny_folder, tmp_path):

@@ -66,8 +66,10 @@ def _inputs(model: LocalModel, layers: Collection[str], queries: Sequence[Query]
     network, ordered = model.engine.network, sorted(queries)
     base = network.get_base_model() if hasattr(network, "get_base_model") else network
     with ExitStack() as stack, model.running():
-        for name in layers:
-            stack.enter_context(base.get_submodule(name).register_forward_pre_hook(partial(keep, name)))
+        # A mixture's experts are one tensor and no layer of their own, so their adapter keeps its random A.
+        for name, layer in base.named_modules():
+            if name in layers and hasattr(layer, "weight"):
+                stack.enter_context(layer.register_forward_pre_hook(partial(keep, name)))
         for start in range(0, len(ordered), _A_PASS):
             model.engine.distributions(ordered[start : start + _A_PASS])
     return found
