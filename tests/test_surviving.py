@@ -1,4 +1,7 @@
-"""Real kills, a real limit on what can be written, and a second run on the same folder."""
+"""Real kills, a real limit on what can be written, and a second run on the same folder.
+
+VESTIGE_KILLS sets the number of kills, and adds the slower jobs: `--deep`, and both stages of `--tools`.
+"""
 
 import multiprocessing
 import os
@@ -12,6 +15,7 @@ import torch
 
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
+from vestige.knowledge.world import WORLD
 from vestige.runs.folder import RunFolder
 from vestige.training import loop
 
@@ -23,6 +27,13 @@ CONFIG = {
     "training": {"epochs": 24, "checks": 2, "learning_rate": 1e-3},
     "routes": "recall,inference",
 }
+JOBS = {"audit": (vestige.audit, {"config": CONFIG}), "unlearn": (vestige.unlearn, {"config": CONFIG})}
+if "VESTIGE_KILLS" in os.environ:
+    AGENT = {"turn_tokens": 8, "questions": ["direct"], "controls": 4}
+    BOTH = {"routes": "tools", "agent": AGENT, "reinforce": {"warm_steps": 8, "steps": 4, "pairs": 2, "group": 2}}
+    FIND = {"name": "find", "kind": "search", "graph": WORLD, "results": 1}
+    JOBS["deep"] = vestige.unlearn, {"deep": True, "config": CONFIG}
+    JOBS["tools"] = vestige.unlearn, {"tools": [FIND], "config": CONFIG | BOTH}
 
 
 def started(command, model, out, most_bytes=None):
@@ -35,7 +46,8 @@ def started(command, model, out, most_bytes=None):
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
         try:
-            getattr(vestige, command)(model, [MUNICH, PISA], graph=WORLD_FACTS, out=out, config=CONFIG)
+            function, options = JOBS[command]
+            function(model, [MUNICH, PISA], graph=WORLD_FACTS, out=out, **options)
         except vestige.InputError as error:
             out.with_suffix(".error").write_text(str(error))
             raise SystemExit(2) from error
@@ -57,7 +69,7 @@ def outcome(out):
     return statuses, summary.metrics, summary.models["model"].fingerprint
 
 
-@pytest.fixture(scope="module", params=["audit", "unlearn"])
+@pytest.fixture(scope="module", params=JOBS)
 def whole(request, taught, tmp_path_factory):
     """The command, what it gives when nothing disturbs it, and how long that takes."""
     out, began = tmp_path_factory.mktemp("whole") / "run", time.monotonic()
@@ -83,9 +95,10 @@ def test_a_run_that_is_killed_again_and_again_ends_the_same(whole, taught, tmp_p
 
 def test_a_full_disk_is_named_and_the_same_command_then_finishes(whole, taught, tmp_path):
     command, expected, _ = whole
-    assert finished(started(command, taught.model_folder, tmp_path / "run", most_bytes=100_000)) == 2
-    assert str(tmp_path / "run") in (tmp_path / "run.error").read_text()
-    assert not (tmp_path / "run" / "summary.json").exists()
+    for most_bytes in (300, 3_000, 30_000, 100_000):
+        assert finished(started(command, taught.model_folder, tmp_path / "run", most_bytes)) == 2
+        assert str(tmp_path / "run") in (tmp_path / "run.error").read_text()
+        assert not (tmp_path / "run" / "summary.json").exists()
 
     first = started(command, taught.model_folder, tmp_path / "run")
     second = started(command, taught.model_folder, tmp_path / "run")
