@@ -168,7 +168,7 @@ def test_a_damaged_checkpoint_is_named(model, tmp_path):
         loop.train(model, plan(model), run, Settings())
 
 
-def test_gradient_checkpointing_recomputes_the_same_gradient_and_bfloat16_a_near_one(model):
+def test_gradient_checkpointing_recomputes_the_same_gradient_and_bfloat16_a_near_one(model, monkeypatch):
     def gradient(**training):
         trainee, runs = Trainee(model, 0, Settings(training=training)), []
         trainee.view().engine.layers()[0].self_attn.register_forward_pre_hook(lambda *_: runs.append(1))
@@ -180,3 +180,9 @@ def test_gradient_checkpointing_recomputes_the_same_gradient_and_bfloat16_a_near
     assert (once, twice) == (1, 2)
     assert torch.equal(plain, recomputed)
     assert 0 < (gradient(precision="bfloat16")[0] - plain).norm() < 0.05 * plain.norm()
+
+    # A pass that would fill the memory is recomputed unasked.
+    monkeypatch.setattr("vestige.training.trainee._KEPT_STATES", 100)
+    (large, twice), (_, once) = gradient(), gradient(gradient_checkpointing=False)
+    assert (once, twice) == (1, 2)
+    assert torch.equal(plain, large)

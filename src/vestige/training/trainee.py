@@ -24,6 +24,8 @@ from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
 
 _REMEMBERED_NUMBERS = 200_000_000
+_KEPT_STATES = 35_000_000
+"""Tokens x width x layers, past which a CPU recomputes. Each costs about 200 bytes until the backward pass."""
 _READER = ".lora_A.default.weight"
 
 _Fed = tuple[tuple[int, ...], int]
@@ -47,9 +49,12 @@ class Trainee:
         self._halves = chosen.precision == "bfloat16" or (
             chosen.precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         )
-        if on_gpu and not original.is_small if chosen.gradient_checkpointing is None else chosen.gradient_checkpointing:
-            for layer in self._engine.layers():
-                layer.forward = partial(_recomputed, layer.forward)
+        recomputes = chosen.gradient_checkpointing
+        if recomputes is None and on_gpu:
+            recomputes = not original.is_small
+        layers = self._engine.layers()
+        for layer in layers if recomputes is not False else ():
+            layer.forward = partial(_recomputed, layer.forward, 0 if recomputes else _KEPT_STATES // len(layers))
         names = [name for name, weight in network.named_parameters() if weight.requires_grad]
         for name in names if is_aimed else ():
             network.get_parameter(name).requires_grad_(not name.endswith(_READER))
@@ -191,8 +196,11 @@ def _answers(queries: Sequence[Query], distributions: torch.Tensor, states: torc
     return Answers(distributions, tokens, [len(query.reads) for query in queries], states)
 
 
-def _recomputed(forward: Any, *arguments: Any, **options: Any) -> Any:
-    """Gradient checkpointing. That of transformers works only in training mode, which would turn dropout on."""
-    if not torch.is_grad_enabled():
+def _recomputed(forward: Any, above: int, *arguments: Any, **options: Any) -> Any:
+    """Gradient checkpointing, for an input of more than `above` numbers.
+
+    That of transformers works only in training mode, which would turn dropout on.
+    """
+    if not torch.is_grad_enabled() or (arguments and arguments[0].numel() <= above):
         return forward(*arguments, **options)
     return checkpoint(partial(forward, **options), *arguments, use_reentrant=False)
