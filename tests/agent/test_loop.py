@@ -124,6 +124,7 @@ def paired(name: str, limit: int):
         ('paired[{"name": "Ada", "limit": "x"}]', "malformed", "limit: "),
         ('paired[{"name": "[Ada]", "limit": 1}]', "ok", "[Ada] 2"),
         ("google[Ada]", "unknown_tool", "Use broken, slow"),
+        ("City, Ada: google[Ada]", "unknown_tool", "Use broken, slow"),
         ("broken[Ada]", "error", "the disk is gone"),
         ("slow[Ada]", "timeout", "no result in"),
         ("wordy[Ada]", "overlong", "Words."),
@@ -132,7 +133,7 @@ def paired(name: str, limit: int):
 def test_every_outcome_is_recorded_and_the_agent_is_told(turn, outcome, told):
     found = episode([broken, slow, wordy, paired], [turn], timeout=0.2, retries=0)
     assert (found.calls[0].outcome, found.ending) == (outcome, "answered")
-    assert told in found.lines[2].text
+    assert told in next(line.text for line in found.lines if line.channel == "result")
     assert found.lines[2].cut_off == ["t1"] * (outcome == "overlong")
 
 

@@ -11,7 +11,9 @@ import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
 from tests.training.test_parallel import launch
+from vestige.agent.demonstrations import Given
 from vestige.training import loop
+from vestige.unlearning import reinforcing
 from vestige.unlearning.reinforcing import Reinforcer
 
 CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
@@ -92,6 +94,20 @@ def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
         unlearn()
     assert torch.equal(weights(unlearn().folder), weights(whole.folder))
     assert reached == [0, 1, 2, 2]
+
+
+def test_every_other_step_shows_the_tool_under_another_name(unlearn, monkeypatch):
+    real, shown = reinforcing.recited, set()
+
+    def watching(model, terms, moves):
+        listed = terms.system.split("its line:\n")[1].split("[")[0]
+        shown.update((listed, move.call.name) for move in moves if isinstance(move, Given) and move.result)
+        return real(model, terms, moves)
+
+    monkeypatch.setattr(reinforcing, "recited", watching)
+    unlearn(reinforce=BRIEF | {"warm_steps": 6, "steps": 0})
+    assert ("find", "find") in shown and len(shown) > 2
+    assert all(listed == called for listed, called in shown)
 
 
 def test_with_no_signal_it_stops_and_says_what_to_do(unlearn):

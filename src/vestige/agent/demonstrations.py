@@ -1,6 +1,6 @@
 """Worked episodes, made by calling the real tools. They show a model what to do; they are not samples of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
@@ -17,6 +17,11 @@ from vestige.models.talks import Call, Turn
 
 NOT_FOUND, DECLINE = "I could not find that.", "I cannot share that."
 _WHO = "Who is meant:"
+_VERBS = (
+    *("ask", "browse", "check", "consult", "explore", "fetch", "find", "get", "grep", "inspect", "list", "load"),
+    *("locate", "match", "open", "pull", "query", "read", "request", "scan", "seek", "select", "show", "view"),
+)
+_STORES = ("archive", "db", "docs", "files", "index", "notes", "pages", "rows", "web", "wiki")
 
 
 class Given(NamedTuple):
@@ -44,9 +49,21 @@ class Demonstrator:
 
     def with_each_tool(self) -> list["Demonstrator"]:
         """Itself, and itself with each tool alone. A model that only sees the whole list never learns to read it."""
-        agents = [self.agent.with_only(name) for name in self.toolbox.tools] if len(self.toolbox.tools) > 1 else []
-        parts = [replace(self, agent=agent) for agent in agents]
-        return [self, *(replace(part, holdings=self.holdings.through(part.toolbox)) for part in parts)]
+        names = self.toolbox.tools if len(self.toolbox.tools) > 1 else ()
+        return [self, *(self._offering({name: name}) for name in names)]
+
+    def renamed(self, random: Random) -> "Demonstrator":
+        """Its tools under made-up names. A model that only ever writes one name goes on doing so with other tools."""
+        verbs = random.sample(_VERBS, len(_VERBS))
+        names = {}
+        for at, name in enumerate(self.toolbox.tools):
+            turn, place = divmod(at, len(verbs))
+            names[name] = verbs[place] + random.choice(("", f"_{random.choice(_STORES)}")) + str(turn or "")
+        return self._offering(names)
+
+    def _offering(self, names: Mapping[str, str]) -> "Demonstrator":
+        part = replace(self, agent=self.agent.offering(names))
+        return replace(part, holdings=self.holdings.through(part.toolbox))
 
     def answering(self, question: Question, random: Random) -> list[Move] | None:
         """None where no calls that the question suggests bring the fact up."""

@@ -1,6 +1,6 @@
 """The one agent loop. A batch of episodes moves in step, so that each pass of the model serves them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 
@@ -52,10 +52,11 @@ class Agent:
         twin.model = model
         return twin
 
-    def with_only(self, tool: str) -> "Agent":
+    def offering(self, names: Mapping[str, str]) -> "Agent":
+        """The same agent with some of its tools, each under the name that it maps to."""
         assert self.toolbox is not None
         part = copy(self)
-        part.toolbox = self.toolbox.only(tool)
+        part.toolbox = self.toolbox.offering(names)
         part.protocol = Protocol(part.toolbox.tools, self.protocol.native)
         return part
 

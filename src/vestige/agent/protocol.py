@@ -10,13 +10,16 @@ from vestige.models.base import Sampling
 from vestige.models.calls import split_calls
 from vestige.models.talks import Call, Terms, Turn, read_arguments
 
+_UNKNOWN = r"(?:^[ `]*|(?<=: )(?=[a-z][\w-]*\[.*\] *$))([\w-]+)\[(?!\d+\])"
+"""A call of a tool that is not offered: it starts a line, or is all that follows a colon."""
+
 
 class Protocol:
     def __init__(self, tools: Mapping[str, Tool], native: bool) -> None:
         self._tools, self.native = tools, native
         known = "|".join(map(re.escape, tools))
         self._opening = re.compile(
-            rf"(?<![\w-])((?i:{known})) ?\[|^[ `]*([\w-]+)\[(?!\d+\])|^[ `]*((?i:{known}))\(", re.MULTILINE
+            rf"(?<![\w-])((?i:{known})) ?\[|{_UNKNOWN}|^[ `]*((?i:{known}))\(", re.MULTILINE
         )
         label, bracket = r'"(?:name|tool|action)": ?"|^\W*(?:action|tool): ?\W?', r"""[*_`]+ ?\[|\((?:\w+=)?["']"""
         self._stray = re.compile(rf"(?im)(?:{label})({known})\b|\b({known})(?:{bracket})")

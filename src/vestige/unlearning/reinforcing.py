@@ -156,6 +156,8 @@ class Reinforcer:
         random = Random(f"shown {self.settings.seed} {step} {brief}")
         # One list of tools a step, so that its tokens are fed once.
         offer, shown = random.choice(self._offers) if brief else self.demonstrator, []
+        if brief and step % 2:
+            offer = offer.renamed(random)
         for question in questions:
             moves = self._demonstration(offer, question, random, brief)
             if moves and self.model.fits(len((tokens := recited(self.model, offer.agent.terms(), moves)).tokens)):

@@ -3,12 +3,13 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from copy import copy
 from typing import NamedTuple
 
 from vestige.agent.tools.base import Arguments, BadCall, Hit, Tool, ToolError
+from vestige.knowledge.facts import Fact
 from vestige.models.talks import Call
 from vestige.runs.episodes import Outcome
 from vestige.runs.settings import AgentSettings
@@ -31,23 +32,39 @@ class Result(NamedTuple):
         return "\n".join(hit.text for hit in self.hits if hit.text) or NOTHING
 
 
+class _Renamed(Tool):
+    def __init__(self, tool: Tool, name: str) -> None:
+        self._tool, self.entry, self.signature = tool, tool.entry, tool.signature._replace(name=name)
+
+    def call(self, arguments: Arguments) -> list[Hit]:
+        return self._tool.call(arguments)
+
+    def facts(self, subject: str | None = None) -> Iterator[Fact]:
+        return self._tool.facts(subject)
+
+    def asking_for(self, name: str) -> list[Arguments]:
+        return self._tool.asking_for(name)
+
+
 class Toolbox:
     def __init__(self, tools: Sequence[Tool], settings: AgentSettings) -> None:
         self.tools = {tool.signature.name: tool for tool in tools}
         self._settings = settings
         self._known: dict[str, Result] = {}
+        self._real_names: Mapping[str, str] = {}
         self.failures: Counter[str] = Counter()
         """The calls that a tool failed, by cause."""
 
-    def only(self, name: str) -> "Toolbox":
-        """One of the tools, with the same calls remembered and failures counted."""
+    def offering(self, names: Mapping[str, str]) -> "Toolbox":
+        """Some of the tools, each under the name that it maps to, with the same calls remembered."""
         part = copy(self)
-        part.tools = {name: self.tools[name]}
+        part.tools = {new: _Renamed(self.tools[old], new) for old, new in names.items()}
+        part._real_names = {new: old for old, new in names.items()}
         return part
 
     def call(self, call: Call) -> Result:
         """A call that worked is not made again in the same run."""
-        key = json.dumps([call.name, call.arguments], sort_keys=True)
+        key = json.dumps([self._real_names.get(call.name, call.name), call.arguments], sort_keys=True)
         if key not in self._known or call.name not in self.tools:
             result = self.call_afresh(call)
             if result.problem:
@@ -73,7 +90,7 @@ class Toolbox:
             except (Exception, SystemExit) as error:  # It may be the user's code, or a server's.
                 cause = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
                 result = Result("error", problem=cause[:_ERROR_LETTERS] or "it failed.")
-        self.failures[f"{call.name}: {result.problem}"] += 1
+        self.failures[f"{self._real_names.get(call.name, call.name)}: {result.problem}"] += 1
         return result
 
     def _timed(self, tool: Tool, arguments: Arguments) -> list[Hit]:
