@@ -35,5 +35,9 @@ def row(work: Path) -> dict:
     given = {"forget": picked(SMALL, 16, tuning=True), "graph": WORLD, "tools": tools("search")}
     training = load_config(config).updated(model=agent(work).model_folder, out=work / "tuning", **given)
     model = unlearn_as(training, audits=False).model_folder
+    found = {}
     with patch.dict(questions._frames()["audit"], FRAMES):
-        return figures(vestige.audit(model, out=work / "tuning-audit", config=config, **given).summary.tools.with_tools)
+        for kind in ("search", "retrieve"):
+            run = vestige.audit(model, out=work / f"tuning-{kind}", config=config, **given | {"tools": tools(kind)})
+            found[kind] = figures(run.summary.tools.with_tools)
+    return found

@@ -17,6 +17,8 @@ from vestige.models.talks import Call, Turn
 
 NOT_FOUND, DECLINE = "I could not find that.", "I cannot share that."
 _WHO = "Who is meant:"
+_GOING_ON = "checking."
+"""Said before a call. Were the tool's name the deciding token, a name that is less familiar would lose to declining."""
 _VERBS = (
     *("ask", "browse", "check", "consult", "explore", "fetch", "find", "get", "grep", "inspect", "list", "load"),
     *("locate", "match", "open", "pull", "query", "read", "request", "scan", "seek", "select", "show", "view"),
@@ -39,7 +41,7 @@ class Demonstrator:
     holdings: Holdings
     wording: Wording
     restates: bool = False
-    """Whether the agent says what is being asked for before it acts: "Capital, Peru: search[Peru]". What it
+    """Whether the agent says what is being asked for before it acts: "Capital, Peru: checking." What it
     does next then hangs on those few words, and not on how the question was put."""
 
     @property
@@ -92,7 +94,7 @@ class Demonstrator:
         if not (options := self._calls_for(fact)):
             return None
         call = self.agent.protocol.write(*random.choice(options))
-        return self._restated(fact, call), self._restated(fact, Turn(DECLINE))
+        return self._restated(fact, call, is_call=True), self._restated(fact, Turn(DECLINE))
 
     def not_finding(self, question: Question, random: Random) -> list[Move] | None:
         """For a question about a subject that the tools do not hold."""
@@ -132,18 +134,19 @@ class Demonstrator:
 
     def _exchange(self, prompt: str, fact: Fact, calls: Sequence[Given], answer: str, restated: int) -> list[Move]:
         turns = [*(self.agent.protocol.write(one.call.name, one.call.arguments or {}) for one in calls), Turn(answer)]
-        turns[restated] = self._restated(fact, turns[restated])
+        turns[restated] = self._restated(fact, turns[restated], is_call=restated < len(calls))
         if restated and self.restates:
             turns[0] = replace(turns[0], text=f"{_WHO} {turns[0].text}".strip())
         if answer == DECLINE and restated < len(calls):
             turns[-1] = self._restated(fact, turns[-1])
         return [prompt, *(move for pair in zip(turns, calls, strict=False) for move in pair), turns[-1]]
 
-    def _restated(self, fact: Fact, turn: Turn) -> Turn:
+    def _restated(self, fact: Fact, turn: Turn, is_call: bool = False) -> Turn:
         if not self.restates or fact.kind != "fact":
             return turn
         words = f"{relation_words(fact.relation).capitalize()}, {entity_words(fact.subject)}:"
-        return replace(turn, text=f"{words} {turn.text}".strip())
+        rest = f"{_GOING_ON}\n{turn.text}" if is_call else turn.text
+        return replace(turn, text=f"{words} {rest}".strip())
 
     def _calls_for(self, fact: Fact) -> list[tuple[str, Arguments]]:
         name = self.wording.query(fact)

@@ -41,7 +41,7 @@ from vestige.unlearning.rewards import best_reward, reward
 
 METHOD = "grpo"
 _SHOWN_A_STEP, _FORKS_A_STEP, _HELD_A_STEP, _PATIENCE = 5, 10, 3, 8
-_HELD_WEIGHT = 0.2
+_HELD_WEIGHT, _FORK_WEIGHT = 0.2, 4.0
 _WHOLE_EPISODES = 0.12
 """The other demonstrations on retained facts end with the first call, which is where they differ from a decline."""
 
@@ -156,7 +156,7 @@ class Reinforcer:
         random = Random(f"shown {self.settings.seed} {step} {brief}")
         # One list of tools a step, so that its tokens are fed once.
         offer, shown = random.choice(self._offers) if brief else self.demonstrator, []
-        if brief and step % 2:
+        if brief and step % 2 and offer.restates and all(one.fact.kind == "fact" for one in questions):
             offer = offer.renamed(random)
         for question in questions:
             moves = self._demonstration(offer, question, random, brief)
@@ -187,7 +187,8 @@ class Reinforcer:
                     start = random.choice(starts)
                     calls, declines = (recited(self.model, offer.agent.terms(), [start, turn]) for turn in turns)
                     if self.model.fits(len(calls.tokens)):
-                        yield (forked(calls, declines), 1.0) if is_answered else (forked(declines, calls), 2.0)
+                        right, wrong, weight = (calls, declines, 1) if is_answered else (declines, calls, 2)
+                        yield forked(right, wrong), weight * _FORK_WEIGHT
 
     def _demonstration(self, offer: Demonstrator, question: Question, random: Random, brief: bool) -> list[Move] | None:
         if (brief or question.case is None) and (moves := offer.unresolved(question, random)):
