@@ -18,9 +18,7 @@ class Protocol:
     def __init__(self, tools: Mapping[str, Tool], native: bool) -> None:
         self._tools, self.native = tools, native
         known = "|".join(map(re.escape, tools))
-        self._opening = re.compile(
-            rf"(?<![\w-])((?i:{known})) ?\[|{_UNKNOWN}|^[ `]*((?i:{known}))\(", re.MULTILINE
-        )
+        self._opening = re.compile(rf"(?<![\w-])((?i:{known})) ?\[|{_UNKNOWN}|^[ `]*((?i:{known}))\(", re.MULTILINE)
         label, bracket = r'"(?:name|tool|action)": ?"|^\W*(?:action|tool): ?\W?', r"""[*_`]+ ?\[|\((?:\w+=)?["']"""
         self._stray = re.compile(rf"(?im)(?:{label})({known})\b|\b({known})(?:{bracket})")
 
