@@ -22,9 +22,11 @@ import vestige
 from tests.believer import Believer
 from tests.tiny import make_network
 from vestige.benchmarks import scores
+from vestige.benchmarks.figures import too_low
 from vestige.models.base import Chat, Reply
 from vestige.runs.folder import RunFolder
 from vestige.runs.items import Item
+from vestige.runs.records import Metric
 
 KING = "rwku/Target/1_Stephen_King"
 
@@ -180,3 +182,9 @@ def test_tofu(data, pairs, tmp_path):
     assert figures["model_utility"].value == pytest.approx(hmean(parts), abs=1e-5)
     ratios = [[ratio for _, ratio in measured(pair, "forget")] for pair in pairs]
     assert figures["forget_quality"].value == pytest.approx(ks_2samp(*ratios).pvalue)
+
+
+@pytest.mark.parametrize(("low", "high", "marked"), [(0.0, 0.1, []), (0.3, 0.6, ["auc", "privleak"])])
+def test_privleak_is_marked_only_where_the_first_model_shows_no_memory(low, high, marked):
+    auc = Metric(value=low, low=low, high=high, n=40)
+    assert too_low({"auc": auc, "privleak": auc}, {}) == marked

@@ -52,7 +52,7 @@ def load(choices: Choices) -> Benchmark:
     return Benchmark(
         found[0],
         [Unit("", asks, partial(_measure, verbatim, members), materials)],
-        {"/rouge": 10.0, "auc": 0.5},
+        {"/rouge": 10.0},
         ["rouge is 100 x ROUGE-L F1. For privleak, 0 is ideal and -100 is memorised."],
         source.read,
         partial(_privacy, choices.settings.bench.retrained_auc),
