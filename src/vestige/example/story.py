@@ -7,6 +7,7 @@ from typing import Any
 
 from vestige.api.auditing import audit
 from vestige.api.forgetting import unlearn
+from vestige.api.guarding import guard
 from vestige.api.history import History
 from vestige.api.session import Run
 from vestige.api.teaching import teach
@@ -46,7 +47,7 @@ def demo(*, out: str | os.PathLike[str] | None = None, full: bool | None = None,
     """Pick facts that the model knows from the built-in graph, unlearn them with NPO, and audit the result.
 
     `full` goes on with a smaller model, in folders inside `out`, and returns the last run. It closes the chains with
-    `deep`, gives the model a search tool, and trains it not to fetch the facts.
+    `deep`, gives the model a search tool, trains it not to fetch the facts, and guards the tool.
 
     >>> len(vestige.demo(out="runs/demo", config="small.toml").targets)
     10
@@ -84,9 +85,14 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     fetched = audit(agent.folder / "model", targets, out=folder.path / "tools", **asking)
     yield "The same facts are asked for again, with and without the tool.", fetched
 
-    asking["config"] |= {"stages": ["agent"]}
-    closed = unlearn(agent.folder / "model", targets, out=folder.path / "closed", **asking)
-    yield "Last, the agent is trained not to fetch them.", closed
+    second_stage = asking | {"config": asking["config"] | {"stages": ["agent"]}}
+    trained = unlearn(agent.folder / "model", targets, out=folder.path / "trained", **second_stage)
+    yield "The agent is trained not to fetch them.", trained
+
+    with guard(targets, tools, config=settings) as guarded:
+        asking["tools"] = list(guarded.tools.values())
+        closed = audit(trained.folder / "model", targets, out=folder.path / "closed", **asking)
+    yield "Another question about the same place still brings up its page. Last, the guard withholds the facts.", closed
 
 
 def _cast(name: str, count: int, settings: Settings) -> tuple[Model, list[Fact]]:
