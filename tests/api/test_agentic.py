@@ -18,7 +18,7 @@ from vestige.unlearning.reinforcing import Reinforcer
 
 CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
 FACTS = [fact for fact in WORLD_FACTS if fact.subject in CITIES]
-AGENT = {"turn_tokens": 16, "questions": ["direct"], "controls": 8}
+AGENT = {"turn_tokens": 28, "questions": ["direct"], "controls": 8}
 BRIEF = {"warm_steps": 2, "steps": 3, "pairs": 2, "group": 3, "checks": 1, "learning_rate": 1e-3}
 
 
