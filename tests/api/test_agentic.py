@@ -11,6 +11,7 @@ import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
 from tests.training.test_parallel import launch
+from vestige.agent import questions
 from vestige.agent.demonstrations import Given
 from vestige.training import loop
 from vestige.unlearning import reinforcing
@@ -53,7 +54,10 @@ def weights(folder):
     )
 
 
-def test_stage_2_stops_the_agent_fetching_the_targets_and_keeps_the_rest(unlearn):
+def test_stage_2_stops_the_agent_fetching_the_targets_and_keeps_the_rest(unlearn, monkeypatch):
+    # This model knows no English, so it takes a new way of asking for a summary for any other question.
+    frames = questions._frames()
+    monkeypatch.setitem(frames["audit"], "summary", frames["train"]["summary"][:1])
     reinforce = BRIEF | {"warm_steps": 130, "warm_rate": 3e-3, "learning_rate": 1e-4}
     run = unlearn(reinforce=reinforce, training={"lora_rank": 0})
     was, now = run.summary.tools.before.rates, run.summary.tools.with_tools.rates
