@@ -49,12 +49,7 @@ class Trainee:
         self._halves = chosen.precision == "bfloat16" or (
             chosen.precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         )
-        recomputes = chosen.gradient_checkpointing
-        if recomputes is None and on_gpu:
-            recomputes = not original.is_small
-        layers = self._engine.layers()
-        for layer in layers if recomputes is not False else ():
-            layer.forward = partial(_recomputed, layer.forward, 0 if recomputes else _KEPT_STATES // len(layers))
+        self._recompute(chosen.gradient_checkpointing)
         names = [name for name, weight in network.named_parameters() if weight.requires_grad]
         for name in names if is_aimed else ():
             network.get_parameter(name).requires_grad_(not name.endswith(_READER))
@@ -65,6 +60,16 @@ class Trainee:
         self._queries: dict[Example, Query] = {}
         self.parameters = {name: network.get_parameter(name) for name in names}
         """What is trained, and the fixed half of an aimed adapter, which checkpoints have to hold too."""
+
+    def _recompute(self, chosen: bool | None) -> None:
+        """Left to choose, a GPU recomputes for a large model, and a CPU for a large pass."""
+        if chosen is None and self._device == "cuda":
+            chosen = not self.original.is_small
+        if chosen is False:
+            return
+        layers = self._engine.layers()
+        for layer in layers:
+            layer.forward = partial(_recomputed, layer.forward, 0 if chosen else _KEPT_STATES // len(layers))
 
     def aim(self, aim: Aim) -> None:
         readers = [name for name in self.parameters if name.endswith(_READER)]
