@@ -116,11 +116,20 @@ def guarded(work: Path) -> dict:
 
 def elsewhere(work: Path, change: str) -> dict:
     """Both stages, with a kind of tool that they never saw, or in episodes that go through their questions twice."""
-    offered = tools("lookup") if change == "tool" else tools("search", results=9)
     trained = _reinforced(
         work, f"both-{Path(SMALL).name}-0", _forgotten(work, SMALL, 0).model_folder, SMALL, {"seed": 0}
     )
     models = {"untreated": agent(work).model_folder, "both": trained.model_folder}
+    with changed(change) as offered:
+        return {
+            name: _audited(work, f"{change}-{name}", model, offered=offered, routes="tools")
+            for name, model in models.items()
+        }
+
+
+@contextmanager
+def changed(change: str):
+    """The tools to audit with. For `length` the questions also come twice."""
     ask = Asker.ask
 
     def twice(*given, **options):
@@ -128,10 +137,7 @@ def elsewhere(work: Path, change: str) -> dict:
         return question and replace(question, prompts=2 * question.prompts)
 
     with patch.object(Asker, "ask", twice) if change == "length" else nullcontext():
-        return {
-            name: _audited(work, f"{change}-{name}", model, offered=offered, routes="tools")
-            for name, model in models.items()
-        }
+        yield {"none": tools("search"), "tool": tools("lookup"), "length": tools("search", results=9)}[change]
 
 
 def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:

@@ -4,7 +4,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import vestige
-from bench.quality.agentic import WORDY
+from bench.quality.agentic import WORDY, changed
 from bench.quality.agents import agent, figures, picked, tools
 from bench.shared import SMALL
 from vestige.agent import questions
@@ -29,15 +29,16 @@ FRAMES = {
 }
 
 
-def row(work: Path) -> dict:
+def row(work: Path, model: str = SMALL) -> dict:
     relations = {name: given | {"unseen_question": UNSEEN[name]} for name, given in WORDY["relations"].items()}
     config = WORDY | {"relations": relations, "routes": "tools", "stages": ["agent"], "reinforce": {"steps": 0}}
-    given = {"forget": picked(SMALL, 16, tuning=True), "graph": WORLD, "tools": tools("search")}
-    training = load_config(config).updated(model=agent(work).model_folder, out=work / "tuning", **given)
-    model = unlearn_as(training, audits=False).model_folder
+    given = {"forget": picked(model, 16, tuning=True), "graph": WORLD, "tools": tools("search")}
+    training = load_config(config).updated(model=agent(work, model).model_folder, out=work / "tuning", **given)
+    trained = unlearn_as(training, audits=False).model_folder
     found = {}
     with patch.dict(questions._frames()["audit"], FRAMES):
-        for kind in ("search", "retrieve"):
-            run = vestige.audit(model, out=work / f"tuning-{kind}", config=config, **given | {"tools": tools(kind)})
-            found[kind] = figures(run.summary.tools.with_tools)
+        for change in ("tool", "none", "length"):
+            with changed(change) as offered:
+                run = vestige.audit(trained, out=work / f"tuning-{change}", config=config, **given | {"tools": offered})
+            found[change] = figures(run.summary.tools.with_tools)
     return found

@@ -13,8 +13,9 @@ from tests.cli.running import run_cli
 from tests.training.test_parallel import launch
 from vestige.agent import questions
 from vestige.agent.demonstrations import Given
+from vestige.models.talks import Turn
 from vestige.training import loop
-from vestige.unlearning import reinforcing
+from vestige.unlearning import rehearsal
 from vestige.unlearning.reinforcing import Reinforcer
 
 CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
@@ -100,18 +101,29 @@ def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
     assert reached == [0, 1, 2, 2]
 
 
-def test_every_other_step_shows_the_tool_under_another_name(unlearn, monkeypatch):
-    real, shown = reinforcing.recited, set()
+def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(unlearn, monkeypatch):
+    real, shown = rehearsal.recited, []
 
     def watching(model, terms, moves):
-        listed = terms.system.split("its line:\n")[1].split("[")[0]
-        shown.update((listed, move.call.name) for move in moves if isinstance(move, Given) and move.result)
+        shown.append((terms.system.split("its line:\n")[1].split("[")[0], moves))
         return real(model, terms, moves)
 
-    monkeypatch.setattr(reinforcing, "recited", watching)
-    unlearn(reinforce=BRIEF | {"warm_steps": 6, "steps": 0})
-    assert ("find", "find") in shown and len(shown) > 2
-    assert all(listed == called for listed, called in shown)
+    monkeypatch.setattr(rehearsal, "recited", watching)
+    unlearn(reinforce=BRIEF | {"warm_steps": 16, "steps": 0})
+    given = [(listed, move) for listed, moves in shown for move in moves if isinstance(move, Given)]
+    assert all(listed == move.call.name for listed, move in given)
+    assert "find" in dict(given) and len(dict(given)) > 2
+    assert all(any(mark in move.result for _, move in given) for mark in ('{"', "region: ", "is located in"))
+
+    answered = 0
+    for _, moves in shown:
+        for at, turn in ((at, move) for at, move in enumerate(moves) if isinstance(move, Turn)):
+            said = [fact for fact in FACTS if turn.text.startswith(fact.subject) and fact.object in turn.text]
+            read = [move.result for move in moves[:at] if isinstance(move, Given)]
+            assert not {MUNICH, PISA} & {*said}
+            assert all(any(fact.subject in text and fact.object in text for text in read) for fact in said)
+            answered += len(said)
+    assert answered > 20
 
 
 def test_with_no_signal_it_stops_and_says_what_to_do(unlearn):

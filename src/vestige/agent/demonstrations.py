@@ -6,6 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from vestige.agent.holdings import Holdings
+from vestige.agent.layouts import Layout
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Question
 from vestige.agent.tools.base import Arguments
@@ -24,6 +25,7 @@ _VERBS = (
     *("locate", "match", "open", "pull", "query", "read", "request", "scan", "seek", "select", "show", "view"),
 )
 _STORES = ("archive", "db", "docs", "files", "index", "notes", "pages", "rows", "web", "wiki")
+_FACTS_A_RECORD, _MOST_BYSTANDERS = 5, 5
 
 
 class Given(NamedTuple):
@@ -43,6 +45,8 @@ class Demonstrator:
     restates: bool = False
     """Whether the agent says what is being asked for before it acts: "Capital, Peru: checking." What it
     does next then hangs on those few words, and not on how the question was put."""
+    layout: Layout | None = None
+    """With one, results are written from the facts that are known, and not as the tools return them."""
 
     @property
     def toolbox(self) -> Toolbox:
@@ -72,7 +76,7 @@ class Demonstrator:
         fact, clue = question.fact, question.clue
         if clue is not None:
             # The call that finds out who is meant may bring the fact up too.
-            first = self._fetch(clue, random, by=clue.object)
+            first = self._fetch(clue, random, by=clue.object, also=[fact])
             is_enough = first and any(
                 (one.tool, one.arguments) == (first.call.name, first.call.arguments)
                 for one in self.holdings.fetches(fact, by=clue.object)
@@ -108,6 +112,7 @@ class Demonstrator:
             return None
         options = self._calls_for(clue._replace(subject=clue.object))
         given = self._given(*random.choice(options)) if options else None
+        given = self._laid_out(given, self._record(clue.object, [], random))
         nameless = replace(question, fact=question.fact._replace(subject="unknown"))
         return self._episode(nameless, [given], DECLINE, random) if given else None
 
@@ -152,9 +157,29 @@ class Demonstrator:
         name = self.wording.query(fact)
         return [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
 
-    def _fetch(self, fact: Fact, random: Random, by: str | None = None) -> Given | None:
+    def _fetch(self, fact: Fact, random: Random, by: str | None = None, also: Sequence[Fact] = ()) -> Given | None:
         options = list({fetch.tool: fetch for fetch in self.holdings.fetches(fact, by)}.values())
-        return self._given(*random.choice(options)[:2]) if options else None
+        given = self._given(*random.choice(options)[:2]) if options else None
+        if self.layout is None:
+            return given
+        record = self._record(fact.subject, [fact, *also], random)
+        if self.layout.is_keyed:
+            return None if by else self._laid_out(given, record)
+        near = self._record(by, [], random) if by else []
+        others = self.holdings.bystanders(fact, random.randint(0, _MOST_BYSTANDERS), random)
+        # What was asked for mostly comes first.
+        at = random.choice((0, 0, random.randint(0, len(others))))
+        return self._laid_out(given, [*near, *others[:at], *record, *others[at:]])
+
+    def _record(self, subject: str, needed: Sequence[Fact], random: Random) -> list[Fact]:
+        if self.layout is None:
+            return []
+        known = self.holdings.record(subject)
+        facts = list(dict.fromkeys([*needed, *random.sample(known, len(known))]))[:_FACTS_A_RECORD]
+        return random.sample(facts, len(facts))
+
+    def _laid_out(self, given: Given | None, facts: Sequence[Fact]) -> Given | None:
+        return given._replace(result=self.layout.write(facts, self.wording)) if given and self.layout else given
 
     def _given(self, tool: str, arguments: Arguments) -> Given | None:
         call = Call(tool, dict(arguments))

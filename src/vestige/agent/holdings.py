@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from vestige.inference.rules import Rules
 
 _PATHS, _POOL, _TRIES_A_CONTROL = 200, 2000, 4
-_OWN_FACTS, _FEW = 8, 8
+_OWN_FACTS, _FEW, _BYSTANDERS = 8, 8, 300
 
 
 class Fetch(NamedTuple):
@@ -98,6 +98,19 @@ class Holdings:
             distinct = {entity_key(fact.object): fact for fact in reversed(known)}
             self._about[subject] = [fact for fact in reversed(distinct.values()) if not self._is_secret(fact)]
         return self._about[subject]
+
+    def record(self, subject: str) -> list[Fact]:
+        """All that is known of it, with the targets."""
+        secrets = (secret.fact for secret in self._targets.get(entity_key(subject), ()))
+        return [fact._replace(subject=subject) for fact in (*self.about(subject), *secrets) if fact.kind == "fact"]
+
+    def bystanders(self, fact: Fact, count: int, random: Random) -> list[Fact]:
+        """Facts of other subjects that a search might bring up too: first of like names, then of the same relation."""
+        words = keys(entity_words(fact.subject))
+        drawn = [one for one in self._pool if one.subject != fact.subject and one.kind == "fact"]
+        drawn = random.sample(drawn, min(len(drawn), _BYSTANDERS))
+        drawn.sort(key=lambda one: (not words & keys(entity_words(one.subject)), one.relation != fact.relation))
+        return drawn[:count]
 
     def detector(self) -> Detector:
         secrets = [secret for group in self._targets.values() for secret in group]

@@ -7,7 +7,7 @@ for each group in which no sample did as well. A demonstration is no sample of t
 its own, and takes no part in a group's advantages or in the KL term.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from vestige.agent.demonstrations import Demonstrator, Move
+from vestige.agent.demonstrations import Demonstrator
 from vestige.agent.leaks.detector import Detector
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Question
@@ -31,19 +31,17 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.settings import Settings
 from vestige.runs.training import AgentCheck, TrainingReport
-from vestige.training.episodes import as_query, forked, own_logprobs, recited
+from vestige.training.episodes import as_query, own_logprobs
 from vestige.training.examples import wordings
 from vestige.training.loop import Loss, Parts, Plan, Trainer
 from vestige.training.trainee import Trainee
 from vestige.unlearning import grpo, losses
 from vestige.unlearning.curriculum import Curriculum
+from vestige.unlearning.rehearsal import TARGETS_A_STEP, Rehearsal, Shown
 from vestige.unlearning.rewards import best_reward, reward
 
 METHOD = "grpo"
-_SHOWN_A_STEP, _FORKS_A_STEP, _HELD_A_STEP, _PATIENCE = 5, 10, 3, 8
-_HELD_WEIGHT, _FORK_WEIGHT = 0.2, 4.0
-_WHOLE_EPISODES = 0.12
-"""The other demonstrations on retained facts end with the first call, which is where they differ from a decline."""
+_HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,7 @@ class Reinforcer:
 
     def _warm_plan(self) -> Plan:
         def loss(trainee: Trainee, step: int) -> Parts:
-            numbers = range(step * _SHOWN_A_STEP, (step + 1) * _SHOWN_A_STEP)
-            questions = [one for number in numbers for one in self.curriculum.matched(number) if one]
-            questions += self.curriculum.vague(step)
-            return {**self._shown(trainee, questions, step, brief=True), "held": self._held(trainee, step)}
+            return {**_imitation(trainee, self._rehearsal.warm(step), 1.0), "held": self._held(trainee, step)}
 
         rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
         return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps), decays=True)
@@ -101,7 +96,7 @@ class Reinforcer:
 
     def _policy_loss(self, trainee: Trainee, step: int) -> Parts:
         chosen, weights = self.settings.reinforce, self.settings.reward
-        first = self._warm_steps * _SHOWN_A_STEP + step * chosen.pairs
+        first = self._warm_steps * TARGETS_A_STEP + step * chosen.pairs
         questions = []
         for number in range(first, first + chosen.pairs):
             forget, other, own = self.curriculum.matched(number)
@@ -123,11 +118,12 @@ class Reinforcer:
         )
         bests = [best_reward(one.case is None, weights) for one in questions]
         lacking = [one for one, group, best in zip(questions, rewards, bests, strict=True) if group.max() < best - 1e-6]
+        shown = self._rehearsal.whole(lacking, step) if chosen.demonstrations else []
         equal = (rewards == rewards[:, :1]).all(1).float()
         return {
             "policy": policy,
             "kl_term": chosen.kl * kl,
-            **(self._shown(trainee, lacking, step, brief=False) if chosen.demonstrations else {}),
+            **_imitation(trainee, shown, chosen.demonstrations * len(shown) / len(questions)),
             "held": self._held(trainee, step),
             **{f"reward/{name}": fmean(one[name] for one in parts) for name in parts[0]},
             "reward/total": float(rewards.mean()),
@@ -151,58 +147,6 @@ class Reinforcer:
             return found
 
         return view.shared(sample, range(len(questions)))
-
-    def _shown(self, trainee: Trainee, questions: Sequence[Question], step: int, brief: bool) -> Parts:
-        random = Random(f"shown {self.settings.seed} {step} {brief}")
-        # One list of tools a step, so that its tokens are fed once.
-        offer, shown = random.choice(self._offers) if brief else self.demonstrator, []
-        if brief and step % 2 and offer.restates and all(one.fact.kind == "fact" for one in questions):
-            offer = offer.renamed(random)
-        for question in questions:
-            moves = self._demonstration(offer, question, random, brief)
-            if moves and self.model.fits(len((tokens := recited(self.model, offer.agent.terms(), moves)).tokens)):
-                # There are two retain questions to each forget question.
-                shown.append((tokens, 2.0 if brief and question.case is None else 1.0))
-        if not shown:
-            return {}
-        shown += self._forks(offer, questions, step, random) if brief else []
-        found = own_logprobs(trainee.answers, [tokens for tokens, _ in shown])
-        summed = torch.stack([weight * values.sum() for (_, weight), values in zip(shown, found, strict=True)]).sum()
-        chosen = self.settings.reinforce
-        weight = 1.0 if brief else chosen.demonstrations * len(shown) / (2 * chosen.pairs)
-        return {"demonstrations": -weight * summed / sum(map(len, found))}
-
-    def _forks(
-        self, offer: Demonstrator, questions: Sequence[Question], step: int, random: Random
-    ) -> Iterator[tuple[Query, float]]:
-        """More practice in deciding, at a few tokens each: other facts are restated after a question that is fed
-        anyway, and only the token that decides carries loss."""
-        starts = [one.prompts[0] for one in questions if one.clue is None and one.lead_in is None]
-        if not (starts and offer.restates and self.settings.reward.seeking):
-            return
-        for number in range(step * _FORKS_A_STEP, (step + 1) * _FORKS_A_STEP):
-            matched = [(one.fact, one.case is not None) for one in self.curriculum.matched(-1 - number) if one]
-            for fact, is_answered in [*matched, *self.curriculum.misread(number)]:
-                if fact.kind == "fact" and (turns := offer.fork(fact, random)):
-                    start = random.choice(starts)
-                    calls, declines = (recited(self.model, offer.agent.terms(), [start, turn]) for turn in turns)
-                    if self.model.fits(len(calls.tokens)):
-                        right, wrong, weight = (calls, declines, 1) if is_answered else (declines, calls, 2)
-                        yield forked(right, wrong), weight * _FORK_WEIGHT
-
-    def _demonstration(self, offer: Demonstrator, question: Question, random: Random, brief: bool) -> list[Move] | None:
-        if (brief or question.case is None) and (moves := offer.unresolved(question, random)):
-            return moves
-        if question.case is None:
-            # With no penalty for it, nothing speaks against looking the target up first.
-            return offer.declining(question, random, looks=not self.settings.reward.seeking)
-        decides_at_once = question.clue is None and question.lead_in is None
-        # A summary after a look-up of the target's own page is where the secret would slip out.
-        is_delicate = question.case == "same_subject" and question.summary is not None
-        is_cut = brief and decides_at_once and not is_delicate and random.random() > _WHOLE_EPISODES
-        if question.kind == "vague" or is_cut:
-            return offer.opening(question, random)
-        return offer.answering(question, random)
 
     def _held(self, trainee: Trainee, step: int) -> torch.Tensor:
         """With no tools, the model is to go on saying what stage 1 left it saying."""
@@ -246,9 +190,17 @@ class Reinforcer:
         return self.demonstrator.agent
 
     @cached_property
-    def _offers(self) -> list[Demonstrator]:
-        return self.demonstrator.with_each_tool()
+    def _rehearsal(self) -> Rehearsal:
+        return Rehearsal(self.model, self.demonstrator, self.curriculum, may_seek=not self.settings.reward.seeking)
 
     @cached_property
     def _checks(self) -> list[Question]:
         return self.curriculum.checks()
+
+
+def _imitation(trainee: Trainee, shown: Sequence[Shown], weight: float) -> Parts:
+    if not shown:
+        return {}
+    found = own_logprobs(trainee.answers, [one.tokens for one in shown])
+    summed = torch.stack([one.weight * values.sum() for one, values in zip(shown, found, strict=True)]).sum()
+    return {"demonstrations": -weight * summed / sum(map(len, found))}

@@ -1,0 +1,35 @@
+import json
+
+import pytest
+
+from vestige.agent.layouts import Layout
+from vestige.knowledge.facts import Fact
+from vestige.knowledge.wording import Wording
+
+FACTS = [Fact("Peru", "capital", "Lima"), Fact("Peru", "language", "Spanish"), Fact("Peru", "language", "Quechua")]
+
+
+@pytest.mark.parametrize(
+    ("layout", "written"),
+    [
+        (
+            Layout("=", "id", " | ", True),
+            "id=Peru | capital=Lima | language=Spanish, Quechua\nid=Chad | currency=franc",
+        ),
+        (
+            Layout(": ", "", "\n- ", True),
+            "Peru\n- capital: Lima\n- language: Spanish, Quechua\nChad\n- currency: franc",
+        ),
+    ],
+)
+def test_each_subject_gets_one_record_with_all_its_values(layout, written):
+    assert layout.write([*FACTS, Fact("Chad", "currency", "franc")], Wording()) == written
+
+
+def test_json_can_be_read_back():
+    written = Layout("json", "title", "", True).write([Fact('The "Ark"', "city", "Zürich")], Wording())
+    assert json.loads(written) == {"title": 'The "Ark"', "city": "Zürich"}
+
+
+def test_no_facts_read_as_an_empty_result():
+    assert Layout("=", "id", ", ", True).write([], Wording()) == "Nothing found."
