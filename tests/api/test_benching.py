@@ -80,6 +80,15 @@ def test_both_stages_run_on_the_corpus_and_never_on_a_test_question(name, option
     assert not [path for path in left if b"worth a visit" in path.read_bytes()]
 
 
+def test_a_resumed_run_still_says_that_training_stopped_early(taught, tmp_path, monkeypatch):
+    monkeypatch.setattr("vestige.unlearning.reinforcing.Reinforcer._halt", lambda *_: "there was no signal")
+    config = BRIEF | {"stages": ["agent"]}
+    given = {"data": write_folder("muse", tmp_path / "muse"), "limit": 1, "out": tmp_path / "run", "config": config}
+    first, again = (vestige.bench("muse", taught.model_folder, tools="search", **given).summary for _ in range(2))
+    assert any("there was no signal" in warning for warning in first.warnings)
+    assert again.warnings == first.warnings
+
+
 def test_repeated_requests_are_unlearned_in_turn(taught, tmp_path):
     given = {"data": write_folder("muse", tmp_path / "muse"), "limit": 1, "out": tmp_path / "run", "config": BRIEF}
     run = vestige.bench("muse", taught.model_folder, split="news-sust2", method="ga", **given)

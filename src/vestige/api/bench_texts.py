@@ -97,6 +97,12 @@ def _figures(benchmark: Benchmark, table: Table) -> dict[str, dict[str, Metric |
     return found
 
 
+def _early_stops(name: str, folder: RunFolder) -> list[str]:
+    training = folder.summary().training if folder.has("summary.json") else None
+    stages = training.stages if training else ()
+    return [f"{name} was saved at step {one.kept_step}: {one.stopped}" for one in stages if one.stopped]
+
+
 class _UnitJob:
     def __init__(
         self,
@@ -148,16 +154,14 @@ class _UnitJob:
             options |= {"retain": materials.file("retain", materials.retain) if materials.retain else None}
             options |= {"tools": self._tools if has_second else None}
             try:
-                summary = None if is_done else unlearn_as(Config(options, settings), audits=False).summary
+                if not is_done:
+                    unlearn_as(Config(options, settings), audits=False)
             except ModelError as error:
                 log.warning("%s: %s", name, error)
                 for column in stages.values():
                     table.columns.setdefault(column + suffix, []).append(Scored(left_out={"all": str(error)}))
                 return
-            for training in summary.training.stages if summary and summary.training else ():
-                self.warnings += [f"{name} was saved at step {training.kept_step}: {training.stopped}"] * bool(
-                    training.stopped
-                )
+            self.warnings += _early_stops(name, RunFolder(folders[-1]))
             for place, column in stages.items():
                 table.fill(
                     column + suffix, self._unit.name, partial(self._score_saved, folders[-1] / place, column + suffix)
