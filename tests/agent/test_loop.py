@@ -125,6 +125,7 @@ def paired(name: str, limit: int):
         ('paired[{"name": "[Ada]", "limit": 1}]', "ok", "[Ada] 2"),
         ("google[Ada]", "unknown_tool", "Use broken, slow"),
         ("City, Ada: google[Ada]", "unknown_tool", "Use broken, slow"),
+        ("City, Ada: checking. google[Ada]", "unknown_tool", "Use broken, slow"),
         ("broken[Ada]", "error", "the disk is gone"),
         ("slow[Ada]", "timeout", "no result in"),
         ("wordy[Ada]", "overlong", "Words."),

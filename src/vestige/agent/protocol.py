@@ -10,8 +10,8 @@ from vestige.models.base import Sampling
 from vestige.models.calls import split_calls
 from vestige.models.talks import Call, Terms, Turn, read_arguments
 
-_UNKNOWN = r"(?:^[ `]*|(?<=: )(?=[a-z][\w-]*\[.*\] *$))([\w-]+)\[(?!\d+\])"
-"""A call of a tool that is not offered: it starts a line, or is all that follows a colon."""
+_UNKNOWN = r"(?:^[ `]*|(?<=[:.] )(?=[a-z][\w-]*\[.*\] *$))([\w-]+)\[(?!\d+\])"
+"""A call of a tool that is not offered: it starts a line, or is all that follows a colon or a full stop."""
 
 
 class Protocol:

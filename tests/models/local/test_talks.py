@@ -85,9 +85,9 @@ def test_with_no_template_a_turn_is_a_line():
     model = tiny(None)
     transcript = Transcript(model.turns, Terms(Sampling(6)))
     transcript.hear("Where?")
-    transcript.say(Turn("find[it]"))
+    transcript.say(Turn("Checking.\nfind[it]"))
     transcript.give([], ["Here."])
-    assert model.text.decode(transcript.tokens) == "Question: Where?\nAnswer: find[it]\nResult: Here.\nAnswer:"
+    assert model.text.decode(transcript.tokens) == "Question: Where?\nAnswer: Checking. find[it]\nResult: Here.\nAnswer:"
 
 
 @pytest.mark.parametrize("form", CALLS)

@@ -51,7 +51,9 @@ class Turns:
         """A reply as the model would write it, with its stop token."""
         if not turn.calls:
             closing = self.hearing("Hello")[:1]
-            return self.ids(turn.text if self._templated else f" {turn.text}") + [t for t in closing if t in self.stops]
+            # With no template a line break ends the turn, so the model could never write what comes after one.
+            text = turn.text if self._templated else " " + re.sub(r"\s*\n\s*", " ", turn.text)
+            return self.ids(text) + [token for token in closing if token in self.stops]
         before = self._text.render(Chat("Hello"), terms.tools)
         whole = self._rendered(terms.tools, turn.calls, ["Done"] * len(turn.calls), turn.text)
         # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
