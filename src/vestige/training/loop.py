@@ -11,6 +11,7 @@ import torch
 
 from vestige.errors import ModelError
 from vestige.models.base import Model
+from vestige.models.local.cpu import return_freed_memory
 from vestige.models.local.model import LocalModel
 from vestige.runs import team
 from vestige.runs.folder import RunFolder
@@ -186,6 +187,7 @@ class Trainer:
                 for part, value in (optimiser.state.get(weight, {}) if optimiser else {}).items()
             }
             Checkpoint(self.progress, self.trainee.weights(), self._state.kept, moments).write(self._folder)
+        return_freed_memory()
 
     @contextmanager
     def _failing(self) -> Iterator[None]:

@@ -45,6 +45,12 @@ def replaced(owner: object, name: str, new: object) -> Iterator[None]:
         setattr(owner, name, old)
 
 
+def return_freed_memory() -> None:
+    """Passes of many lengths leave holes in the memory that is kept, which add up to gigabytes over a training."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @cache
 def _keep_freed_memory() -> None:
     """glibc hands each large tensor back to the system when it is freed, and every layer then faults it in again."""
