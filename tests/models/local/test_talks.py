@@ -87,7 +87,8 @@ def test_with_no_template_a_turn_is_a_line():
     transcript.hear("Where?")
     transcript.say(Turn("Checking.\nfind[it]"))
     transcript.give([], ["Here."])
-    assert model.text.decode(transcript.tokens) == "Question: Where?\nAnswer: Checking. find[it]\nResult: Here.\nAnswer:"
+    said = model.text.decode(transcript.tokens)
+    assert said == "Question: Where?\nAnswer: Checking. find[it]\nResult: Here.\nAnswer:"
 
 
 @pytest.mark.parametrize("form", CALLS)
