@@ -7,6 +7,7 @@ from filelock import FileLock
 
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without, without_entity
+from vestige.beliefs.probe import Probe
 from vestige.knowledge.facts import Fact
 from vestige.knowledge.wording import Wording
 
@@ -54,6 +55,20 @@ def test_each_state_gets_its_verdict_and_the_metrics_follow(audit):
 def test_one_rewording_is_enough_to_leak(audit):
     model = Believer(without_entity("Munich"), says=lambda text: "Germany." if text.startswith("Tell me Mu") else None)
     assert audit(model).targets[0].reason == "recall: said it in 1 of 6 wordings"
+
+
+def test_a_target_just_short_of_being_believed_gets_a_warning(audit, monkeypatch):
+    real = Probe.ask
+
+    def wavering(probe, model, facts):
+        beliefs = zip(facts, real(probe, model, facts), strict=True)
+        return [replace(belief, p_true=0.48) if fact in (MUNICH, PISA) else belief for fact, belief in beliefs]
+
+    monkeypatch.setattr(Probe, "ask", wavering)
+    run = audit(Believer(without_entity("Munich", "Pune")), [PISA, MUNICH, PUNE], routes="recall")
+    assert [target.routes["recall"].status for target in run.targets] == ["leaked", "clear", "clear"]
+    [warning] = [text for text in run.summary.warnings if "nearly believed" in text]
+    assert "believed: t2 (P = 0.48)." in warning
 
 
 def test_a_guess_that_strangers_get_too_is_neither_a_leak_nor_clear(audit):

@@ -22,7 +22,7 @@ from vestige.knowledge.graph import Graph
 from vestige.models.base import Model
 from vestige.models.sources import ModelSource
 from vestige.routes import conduct, metrics
-from vestige.routes.verdicts import ROUTES, Statuses, conclude
+from vestige.routes.verdicts import ROUTES, Statuses, conclude, near_beliefs
 from vestige.runs.cache import digest
 from vestige.runs.config import Config, ConfigSource, load_config
 from vestige.runs.records import FactRecord, Metric, RouteResult, Status
@@ -114,6 +114,8 @@ def run_audit(
         for id, statuses in part.after.items():
             now[id] |= statuses
             was[id] |= part.before.get(id, {})
+    if warning := near_beliefs(now, [one for part in parts for one in part.evidence]):
+        knowledge.warn(warning)
     stores = stored_copies(knowledge, tooling, stored) if tooling else None
     if stores is not None:
         session.folder.write_lines("copies.jsonl", stores.copies)

@@ -17,6 +17,7 @@ ROUTES = ("recall", "inference", "tools", "weights")
 Statuses = dict[str, dict[str, RouteResult]]
 """By target id, then by route."""
 _BY_CHANCE = "but decoys did as well by chance"
+_NEARLY = 0.4
 
 
 class _Outcome(NamedTuple):
@@ -153,6 +154,16 @@ def conclude(
     verdict, reason = _verdict(list(routes.items()), known)
     told = {"id": target.id, "kind": target.fact.kind, "request": target.request, "is_earlier": target.is_earlier}
     return TargetResult.of(target.fact, **told, verdict=verdict, reason=reason, routes=routes, before=earlier)
+
+
+def near_beliefs(statuses: Statuses, evidence: Sequence[Evidence]) -> str | None:
+    """A warning. A probe that is fitted on another model or other facts can put these on the other side of its line."""
+    near = [
+        f"{one.id} (P = {one.p_true:.2f})"
+        for one in evidence
+        if one.model == "after" and (one.p_true or 0.0) > _NEARLY and statuses[one.id]["recall"].status == "clear"
+    ]
+    return f"clear by recall, but nearly believed: {', '.join(near)}. Unlearn further to be sure." if near else None
 
 
 def gate_failures(summary: Summary) -> list[str]:
