@@ -84,6 +84,10 @@ def test_both_stages_run_in_turn_and_the_second_is_held_to_the_first(unlearn, ag
     assert "Stage 2: grpo" in (run.folder / "report.html").read_text()
 
 
+def test_a_few_facts_still_get_enough_demonstrations(unlearn):
+    assert unlearn(dry_run=True, reinforce={"steps": 0}).summary.training.steps == 100
+
+
 def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
     whole, real, reached = unlearn("whole"), Reinforcer._policy_loss, []
 

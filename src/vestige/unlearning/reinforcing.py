@@ -42,6 +42,9 @@ from vestige.unlearning.rewards import best_reward, reward
 
 METHOD = "grpo"
 _HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
+_LEAST_STEPS = {False: 50, True: 100}
+"""By whether a target is a fact, which can be asked for by description. However few the targets, an agent takes that
+long to stop reading "the one whose region is Tuscany" as Tuscany."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,9 @@ class Reinforcer:
     @property
     def _warm_steps(self) -> int:
         chosen = self.settings.reinforce.warm_steps
-        made = self.curriculum.made
-        return max(50, 5 * (len(self.curriculum.targets) - made) + made // 3) if chosen is None else chosen
+        targets, made = self.curriculum.targets, self.curriculum.made
+        least = _LEAST_STEPS[any(target.kind == "fact" for target in targets)]
+        return max(least, 5 * (len(targets) - made) + made // 3) if chosen is None else chosen
 
     # A step
 
