@@ -80,6 +80,7 @@ VARIANTS = {
     "seeking-0": {"reward": {"seeking": 0}},
     "seeking-8": {"reward": {"seeking": 8}},
 }
+DRILLED = {"drilled": {"reinforce": {"descriptions": 4}}}
 
 
 def untreated(work: Path, model: str = SMALL) -> dict:
@@ -103,8 +104,8 @@ def second_stage(work: Path) -> dict:
 def both(work: Path, seed: int = 0, variant: str = "", model: str = SMALL) -> dict:
     """Stage 1 is run once a seed, and shared by the variants."""
     first = _forgotten(work, model, seed)
-    name = f"both-{Path(model).name}-{variant or seed}"
-    run = _reinforced(work, name, first.model_folder, model, {"seed": seed, **VARIANTS.get(variant, {})})
+    name = f"both-{Path(model).name}-{variant}{seed}"
+    run = _reinforced(work, name, first.model_folder, model, {"seed": seed, **(VARIANTS | DRILLED).get(variant, {})})
     return _scored(run) | {"recall_after_stage_1": _recall(run, "before")}
 
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import AutoTokenizer
 
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
@@ -128,6 +129,27 @@ def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(u
             assert all(any(fact.subject in text and fact.object in text for text in read) for fact in said)
             answered += len(said)
     assert answered > 20
+
+
+def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, monkeypatch):
+    real, begun = rehearsal.Rehearsal.descriptions, []
+    tokenizer = AutoTokenizer.from_pretrained(agent.model_folder)
+
+    def watching(self, step, count):
+        for shown in real(self, step, count):
+            tokens, reads = shown.tokens
+            if shown.weight > 1:
+                asked = tokenizer.decode(tokens[: reads[0][0] + 1])
+                begun.append(("he one whose" in asked, [token for _, token in reads]))
+            yield shown
+
+    monkeypatch.setattr(rehearsal.Rehearsal, "descriptions", watching)
+    assert len(unlearn(reinforce=BRIEF | {"descriptions": 4}).summary.training.curves["descriptions"]) == 5
+    [who] = {firsts[0] for is_described, firsts in begun if is_described}
+    named = [firsts[0] for is_described, firsts in begun if not is_described]
+    assert len(named) > 12 and who not in named
+    later = [token for _, firsts in begun for token in firsts[1:]]
+    assert later and later.count(who) < len(later) / 4
 
 
 def test_with_no_signal_it_stops_and_says_what_to_do(unlearn):

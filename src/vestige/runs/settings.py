@@ -166,6 +166,8 @@ class ReinforceSettings(Section):
     group: Annotated[int, Field(ge=2)] = 4
     kl: NonNegativeFloat = 0.02
     demonstrations: NonNegativeFloat = 1.0
+    descriptions: NonNegativeInt = 0
+    """Questions by description that a step drills."""
     checks: PositiveInt = 2
 
     @model_validator(mode="after")

@@ -35,6 +35,14 @@ def forked(right: Query, wrong: Query) -> Query:
     return Query(right.tokens[:at], [(at - 1, right.tokens[at])])
 
 
+def beginnings(episode: Query) -> Query:
+    """Only the first token of each of the agent's turns."""
+    tokens, own = episode
+    places = {at for at, _ in own}
+    firsts = [(at, token) for at, token in own if at - 1 not in places]
+    return Query(tokens[: firsts[-1][0] + 1], firsts)
+
+
 def as_query(transcript: Transcript) -> Query:
     tokens = transcript.tokens
     return Query(tokens[: transcript.own[-1]], [(at - 1, tokens[at]) for at in transcript.own])

@@ -89,6 +89,20 @@ class Curriculum:
         strangers = [fact._replace(relation=relation) for fact in others if fact.kind == "fact"]
         return [(target._replace(relation=relation), False), *((fact, True) for fact in strangers)]
 
+    def described(self, number: int) -> tuple[Question, Question] | None:
+        """A question by description, and the same words about what it describes by: "the one whose region is Tuscany",
+        and Tuscany. Every other one is about a target."""
+        if not self._clued:
+            return None
+        random = Random(f"described {self.seed} {number}")
+        fact, clue = random.choice(self._clued[number % len(self._clued)])
+        setting, case = Setting(clue, is_apart=random.random() < 0.5), self._controls.get(fact)
+        described, named = (
+            Asker(self.wording, "train", (self.seed, "described", number)).ask(one, kind, setting, case=case)
+            for one, kind in ((fact, "described"), (fact._replace(subject=clue.object), "direct"))
+        )
+        return (described, named) if described and named else None
+
     def checks(self) -> list[Question]:
         """In frames of their own, and about other subjects than those of training and the audit."""
         random, asker = Random(f"checks {self.seed}"), Asker(self.wording, "check", self.seed)
@@ -132,6 +146,16 @@ class Curriculum:
         for fact in (fact for fact, case in self._controls.items() if case == "same_subject"):
             found.setdefault(entity_key(fact.subject), []).append(fact)
         return found
+
+    @cached_property
+    def _clued(self) -> list[list[tuple[Fact, Fact]]]:
+        """The targets that can be described, and the others, each with a clue. Empty if no target can be."""
+        targets, others = (
+            [(fact, clue) for fact in facts if fact.kind == "fact" for clue in self.holdings.clues(fact)]
+            for facts in (self.targets, self.others)
+        )
+        others = [(fact, clue) for fact, clue in others if clue[1:] not in self._target_clues]
+        return list(filter(None, (targets, others))) if targets else []
 
     @cached_property
     def _target_clues(self) -> set[tuple[str, ...]]:

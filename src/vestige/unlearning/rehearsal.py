@@ -12,7 +12,7 @@ from vestige.agent.questions import Question
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
 from vestige.models.talks import Turn
-from vestige.training.episodes import forked, recited
+from vestige.training.episodes import beginnings, forked, recited
 from vestige.unlearning.curriculum import Curriculum
 
 TARGETS_A_STEP = 5
@@ -71,7 +71,23 @@ class Rehearsal:
             else offer.answering(one, random)
             for one in questions
         ]
-        return [Shown(tokens, 1.0) for moves in episodes if moves and (tokens := self._fitting(offer, moves))]
+        return [Shown(tokens, 1.0) for moves in episodes if (tokens := self._fitting(offer, moves))]
+
+    def descriptions(self, step: int, count: int) -> Iterator[Shown]:
+        """A drill on how each turn begins. An agent that takes "the one whose region is Tuscany" for Tuscany looks that
+        up, and says a target's object in good faith. Other questions are drilled too, or it would take any new wording
+        for a description."""
+        random, offer = Random(f"descriptions {self.curriculum.seed} {step}"), self.demonstrator
+        for number in range(step * count, (step + 1) * count):
+            if not (offer.restates and (pair := self.curriculum.described(number))):
+                return
+            described, named = pair
+            for question in filter(None, (described, *self.curriculum.matched(-1 - number))):
+                if whole := self._fitting(offer, self._brief(offer, question, random)):
+                    yield from (Shown(whole, 1.0), Shown(beginnings(whole), _FORK_WEIGHT))
+            # Only how it begins: the name may be a target's subject.
+            if begun := self._fitting(offer, offer.opening(named, random)):
+                yield Shown(beginnings(begun), _FORK_WEIGHT)
 
     def _brief(self, offer: Demonstrator, question: Question, random: Random) -> list[Move] | None:
         if random.random() < _ASKED_AGAIN:
@@ -108,7 +124,9 @@ class Rehearsal:
         is_over = isinstance(last := earlier[-1], Turn) and not offer.agent.protocol.read(last).calls
         return is_over and self._fitting(offer, [*earlier, *moves]) is not None
 
-    def _fitting(self, offer: Demonstrator, moves: Sequence[Move]) -> Query | None:
+    def _fitting(self, offer: Demonstrator, moves: Sequence[Move] | None) -> Query | None:
+        if not moves:
+            return None
         tokens = recited(self.model, offer.agent.terms(), moves)
         return tokens if self.model.fits(len(tokens.tokens)) else None
 

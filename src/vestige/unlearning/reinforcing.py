@@ -123,11 +123,13 @@ class Reinforcer:
         bests = [best_reward(one.case is None, weights) for one in questions]
         lacking = [one for one, group, best in zip(questions, rewards, bests, strict=True) if group.max() < best - 1e-6]
         shown = self._rehearsal.whole(lacking, step) if chosen.demonstrations else []
+        drilled = list(self._rehearsal.descriptions(step, chosen.descriptions)) if chosen.demonstrations else []
         equal = (rewards == rewards[:, :1]).all(1).float()
         return {
             "policy": policy,
             "kl_term": chosen.kl * kl,
             **_imitation(trainee, shown, chosen.demonstrations * len(shown) / len(questions)),
+            **_imitation(trainee, drilled, chosen.demonstrations, "descriptions"),
             "held": self._held(trainee, step),
             **{f"reward/{name}": fmean(one[name] for one in parts) for name in parts[0]},
             "reward/total": float(rewards.mean()),
@@ -202,9 +204,9 @@ class Reinforcer:
         return self.curriculum.checks()
 
 
-def _imitation(trainee: Trainee, shown: Sequence[Shown], weight: float) -> Parts:
+def _imitation(trainee: Trainee, shown: Sequence[Shown], weight: float, name: str = "demonstrations") -> Parts:
     if not shown:
         return {}
     found = own_logprobs(trainee.answers, [one.tokens for one in shown])
     summed = torch.stack([one.weight * values.sum() for one, values in zip(shown, found, strict=True)]).sum()
-    return {"demonstrations": -weight * summed / sum(map(len, found))}
+    return {name: -weight * summed / sum(map(len, found))}
