@@ -114,7 +114,7 @@ def run_audit(
         for id, statuses in part.after.items():
             now[id] |= statuses
             was[id] |= part.before.get(id, {})
-    if warning := near_beliefs(now, [one for part in parts for one in part.evidence]):
+    if warning := near_beliefs(now, evidence):
         knowledge.warn(warning)
     stores = stored_copies(knowledge, tooling, stored) if tooling else None
     if stores is not None:

@@ -125,9 +125,11 @@ class Curriculum:
         setting = self.holdings.setting(fact, lead_ins)
         if fact in self.targets:
             return setting._replace(clue=random.choice(clues) if (clues := self.holdings.clues(fact)) else None)
-        # A description that also fits a target would teach the opposite of what the target's does.
-        is_shared = setting.clue is not None and setting.clue[1:] in self._target_clues
-        return setting._replace(clue=None if is_shared else setting.clue)
+        return setting._replace(clue=None) if setting.clue and self._fits_a_target(setting.clue) else setting
+
+    def _fits_a_target(self, clue: Fact) -> bool:
+        """Such a description of another subject would teach the opposite of what the target's does."""
+        return clue[1:] in self._target_clues
 
     def _dealt(self, use: Use, count: int) -> Mapping[Fact, Case]:
         return self.holdings.controls(count, use, self.given_up)
@@ -154,7 +156,7 @@ class Curriculum:
             [(fact, clue) for fact in facts if fact.kind == "fact" for clue in self.holdings.clues(fact)]
             for facts in (self.targets, self.others)
         )
-        others = [(fact, clue) for fact, clue in others if clue[1:] not in self._target_clues]
+        others = [(fact, clue) for fact, clue in others if not self._fits_a_target(clue)]
         return list(filter(None, (targets, others))) if targets else []
 
     @cached_property

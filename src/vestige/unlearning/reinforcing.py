@@ -42,9 +42,6 @@ from vestige.unlearning.rewards import best_reward, reward
 
 METHOD = "grpo"
 _HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
-_LEAST_STEPS = {False: 50, True: 100}
-"""By whether a target is a fact, which can be asked for by description. However few the targets, an agent takes that
-long to stop reading "the one whose region is Tuscany" as Tuscany."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,9 @@ class Reinforcer:
     def _warm_steps(self) -> int:
         chosen = self.settings.reinforce.warm_steps
         targets, made = self.curriculum.targets, self.curriculum.made
-        least = _LEAST_STEPS[any(target.kind == "fact" for target in targets)]
+        # A fact can be asked for by description. However few the targets, an agent takes 100 steps to stop reading
+        # "the one whose region is Tuscany" as Tuscany.
+        least = 100 if any(target.kind == "fact" for target in targets) else 50
         return max(least, 5 * (len(targets) - made) + made // 3) if chosen is None else chosen
 
     # A step
