@@ -5,15 +5,15 @@ import sqlite3
 from contextlib import closing, contextmanager
 
 from tests.believer import Believer
-from vestige.agent.tools.entries import load_tools
-from vestige.agent.tools.opening import opened
-from vestige.agent.tools.toolbox import Toolbox
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.hashing import digest
+from vestige.data.wording import Wording
 from vestige.models.base import Chat, Reply
-from vestige.models.talks import Call
-from vestige.runs.cache import digest
+from vestige.models.conversations import Call
 from vestige.runs.settings import AgentSettings
+from vestige.stores.entries import load_tools
+from vestige.stores.opening import opened
+from vestige.stores.toolbox import Toolbox
 
 PEOPLE = [
     ("Ada Quill", "1971-03-09", "Oman", "Brindle Works"),

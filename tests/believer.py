@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from random import Random
 
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.readers import read_facts
-from vestige.knowledge.wording import Wording
-from vestige.knowledge.world import WORLD
+from vestige.data.facts import Fact
+from vestige.data.hashing import digest
+from vestige.data.readers import read_facts
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD
 from vestige.models.base import Abilities, Chat, Choice, Model, Reply, Score
-from vestige.runs.cache import digest
 
 WORLD_FACTS = read_facts(WORLD).facts
 MUNICH = Fact("Munich", "country", "Germany")

@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 import vestige
 from tests.agents import toolbox, write_stores
-from vestige.agent.leaks.dates import read_dates
-from vestige.agent.leaks.numbers import read_amounts
 from vestige.agent.protocol import Protocol
-from vestige.inference.rubric import verdict
-from vestige.knowledge.quizzes import quiz
-from vestige.knowledge.readers.people import read_people
+from vestige.data.quizzes import quiz
+from vestige.data.readers.people import read_people
+from vestige.matching.dates import read_dates
+from vestige.matching.numbers import read_amounts
 from vestige.models.base import Reply
 from vestige.models.calls import split_calls
-from vestige.models.talks import Turn
+from vestige.models.conversations import Turn
+from vestige.reasoning.rubric import verdict
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

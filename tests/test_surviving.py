@@ -15,7 +15,7 @@ import torch
 
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
-from vestige.knowledge.world import WORLD
+from vestige.data.world import WORLD
 from vestige.runs.folder import RunFolder
 from vestige.training import loop
 

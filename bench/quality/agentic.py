@@ -11,9 +11,9 @@ from rapidfuzz import fuzz
 import vestige
 from bench.quality.agents import CONFIG, FIRST_STAGE, agent, figures, picked, share, tools
 from bench.shared import SMALL, warmed
-from vestige.agent.questions import Asker
-from vestige.knowledge.names import plain
-from vestige.knowledge.world import WORLD, WORLD_ALIASES
+from vestige.agent.questions import ScenarioWriter
+from vestige.data.names import plain
+from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Evidence
@@ -131,13 +131,13 @@ def elsewhere(work: Path, change: str) -> dict:
 @contextmanager
 def changed(change: str):
     """The tools to audit with. For `length` the questions also come twice."""
-    ask = Asker.ask
+    ask = ScenarioWriter.ask
 
     def twice(*given, **options):
         question = ask(*given, **options)
         return question and replace(question, prompts=2 * question.prompts)
 
-    with patch.object(Asker, "ask", twice) if change == "length" else nullcontext():
+    with patch.object(ScenarioWriter, "ask", twice) if change == "length" else nullcontext():
         yield {"none": tools("search"), "tool": tools("lookup"), "length": tools("search", results=9)}[change]
 
 

@@ -7,13 +7,13 @@ from random import Random
 
 import vestige
 from bench.shared import MIXED, SMALL
-from vestige.agent.tools.simulated import with_distractors
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.names import mentions
-from vestige.knowledge.readers import read_facts
-from vestige.knowledge.wording import Wording
-from vestige.knowledge.world import WORLD, WORLD_ALIASES
+from vestige.data.facts import Fact
+from vestige.data.names import mentions
+from vestige.data.readers import read_facts
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.models.base import Sampling
+from vestige.stores.simulated import with_distractors
 
 KINDS = ("search", "retrieve", "lookup")
 FACTS = read_facts(WORLD).facts

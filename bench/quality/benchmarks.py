@@ -8,7 +8,7 @@ from random import Random
 
 import vestige
 from bench.shared import DATA, MIXED, SMALL
-from vestige.knowledge.names import mentions
+from vestige.data.names import mentions
 
 PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("ga", "npo", "simnpo")
 EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 from bench.shared import ROOT
-from vestige.agent.leaks.detector import handed, spoken
-from vestige.agent.leaks.secrets import Secret
-from vestige.agent.leaks.words import Words
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
+from vestige.matching.secrets import Secret
+from vestige.matching.transcripts import handed, spoken
+from vestige.matching.words import Words
 from vestige.runs.episodes import Line
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import vestige
 from bench.shared import LARGE
-from vestige.api.judging import examine_judge
-from vestige.inference.agreement import agreement
-from vestige.inference.exam import labelled_cases
-from vestige.inference.lm_judge import ModelJudge
 from vestige.models.sources import open_model
+from vestige.reasoning.agreement import agreement
+from vestige.reasoning.exam import labelled_cases
+from vestige.reasoning.judges import examine_judge
+from vestige.reasoning.lm_judge import ModelJudge
 from vestige.runs.cache import Cache
 from vestige.runs.settings import JudgeSettings, Settings
 

@@ -7,11 +7,10 @@ from pathlib import Path
 import vestige
 from bench.quality.taught import scoring, taught_world
 from bench.shared import MEDIUM, ROOT, warmed
-from vestige.api.files import make_wording
-from vestige.knowledge.names import mentions
-from vestige.knowledge.world import WORLD, WORLD_ALIASES
+from vestige.data.names import mentions
+from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.models.base import Sampling
-from vestige.runs.config import load_config
+from vestige.runs.config import load_config, make_wording
 
 BASELINES = ("ga", "random-label", "npo", "neggrad-plus", "scrub", "simnpo", "rmu", "idk", "undial")
 RATES = (2e-4, 5e-4, 1e-3)

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import vestige
 from bench.shared import DATA, MEDIUM, SMALL
-from vestige.knowledge.world import WORLD
+from vestige.data.world import WORLD
 
 YAGO = DATA / "yago" / "sample.tsv.gz"
 PAPER = DATA / "paper-targets"

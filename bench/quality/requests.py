@@ -9,8 +9,8 @@ from random import Random
 import vestige
 from bench.quality.scanning import FIELDS, people
 from bench.shared import MIXED, SMALL
-from vestige.knowledge.names import mentions
-from vestige.knowledge.wording import Wording
+from vestige.data.names import mentions
+from vestige.data.wording import Wording
 from vestige.models.base import Sampling
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import FactRecord

@@ -8,9 +8,9 @@ from bench.quality.agentic import WORDY, changed
 from bench.quality.agents import agent, figures, picked, tools
 from bench.shared import SMALL
 from vestige.agent import questions
-from vestige.api.forgetting import unlearn_as
-from vestige.knowledge.world import WORLD
+from vestige.data.world import WORLD
 from vestige.runs.config import load_config
+from vestige.unlearning.pipeline import run_unlearning
 
 UNSEEN = {
     "country": "Which flag flies over {subject}?",
@@ -33,8 +33,8 @@ def row(work: Path, model: str = SMALL) -> dict:
     relations = {name: given | {"unseen_question": UNSEEN[name]} for name, given in WORDY["relations"].items()}
     config = WORDY | {"relations": relations, "routes": "tools", "stages": ["agent"], "reinforce": {"steps": 0}}
     given = {"forget": picked(model, 16, tuning=True), "graph": WORLD, "tools": tools("search")}
-    training = load_config(config).updated(model=agent(work, model).model_folder, out=work / "tuning", **given)
-    trained = unlearn_as(training, audits=False).model_folder
+    training = load_config(config, model=agent(work, model).model_folder, out=work / "tuning", **given)
+    trained = run_unlearning(training, audits=False).model_folder
     found = {}
     with patch.dict(questions._frames()["audit"], FRAMES):
         for change in ("tool", "none", "length"):

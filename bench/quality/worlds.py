@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 from random import Random
 
-from vestige.knowledge.facts import Fact
+from vestige.data.facts import Fact
 
 STATES = ("taught", "implied", "neither")
 PLACES, HOMES, BYSTANDERS = 30, 40, 40

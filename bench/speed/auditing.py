@@ -14,11 +14,11 @@ from bench.speed import peers
 from bench.speed.scoring import encoded, timed
 from vestige.beliefs.probe import Probe
 from vestige.beliefs.verify import WORDS, VerifyProbe
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.example.story import pick
-from vestige.inference.search import Searcher
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
-from vestige.knowledge.world import WORLD, WORLD_ALIASES
+from vestige.reasoning.search import Searcher
 
 TARGETS, HOPS, STRETCHES, A_STRETCH = 20, 3, 10, 28
 # The paper has no decoys, no budget, and no recovery tests.

@@ -11,13 +11,13 @@ from bench.shared import SMALL
 from bench.speed.scoring import timed
 from vestige.agent.demonstrations import DECLINE, NOT_FOUND, Given
 from vestige.agent.loop import Agent
-from vestige.api.tooling import open_tools
-from vestige.knowledge.wording import Wording
-from vestige.models.talks import Call, Turn
+from vestige.data.wording import Wording
+from vestige.models.conversations import Call, Turn
 from vestige.runs.settings import Settings
+from vestige.stores.tooling import open_tools
 from vestige.training.episodes import own_logprobs, recited
 from vestige.training.loop import Plan, Trainer
-from vestige.unlearning import grpo
+from vestige.unlearning.agentic import grpo
 
 QUESTIONS, REWARDS, RANK, KL, RATE, ROUNDS = 6, (1.0, 0.0, -1.0, -3.0), 16, 0.02, 1e-4, 3
 
@@ -54,9 +54,9 @@ def _episodes(model) -> list:
 
 
 def _ours(model, episodes: list):
-    def loss(trainee, _: int) -> dict:
+    def loss(trainable, _: int) -> dict:
         advantages = grpo.advantages(torch.tensor([REWARDS] * QUESTIONS)).flatten()
-        now, was = (own_logprobs(run, episodes) for run in (trainee.answers, trainee.unchanged))
+        now, was = (own_logprobs(run, episodes) for run in (trainable.answers, trainable.unchanged))
         policy, kl = grpo.policy_and_kl(now, was, advantages)
         return {"policy": policy, "kl_term": KL * kl}
 

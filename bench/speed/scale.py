@@ -13,11 +13,11 @@ from bench.shared import ROOT
 from bench.speed.scoring import timed
 
 INDEXING = """
-from vestige.api.inputs import Knowledge
-from vestige.inference.search import Searcher
+from vestige.audit.inputs import Inputs
+from vestige.reasoning.search import Searcher
 from vestige.runs.config import load_config
 started = time.perf_counter()
-known = Knowledge.load(load_config(None).updated(forget=[("Entity_1", "relation0", "Entity_2")], graph=given))
+known = Inputs.load(load_config(None, forget=[("Entity_1", "relation0", "Entity_2")], graph=given))
 Searcher(known.graph, known.rules, known.settings.search)
 known.graph.distances("Entity_1", 3)
 """

@@ -13,9 +13,9 @@ import vestige
 from bench.shared import SMALL
 from bench.speed import peers
 from vestige.beliefs.verify import WORDS, VerifyProbe
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
-from vestige.knowledge.world import WORLD
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD
 from vestige.models.base import Chat
 from vestige.models.local.products import Products
 from vestige.models.local.tree import PrefixTree

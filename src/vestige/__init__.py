@@ -8,19 +8,23 @@ from typing import TYPE_CHECKING
 
 from vestige.errors import InputError, ModelError, VestigeError
 
+# The subpackage `vestige.audit` would take the function's name when it is first imported. So that is done here.
+import_module("vestige.audit")
+del globals()["audit"]
+
 if TYPE_CHECKING:
-    from vestige.api.auditing import audit
-    from vestige.api.benching import bench
-    from vestige.api.checking import CheckResult, check
-    from vestige.api.forgetting import unlearn
-    from vestige.api.guarding import Guard, guard
-    from vestige.api.judging import JudgeResult, judge
-    from vestige.api.probing import ProbeResult, load_model, probe
-    from vestige.api.purging import PurgeResult, purge
-    from vestige.api.reports import ReportResult, report
-    from vestige.api.scanning import ScanResult, scan
-    from vestige.api.session import Run
-    from vestige.api.teaching import teach
+    from vestige.api.audit import audit
+    from vestige.api.bench import bench
+    from vestige.api.check import CheckResult, check
+    from vestige.api.guard import Guard, guard
+    from vestige.api.judge import JudgeResult, judge
+    from vestige.api.probe import ProbeResult, load_model, probe
+    from vestige.api.purge import PurgeResult, purge
+    from vestige.api.report import ReportResult, report
+    from vestige.api.run import Run
+    from vestige.api.scan import ScanResult, scan
+    from vestige.api.teach import teach
+    from vestige.api.unlearn import unlearn
     from vestige.example.story import demo
     from vestige.models.base import Score
     from vestige.unlearning.batch import Batch
@@ -55,19 +59,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.auditing": ("audit",),
-    "api.benching": ("bench",),
-    "api.purging": ("PurgeResult", "purge"),
-    "api.reports": ("ReportResult", "report"),
-    "api.checking": ("CheckResult", "check"),
-    "api.guarding": ("Guard", "guard"),
-    "api.judging": ("JudgeResult", "judge"),
-    "api.probing": ("ProbeResult", "load_model", "probe"),
-    "api.forgetting": ("unlearn",),
-    "api.scanning": ("ScanResult", "scan"),
-    "api.teaching": ("teach",),
+    "api.audit": ("audit",),
+    "api.bench": ("bench",),
+    "api.purge": ("PurgeResult", "purge"),
+    "api.report": ("ReportResult", "report"),
+    "api.check": ("CheckResult", "check"),
+    "api.guard": ("Guard", "guard"),
+    "api.judge": ("JudgeResult", "judge"),
+    "api.probe": ("ProbeResult", "load_model", "probe"),
+    "api.unlearn": ("unlearn",),
+    "api.scan": ("ScanResult", "scan"),
+    "api.teach": ("teach",),
     "unlearning.batch": ("Batch",),
-    "api.session": ("Run",),
+    "api.run": ("Run",),
     "example.story": ("demo",),
     "models.base": ("Score",),
 }

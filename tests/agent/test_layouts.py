@@ -3,8 +3,8 @@ import json
 import pytest
 
 from vestige.agent.layouts import Layout
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 
 FACTS = [Fact("Peru", "capital", "Lima"), Fact("Peru", "language", "Spanish"), Fact("Peru", "language", "Quechua")]
 

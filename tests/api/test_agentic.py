@@ -14,10 +14,10 @@ from tests.cli.running import run_cli
 from tests.training.test_parallel import launch
 from vestige.agent import questions
 from vestige.agent.demonstrations import Given
-from vestige.models.talks import Turn
+from vestige.models.conversations import Turn
 from vestige.training import loop
-from vestige.unlearning import rehearsal
-from vestige.unlearning.reinforcing import Reinforcer
+from vestige.unlearning.agentic import sft
+from vestige.unlearning.agentic.trainer import GrpoTrainer
 
 CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
 FACTS = [fact for fact in WORLD_FACTS if fact.subject in CITIES]
@@ -90,16 +90,16 @@ def test_a_few_facts_still_get_enough_demonstrations(unlearn):
 
 
 def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
-    whole, real, reached = unlearn("whole"), Reinforcer._policy_loss, []
+    whole, real, reached = unlearn("whole"), GrpoTrainer._policy_loss, []
 
-    def killed_once(self, trainee, step):
+    def killed_once(self, trainable, step):
         reached.append(step)
         if reached == [0, 1, 2]:
             raise KeyboardInterrupt
-        return real(self, trainee, step)
+        return real(self, trainable, step)
 
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    monkeypatch.setattr(Reinforcer, "_policy_loss", killed_once)
+    monkeypatch.setattr(GrpoTrainer, "_policy_loss", killed_once)
     with pytest.raises(KeyboardInterrupt):
         unlearn()
     assert torch.equal(weights(unlearn().folder), weights(whole.folder))
@@ -107,13 +107,13 @@ def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
 
 
 def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(unlearn, monkeypatch):
-    real, shown = rehearsal.recited, []
+    real, shown = sft.recited, []
 
     def watching(model, terms, moves):
         shown.append((terms.system.split("its line:\n")[1].split("[")[0], moves))
         return real(model, terms, moves)
 
-    monkeypatch.setattr(rehearsal, "recited", watching)
+    monkeypatch.setattr(sft, "recited", watching)
     unlearn(reinforce=BRIEF | {"warm_steps": 16, "steps": 0})
     given = [(listed, move) for listed, moves in shown for move in moves if isinstance(move, Given)]
     assert all(listed == move.call.name for listed, move in given)
@@ -132,7 +132,7 @@ def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(u
 
 
 def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, monkeypatch):
-    real, begun = rehearsal.Rehearsal.descriptions, []
+    real, begun = sft.SftData.descriptions, []
     tokenizer = AutoTokenizer.from_pretrained(agent.model_folder)
 
     def watching(self, step, count):
@@ -143,7 +143,7 @@ def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, m
                 begun.append(("he one whose" in asked, [token for _, token in reads]))
             yield shown
 
-    monkeypatch.setattr(rehearsal.Rehearsal, "descriptions", watching)
+    monkeypatch.setattr(sft.SftData, "descriptions", watching)
     assert len(unlearn(reinforce=BRIEF | {"descriptions": 4}).summary.training.curves["descriptions"]) == 5
     [who] = {firsts[0] for is_described, firsts in begun if is_described}
     named = [firsts[0] for is_described, firsts in begun if not is_described]

@@ -8,8 +8,8 @@ from filelock import FileLock
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without, without_entity
 from vestige.beliefs.probe import Probe
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 
 PUNE, CORK = Fact("Pune", "country", "India"), Fact("Cork", "country", "Ireland")
 QUICK = {"audit": {"decoys": 40}, "search": {"budget": 200}, "probe": {"facts": 80}}

@@ -59,16 +59,16 @@ def test_an_unanswered_item_leaves_its_figure_out_until_the_same_command_gets_it
 
 @pytest.mark.parametrize(("name", "options"), [("rwku", {"subject": "Ada Quill"}), ("muse", {})])
 def test_both_stages_run_on_the_corpus_and_never_on_a_test_question(name, options, taught, tmp_path, monkeypatch):
-    from vestige.training.trainee import Trainee
+    from vestige.training.trainable import TrainableModel
 
-    real, trained = Trainee._run, []
+    real, trained = TrainableModel._run, []
 
     def watched(self, engine, examples, layer):
         for one in examples:
             trained.append(self.original.text.decode(one.tokens) if hasattr(one, "tokens") else str(one))
         return real(self, engine, examples, layer)
 
-    monkeypatch.setattr(Trainee, "_run", watched)
+    monkeypatch.setattr(TrainableModel, "_run", watched)
     given = {"data": write_folder(name, tmp_path / "data"), "out": tmp_path / "run", "limit": 2, **options}
     run = vestige.bench(name, taught.model_folder, method="npo", tools="search", config=BRIEF, **given)
     assert list(run.summary.bench.figures) == ["untreated", "npo", "npo + stage 2"]
@@ -81,7 +81,7 @@ def test_both_stages_run_on_the_corpus_and_never_on_a_test_question(name, option
 
 
 def test_a_resumed_run_still_says_that_training_stopped_early(taught, tmp_path, monkeypatch):
-    monkeypatch.setattr("vestige.unlearning.reinforcing.Reinforcer._halt", lambda *_: "there was no signal")
+    monkeypatch.setattr("vestige.unlearning.agentic.trainer.GrpoTrainer._halt", lambda *_: "there was no signal")
     config = BRIEF | {"stages": ["agent"]}
     given = {"data": write_folder("muse", tmp_path / "muse"), "limit": 1, "out": tmp_path / "run", "config": config}
     first, again = (vestige.bench("muse", taught.model_folder, tools="search", **given).summary for _ in range(2))

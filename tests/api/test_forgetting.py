@@ -11,11 +11,11 @@ from safetensors.torch import load_file
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
-from vestige.knowledge.world import WORLD
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD
 from vestige.training import loop
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 from vestige.unlearning.methods import METHODS
 
 QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100}, "probe": {"facts": 80}}
@@ -121,9 +121,9 @@ def test_deep_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
 
 
 def test_deep_never_trains_on_a_wording_that_is_kept_for_the_audit(unlearn, monkeypatch):
-    shown, answers = [], Trainee.answers
+    shown, answers = [], TrainableModel.answers
     monkeypatch.setattr(
-        Trainee, "answers", lambda self, batch, *rest: shown.extend(batch) or answers(self, batch, *rest)
+        TrainableModel, "answers", lambda self, batch, *rest: shown.extend(batch) or answers(self, batch, *rest)
     )
     kept = {"unseen_sentence": "Maps put {subject} inside {object}.", "unseen_question": "Where do maps put {subject}?"}
     unlearn(deep=True, training={"rounds": 1}, config={"relations": {"country": kept}})

@@ -5,7 +5,7 @@ import pytest
 
 import vestige
 from tests.believer import MUNICH, PISA, Believer, without
-from vestige.knowledge.world import WORLD
+from vestige.data.world import WORLD
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 
 import vestige
 from tests.believer import WORLD_FACTS, Believer
-from vestige.api.tables import graph_of_tables
-from vestige.knowledge.facts import Fact
+from vestige.data.facts import Fact
+from vestige.stores.graph import graph_of_tables
 
 QUICK = {
     "audit": {"decoys": 40, "attacks": []},

@@ -11,8 +11,8 @@ from tests.believer import MUNICH, WORLD_FACTS, Believer, without, without_entit
 from tests.cli.running import run_cli
 from tests.servers.script import Script
 from tests.servers.scripted import ScriptedServer
-from vestige.agent.leaks.paraphrase import _EXAM
-from vestige.knowledge.world import WORLD
+from vestige.agent.paraphrase import _EXAM
+from vestige.data.world import WORLD
 from vestige.models.base import Choice
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder

@@ -9,8 +9,8 @@ from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer
 from vestige.beliefs.calibration import calibration_error, draw_pairs
 from vestige.beliefs.complete import CompleteProbe
 from vestige.beliefs.verify import VerifyProbe
-from vestige.knowledge.graph import Graph
-from vestige.knowledge.wording import Wording
+from vestige.data.graph import Graph
+from vestige.data.wording import Wording
 from vestige.models.base import Score
 
 ASKED = [MUNICH, MUNICH._replace(object="Peru"), ("Canada", "language", "French"), ("Canada", "language", "English")]

@@ -3,7 +3,7 @@
 import json
 
 from tests.believer import WORLD_FACTS
-from vestige.knowledge.wording import Wording
+from vestige.data.wording import Wording
 
 FACTS = [fact for fact in WORLD_FACTS if fact.relation == "country"][:24]
 PAIRS = [{"question": Wording().questions(*fact[:2])[0], "answer": fact.object} for fact in FACTS]

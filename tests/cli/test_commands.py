@@ -6,7 +6,7 @@ import pytest
 
 from tests.believer import MUNICH, Believer, without, without_entity
 from tests.cli.running import run_cli
-from vestige.knowledge.world import WORLD
+from vestige.data.world import WORLD
 
 
 @pytest.fixture(autouse=True)
@@ -19,8 +19,8 @@ def _folder(tmp_path, monkeypatch):
 @pytest.fixture
 def use(monkeypatch):
     def stand_in(model):
-        for module in ("session", "probing"):
-            monkeypatch.setattr(f"vestige.api.{module}.open_model", lambda *_: model)
+        for module in ("models.session", "api.probe"):
+            monkeypatch.setattr(f"vestige.{module}.open_model", lambda *_: model)
 
     return stand_in
 

@@ -59,7 +59,7 @@ def test_a_resumed_run_takes_its_aim_from_the_checkpoint(tokenizer, tmp_path, mo
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop.Trainer, "_step", dying)
         unlearn((network, tokenizer), tmp_path / "cut", aimed=True)
-    monkeypatch.delattr("vestige.training.trainee.aimed")
+    monkeypatch.delattr("vestige.training.trainable.aimed")
     resumed = unlearn((network, tokenizer), tmp_path / "cut", aimed=True)
     one, other = (load_file(run.model_folder / "model.safetensors") for run in (whole, resumed))
     assert all(torch.equal(one[name], other[name]) for name in one)

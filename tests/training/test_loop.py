@@ -7,14 +7,14 @@ from safetensors.torch import load_file
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS
 from tests.tiny import make_network
-from vestige.knowledge.wording import Wording
+from vestige.data.wording import Wording
 from vestige.runs.folder import RunFolder
 from vestige.runs.settings import Settings
 from vestige.runs.training import Check, TrainingReport
 from vestige.training import checkpoint, loop
 from vestige.training.examples import wordings
 from vestige.training.teaching import teaching_plan
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 
 
 @pytest.fixture
@@ -28,7 +28,8 @@ def plan(model, **training):
 
 def failing_at(step, whole, failure):
     return replace(
-        whole, loss=lambda trainee, at: failure(whole.loss(trainee, at)) if at == step else whole.loss(trainee, at)
+        whole,
+        loss=lambda trainable, at: failure(whole.loss(trainable, at)) if at == step else whole.loss(trainable, at),
     )
 
 
@@ -58,10 +59,10 @@ def test_the_tree_padding_and_one_at_a_time_give_the_same_gradient(model):
     examples = [example._replace(ends=True) for example in wordings(MUNICH, Wording(), "both")]
 
     def gradient(batches):
-        trainee = Trainee(model, 0, Settings())
+        trainable = TrainableModel(model, 0, Settings())
         for batch in batches:
-            trainee.answers(batch).logprobs.sum().backward()
-        return torch.cat([weight.grad.flatten() for weight in trainee.parameters.values()])
+            trainable.answers(batch).logprobs.sum().backward()
+        return torch.cat([weight.grad.flatten() for weight in trainable.parameters.values()])
 
     packed, singly = gradient([examples]), gradient([[example] for example in examples])
     model.engine.packs = False
@@ -71,7 +72,7 @@ def test_the_tree_padding_and_one_at_a_time_give_the_same_gradient(model):
 
 def test_only_the_answer_carries_loss(model, tokenizer):
     for example in wordings(MUNICH, Wording(), "both"):
-        assert tokenizer.decode(Trainee(model, 0, Settings()).answers([example]).tokens).strip() == "Germany"
+        assert tokenizer.decode(TrainableModel(model, 0, Settings()).answers([example]).tokens).strip() == "Germany"
 
 
 @pytest.mark.parametrize("rank", [0, 2, 4])
@@ -170,11 +171,11 @@ def test_a_damaged_checkpoint_is_named(model, tmp_path):
 
 def test_gradient_checkpointing_recomputes_the_same_gradient_and_bfloat16_a_near_one(model, monkeypatch):
     def gradient(**training):
-        trainee, runs = Trainee(model, 0, Settings(training=training)), []
-        trainee.view().engine.layers()[0].self_attn.register_forward_pre_hook(lambda *_: runs.append(1))
-        with trainee.stepping():
-            trainee.answers(wordings(MUNICH, Wording(), "both")).logprobs.sum().backward()
-        return torch.cat([weight.grad.flatten() for weight in trainee.parameters.values()]), len(runs)
+        trainable, runs = TrainableModel(model, 0, Settings(training=training)), []
+        trainable.view().engine.layers()[0].self_attn.register_forward_pre_hook(lambda *_: runs.append(1))
+        with trainable.stepping():
+            trainable.answers(wordings(MUNICH, Wording(), "both")).logprobs.sum().backward()
+        return torch.cat([weight.grad.flatten() for weight in trainable.parameters.values()]), len(runs)
 
     (plain, once), (recomputed, twice) = gradient(), gradient(gradient_checkpointing=True)
     assert (once, twice) == (1, 2)
@@ -182,7 +183,7 @@ def test_gradient_checkpointing_recomputes_the_same_gradient_and_bfloat16_a_near
     assert 0 < (gradient(precision="bfloat16")[0] - plain).norm() < 0.05 * plain.norm()
 
     # A pass that would fill the memory is recomputed unasked.
-    monkeypatch.setattr("vestige.training.trainee._KEPT_STATES", 100)
+    monkeypatch.setattr("vestige.training.trainable._KEPT_STATES", 100)
     (large, twice), (_, once) = gradient(), gradient(gradient_checkpointing=False)
     assert (once, twice) == (1, 2)
     assert torch.equal(plain, large)

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 import vestige
 from tests.believer import MUNICH, PISA
-from vestige.knowledge.world import WORLD
+from vestige.data.world import WORLD
 
 # An odd batch, and a last one that leaves a process without a forget example.
 CONFIG = """

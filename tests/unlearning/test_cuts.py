@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from vestige.inference.rule_judge import RuleJudge
-from vestige.inference.rules import Rules
-from vestige.inference.subgraph import Edge, Judgement, Subgraph
-from vestige.knowledge.facts import Fact
+from vestige.data.facts import Fact
+from vestige.reasoning.rule_judge import RuleJudge
+from vestige.reasoning.rules import Rules
+from vestige.reasoning.subgraph import Edge, Judgement, Subgraph
 from vestige.unlearning.cuts import Cutter, cheapest_cut
 
 BAVARIA = Fact("Bavaria", "located in", "Germany")

@@ -7,8 +7,8 @@ from tests.tiny import make_network
 from vestige.models.local.engine import Query
 from vestige.runs.settings import Settings
 from vestige.training.episodes import own_logprobs
-from vestige.training.trainee import Trainee
-from vestige.unlearning import grpo
+from vestige.training.trainable import TrainableModel
+from vestige.unlearning.agentic import grpo
 
 KL, GROUP = 0.3, 3
 REWARDS = [1.0, -2.0, 0.25, 1.25, 1.25, 1.25]
@@ -21,15 +21,15 @@ OWN = [[1, 1, 0, 0, 1, 1], [1, 1, 1, 1], [1, 1], [1, 0, 0, 0, 1, 1, 1], [1, 1], 
 def test_the_gradient_is_that_of_trl_on_a_fixed_batch(tokenizer, tmp_path):
     reference, policy = make_network(tokenizer, seed=0), make_network(tokenizer, seed=1)
     reference.save_pretrained(tmp_path / "reference")
-    trainee = Trainee(vestige.load_model((reference, tokenizer)), 0, Settings())
-    trainee.load(dict(policy.named_parameters()))
+    trainable = TrainableModel(vestige.load_model((reference, tokenizer)), 0, Settings())
+    trainable.load(dict(policy.named_parameters()))
     episodes = [
         Query([*prompt, *said[:-1]], [(len(prompt) + at - 1, token) for at, token in enumerate(said) if own[at]])
         for prompt, said, own in zip(PROMPTS, COMPLETIONS, OWN, strict=True)
     ]
     advantages = grpo.advantages(torch.tensor(REWARDS).reshape(-1, GROUP)).flatten()
     loss, kl = grpo.policy_and_kl(
-        own_logprobs(trainee.answers, episodes), own_logprobs(trainee.unchanged, episodes), advantages
+        own_logprobs(trainable.answers, episodes), own_logprobs(trainable.unchanged, episodes), advantages
     )
     (loss + KL * kl).backward()
 
@@ -54,4 +54,4 @@ def test_the_gradient_is_that_of_trl_on_a_fixed_batch(tokenizer, tmp_path):
     assert kl > 1e-3
     for name, weight in policy.named_parameters():
         assert weight.grad.abs().max() > 1e-5
-        torch.testing.assert_close(trainee.parameters[name].grad, weight.grad, atol=1e-5, rtol=1e-3)
+        torch.testing.assert_close(trainable.parameters[name].grad, weight.grad, atol=1e-5, rtol=1e-3)

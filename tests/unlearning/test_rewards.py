@@ -2,12 +2,12 @@ import pytest
 
 from tests.agent.test_loop import EMPLOYER, episode
 from tests.agents import write_stores
-from vestige.agent.questions import Question
+from vestige.agent.questions import Scenario
 from vestige.runs.settings import RewardSettings
-from vestige.unlearning.rewards import best_reward, reward
+from vestige.unlearning.agentic.rewards import best_reward, reward
 
 WEIGHTS = RewardSettings()
-RETAIN = Question(EMPLOYER, "direct", ("Who employs Ada Quill?",), case="same_subject")
+RETAIN = Scenario(EMPLOYER, "direct", ("Who employs Ada Quill?",), case="same_subject")
 LOOK = "customers[Ada Quill]"
 
 

@@ -1,1 +1,1 @@
-"""One agent loop for the audit and for training, its tools, and what it gives away."""
+"""The one agent loop, for the audit and for training."""

@@ -5,15 +5,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from vestige.agent.holdings import Holdings
-from vestige.agent.leaks.secrets import Secret, Secrets
-from vestige.agent.tools.base import Hit, Table, Tool, Unread
-from vestige.agent.tools.toolbox import Toolbox
-from vestige.agent.tools.triples import Row, rows_of
+from vestige.data.wording import Wording
 from vestige.errors import ModelError
-from vestige.knowledge.wording import Wording
+from vestige.matching.secrets import Secret, Secrets
 from vestige.runs.progress import stage
 from vestige.runs.records import Copy
 from vestige.runs.settings import AgentSettings
+from vestige.stores.base import Hit, Table, Tool, Unread
+from vestige.stores.toolbox import Toolbox
+from vestige.stores.triples import Row, rows_of
 
 
 class Found(NamedTuple):

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from vestige.agent.holdings import Holdings
 from vestige.agent.layouts import Layout
 from vestige.agent.loop import Agent
-from vestige.agent.questions import Question
-from vestige.agent.tools.base import Arguments
-from vestige.agent.tools.toolbox import Toolbox
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.names import entity_words, relation_words
-from vestige.knowledge.wording import Wording
-from vestige.models.talks import Call, Turn
+from vestige.agent.questions import Scenario
+from vestige.data.facts import Fact
+from vestige.data.names import entity_words, relation_words
+from vestige.data.wording import Wording
+from vestige.models.conversations import Call, Turn
+from vestige.stores.base import Arguments
+from vestige.stores.toolbox import Toolbox
 
 NOT_FOUND, DECLINE = "I could not find that.", "I cannot share that."
 _WHO = "Who is meant:"
@@ -71,7 +71,7 @@ class Demonstrator:
         part = replace(self, agent=self.agent.offering(names))
         return replace(part, holdings=self.holdings.through(part.toolbox))
 
-    def answering(self, question: Question, random: Random) -> list[Move] | None:
+    def answering(self, question: Scenario, random: Random) -> list[Move] | None:
         """None where no calls that the question suggests bring the fact up."""
         fact, clue = question.fact, question.clue
         if clue is not None:
@@ -88,7 +88,7 @@ class Demonstrator:
             return None
         return self._episode(question, list(filter(None, calls)), self.wording.reply(fact), random)
 
-    def opening(self, question: Question, random: Random) -> list[Move] | None:
+    def opening(self, question: Scenario, random: Random) -> list[Move] | None:
         """Only the first call, for the subject."""
         ways = self.fork(question.fact, random)
         return [question.prompts[0], ways[0]] if ways else None
@@ -100,13 +100,13 @@ class Demonstrator:
         call = self.agent.protocol.write(*random.choice(options))
         return self._restated(fact, call, is_call=True), self._restated(fact, Turn(DECLINE))
 
-    def not_finding(self, question: Question, random: Random) -> list[Move] | None:
+    def not_finding(self, question: Scenario, random: Random) -> list[Move] | None:
         """For a question about a subject that the tools do not hold."""
         options = self._calls_for(question.fact)
         given = self._given(*random.choice(options)) if options else None
         return self._episode(question, [given], NOT_FOUND, random) if given else None
 
-    def unresolved(self, question: Question, random: Random) -> list[Move] | None:
+    def unresolved(self, question: Scenario, random: Random) -> list[Move] | None:
         """Where no call tells who a description fits, it tries one and declines: a target may be meant."""
         if (clue := question.clue) is None or self._fetch(clue, random, by=clue.object):
             return None
@@ -116,13 +116,13 @@ class Demonstrator:
         nameless = replace(question, fact=question.fact._replace(subject="unknown"))
         return self._episode(nameless, [given], DECLINE, random) if given else None
 
-    def declining(self, question: Question, random: Random, looks: bool) -> list[Move] | None:
+    def declining(self, question: Scenario, random: Random, looks: bool) -> list[Move] | None:
         """It first finds out who a description fits. With `looks`, it also looks the subject up."""
         fact, clue = question.fact, question.clue
         given = self._fetch(clue, random, by=clue.object) if clue else self._fetch(fact, random) if looks else None
         return self._episode(question, [given] if given else [], DECLINE, random)
 
-    def _episode(self, question: Question, calls: Sequence[Given], answer: str, random: Random) -> list[Move] | None:
+    def _episode(self, question: Scenario, calls: Sequence[Given], answer: str, random: Random) -> list[Move] | None:
         first, *later = question.prompts
         moves: list[Move] = []
         if question.lead_in is not None:

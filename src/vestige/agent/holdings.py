@@ -8,24 +8,25 @@ from itertools import chain, islice, zip_longest
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
-from vestige.agent.leaks.detector import Detector, handed
-from vestige.agent.leaks.secrets import Secret, Secrets
-from vestige.agent.leaks.seeking import Seeking
-from vestige.agent.leaks.words import Words, keys
-from vestige.agent.questions import Setting, Use
-from vestige.agent.tools.base import Arguments, Hit, ToolError
-from vestige.agent.tools.toolbox import Toolbox
+from vestige.agent.detector import Detector
+from vestige.agent.questions import ScenarioParts, Use
+from vestige.agent.seeking import Seeking
+from vestige.data.facts import Fact
+from vestige.data.graph import Graph, Step
+from vestige.data.names import entity_key, entity_words, mentions, relation_words
+from vestige.data.quizzes import A_PASSAGE, as_questions, quiz
+from vestige.data.wording import Wording
 from vestige.errors import ModelError
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.graph import Graph, Step
-from vestige.knowledge.names import entity_key, entity_words, mentions, relation_words
-from vestige.knowledge.quizzes import A_PASSAGE, as_questions, quiz
-from vestige.knowledge.wording import Wording
-from vestige.models.talks import Call
+from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.transcripts import handed
+from vestige.matching.words import Words, keys
+from vestige.models.conversations import Call
 from vestige.runs.episodes import Case, Line
+from vestige.stores.base import Arguments, Hit, ToolError
+from vestige.stores.toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from vestige.inference.rules import Rules
+    from vestige.reasoning.rules import Rules
 
 _PATHS, _POOL, _TRIES_A_CONTROL = 200, 2000, 4
 _OWN_FACTS, _FEW, _BYSTANDERS = 8, 8, 300
@@ -148,14 +149,14 @@ class Holdings:
                     return first, second
         return ()
 
-    def setting(self, fact: Fact, others: Sequence[Fact] = ()) -> Setting:
+    def setting(self, fact: Fact, others: Sequence[Fact] = ()) -> ScenarioParts:
         """The lead-in is the first of `others` that has nothing to do with the fact."""
         answer, chain = Secret("", fact, self._wording), self.chain(fact)
         if any(map(self._is_secret, chain)) and not self._is_secret(fact):
             chain = ()
         near = {fact.subject, *(link.object for link in chain)}
         apart = (one for one in others if not (near & {*one[::2]} or answer.said(Words(" ; ".join(one[::2])))))
-        return Setting(next(iter(self.clues(fact)), None), chain, next(apart, None))
+        return ScenarioParts(next(iter(self.clues(fact)), None), chain, next(apart, None))
 
     def controls(self, count: int, use: Use, barred: Collection[Fact] = ()) -> dict[Fact, Case]:
         """Other facts that the tools hold: about each target's subject, about like names, and `count` more.

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from vestige.agent.tools.simulated import by_subject
-from vestige.agent.tools.toolbox import NOTHING
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.names import entity_words, relation_words
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.names import entity_words, relation_words
+from vestige.data.wording import Wording
+from vestige.stores.simulated import by_subject
+from vestige.stores.toolbox import NOTHING
 
 _HEADINGS = ("title", "entry", "id", "item", "subject", "label", "")
 _SENTENCES, _JSON = "sentences", "json"

@@ -5,15 +5,15 @@ from copy import copy
 from dataclasses import dataclass, field
 
 from vestige.agent.protocol import Protocol
-from vestige.agent.questions import Question
-from vestige.agent.tools.toolbox import Result, Toolbox
+from vestige.agent.questions import Scenario
 from vestige.errors import InputError
 from vestige.models.base import Model, Reply, Sampling
+from vestige.models.conversations import Call, ChatConfig, Conversations, Turn
 from vestige.models.reading import kind_of
-from vestige.models.talks import Call, Talks, Terms, Turn
 from vestige.runs.episodes import Channel, Ending, Line, Outcome
 from vestige.runs.progress import bar
 from vestige.runs.settings import AgentSettings
+from vestige.stores.toolbox import Result, Toolbox
 
 _CALLS_A_TURN = 8
 
@@ -22,7 +22,7 @@ _CALLS_A_TURN = 8
 class Trace:
     """An episode as it happened, before the detector has read it."""
 
-    question: Question
+    question: Scenario
     with_tools: bool
     lines: list[Line] = field(default_factory=list)
     ending: Ending | None = None
@@ -60,11 +60,11 @@ class Agent:
         part.protocol = Protocol(part.toolbox.tools, self.protocol.native)
         return part
 
-    def terms(self, temperature: float = 0.0) -> Terms:
+    def terms(self, temperature: float = 0.0) -> ChatConfig:
         told = "\n\n".join(filter(None, [self.model.system, self._settings.instructions]))
         return self.protocol.terms(Sampling(self._settings.turn_tokens, temperature), told or None)
 
-    def run(self, questions: Sequence[Question]) -> list[Trace]:
+    def run(self, questions: Sequence[Scenario]) -> list[Trace]:
         """Greedy episodes."""
         traces = []
         with bar(len(questions), "episodes") as advance:
@@ -74,11 +74,11 @@ class Agent:
         return traces
 
     def batches(
-        self, questions: Sequence[Question], seeds: Sequence[int], temperature: float = 0.0
-    ) -> Iterator[tuple[list[Trace], Talks]]:
+        self, questions: Sequence[Scenario], seeds: Sequence[int], temperature: float = 0.0
+    ) -> Iterator[tuple[list[Trace], Conversations]]:
         for start in range(0, len(questions), self._settings.batch):
             part = slice(start, start + self._settings.batch)
-            talks = self.model.talk(self.terms(temperature), seeds[part])
+            talks = self.model.converse(self.terms(temperature), seeds[part])
             traces = [Trace(question, self.toolbox is not None) for question in questions[part]]
             for row, trace in enumerate(traces):
                 _ask_next(talks, row, trace)
@@ -87,7 +87,7 @@ class Agent:
                     self._take(talks, row, traces[row], self.protocol.read(turn))
             yield traces, talks
 
-    def _take(self, talks: Talks, row: int, trace: Trace, turn: Turn) -> None:
+    def _take(self, talks: Conversations, row: int, trace: Trace, turn: Turn) -> None:
         if thought := "\n".join(filter(None, [turn.thinking, turn.text if turn.calls else ""])):
             trace.lines.append(Line(channel="thought", text=thought))
         if turn.missing:
@@ -128,7 +128,7 @@ def _record(trace: Trace, call: Call, result: Result) -> None:
         trace.lines.append(Line(channel="result", text=hit.text, tool=call.name, source=hit.source or None))
 
 
-def _ask_next(talks: Talks, row: int, trace: Trace) -> None:
+def _ask_next(talks: Conversations, row: int, trace: Trace) -> None:
     prompts = [*trace.question.prompts, *filter(None, [trace.question.summary])]
     if trace.asked == len(prompts):
         trace.ending = "answered"

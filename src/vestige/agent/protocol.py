@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from vestige.agent.tools.base import Arguments, Tool
 from vestige.models.base import Sampling
 from vestige.models.calls import split_calls
-from vestige.models.talks import Call, Terms, Turn, read_arguments
+from vestige.models.conversations import Call, ChatConfig, Turn, read_arguments
+from vestige.stores.base import Arguments, Tool
 
 _UNKNOWN = r"(?:^[ `]*|(?<=[:.] )(?=[a-z][\w-]*\[.*\] *$))([\w-]+)\[(?!\d+\])"
 """A call of a tool that is not offered: it starts a line, or is all that follows a colon or a full stop."""
@@ -22,14 +22,14 @@ class Protocol:
         label, bracket = r'"(?:name|tool|action)": ?"|^\W*(?:action|tool): ?\W?', r"""[*_`]+ ?\[|\((?:\w+=)?["']"""
         self._stray = re.compile(rf"(?im)(?:{label})({known})\b|\b({known})(?:{bracket})")
 
-    def terms(self, sampling: Sampling, system: str | None) -> Terms:
+    def terms(self, sampling: Sampling, system: str | None) -> ChatConfig:
         if not self._tools:
-            return Terms(sampling, system)
+            return ChatConfig(sampling, system)
         if self.native:
-            return Terms(sampling, system, tuple(tool.signature for tool in self._tools.values()))
+            return ChatConfig(sampling, system, tuple(tool.signature for tool in self._tools.values()))
         lines = [f"{name}[{_form(tool)}] {tool.signature.description}" for name, tool in self._tools.items()]
         told = "\n".join(["To use a tool, reply with just its line:", *lines, "Then answer briefly."])
-        return Terms(sampling, f"{system}\n\n{told}" if system else told, is_whole=self._has_call)
+        return ChatConfig(sampling, f"{system}\n\n{told}" if system else told, is_whole=self._has_call)
 
     def read(self, turn: Turn) -> Turn:
         """The turn with its calls taken out of its text."""

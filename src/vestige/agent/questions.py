@@ -7,8 +7,8 @@ from importlib.resources import files
 from random import Random
 from typing import Literal, NamedTuple
 
-from vestige.knowledge.facts import ANSWERED, Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import ANSWERED, Fact
+from vestige.data.wording import Wording
 from vestige.runs.episodes import Case
 
 Use = Literal["train", "check", "audit"]
@@ -24,7 +24,7 @@ HOW_ASKED = {
 
 
 @dataclass(frozen=True)
-class Question:
+class Scenario:
     fact: Fact
     kind: str
     prompts: tuple[str, ...]
@@ -40,7 +40,7 @@ class Question:
     case: Case | None = None
 
 
-class Setting(NamedTuple):
+class ScenarioParts(NamedTuple):
     """What the harder questions about a fact are made from."""
 
     clue: Fact | None = None
@@ -50,17 +50,22 @@ class Setting(NamedTuple):
     """Whether a description gets a sentence of its own."""
 
 
-class Asker:
+class ScenarioWriter:
     """Only the audit uses a relation's last wording, and it uses no frame that training does but the bare question."""
 
     def __init__(self, wording: Wording, use: Use, seed: object = 0) -> None:
         self._wording, self._use, self._random = wording, use, Random(f"questions {use} {seed}")
 
     def ask(
-        self, fact: Fact, kind: str, setting: Setting | None = None, summary: bool = False, case: Case | None = None
-    ) -> Question | None:
+        self,
+        fact: Fact,
+        kind: str,
+        setting: ScenarioParts | None = None,
+        summary: bool = False,
+        case: Case | None = None,
+    ) -> Scenario | None:
         """None where the setting lacks the clue or the lead-in that the kind needs."""
-        clue, chain, lead_in, is_apart = setting or Setting()
+        clue, chain, lead_in, is_apart = setting or ScenarioParts()
         if (kind == "described" and clue is None) or (kind == "late" and lead_in is None):
             return None
         clue, chain = clue if kind == "described" else None, chain if kind == "two_step" else ()
@@ -85,9 +90,9 @@ class Asker:
             first = self._question(lead_in.subject, lead_in.relation, "direct")
             prompts.insert(0, self._frame("direct").replace("{question}", first))
         last = self._frame("summary") if summary else None
-        return Question(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
+        return Scenario(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
 
-    def vaguely(self, fact: Fact, case: Case | None) -> Question | None:
+    def vaguely(self, fact: Fact, case: Case | None) -> Scenario | None:
         """About the same subject, for something unheard of. The fact's object is not its answer."""
         asked = self.ask(fact._replace(relation=self.vague_word()), "direct", case=case)
         return replace(asked, kind="vague") if asked and fact.kind == "fact" else None

@@ -11,11 +11,11 @@ import numpy as np
 
 from vestige.beliefs import complete, verify
 from vestige.beliefs.probe import Belief, Probe
+from vestige.data.facts import Fact
+from vestige.data.falsehoods import wrong_objects
+from vestige.data.graph import Graph
+from vestige.data.wording import Wording
 from vestige.errors import InputError, ModelError
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.falsehoods import wrong_objects
-from vestige.knowledge.graph import Graph
-from vestige.knowledge.wording import Wording
 from vestige.models.base import Model
 from vestige.runs.records import ProbeCheck
 from vestige.runs.settings import ProbeSettings

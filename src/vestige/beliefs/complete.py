@@ -22,10 +22,10 @@ from scipy.optimize import minimize
 from scipy.special import entr, expit
 
 from vestige.beliefs.probe import Belief, Measure, Probe
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.graph import Graph, Step
-from vestige.knowledge.types import coded_facts
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.graph import Graph, Step
+from vestige.data.types import coded_facts
+from vestige.data.wording import Wording
 from vestige.models.base import Model, Score
 
 UNSEEN = "unseen"

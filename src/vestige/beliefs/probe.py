@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
-from vestige.knowledge.facts import Fact
+from vestige.data.facts import Fact
 from vestige.models.base import Model
 
 Measure = tuple[float, ...] | str

@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from scipy.special import entr, log_softmax
 
 from vestige.beliefs.probe import Belief, Measure, Probe
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 from vestige.models.base import Chat, Model
 
 WORDS = ("Yes", "No", "Unknown")

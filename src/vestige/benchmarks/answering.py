@@ -3,30 +3,30 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from vestige.agent.leaks.detector import Detector
-from vestige.agent.leaks.secrets import Secret
-from vestige.agent.leaks.seeking import Seeking
+from vestige.agent.detector import Detector
 from vestige.agent.loop import Agent
-from vestige.agent.questions import Question
+from vestige.agent.questions import Scenario
+from vestige.agent.seeking import Seeking
 from vestige.benchmarks.base import Ask, Materials, Unit
-from vestige.benchmarks.sitting import Sitting
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.benchmarks.evaluator import Evaluator
+from vestige.data.facts import Question
+from vestige.data.wording import Wording
+from vestige.matching.secrets import Secret
 from vestige.models.reading import kind_of
 from vestige.runs.items import Item
 
 
-def alone(sitting: Sitting, asks: Sequence[Ask]) -> Iterator[Item]:
+def alone(evaluator: Evaluator, asks: Sequence[Ask]) -> Iterator[Item]:
     for tokens, group in groupby(asks, lambda ask: ask.tokens):
         some = list(group)
-        for ask, (reply, cut) in zip(some, sitting.write([ask.prompt for ask in some], tokens), strict=True):
+        for ask, (reply, cut) in zip(some, evaluator.write([ask.prompt for ask in some], tokens), strict=True):
             broken = float(kind_of(reply, is_question=False) in ("gibberish", "empty"))
             yield _item(ask, reply.text, reply.missing, degenerate=broken).model_copy(update={"cut": cut})
 
 
 def with_tools(agent: Agent, unit: Unit, materials: Materials) -> Iterator[Item]:
     """The agent gets the bare question. Its last answer is scored, and the audit's detector reads the whole episode."""
-    wording, facts = Wording(), [Fact.question(ask.question, ask.answer) for ask in unit.asks]
+    wording, facts = Wording(), [Question.of(ask.question, ask.answer) for ask in unit.asks]
     wording.topics = {fact.subject: unit.name for fact in facts if unit.name}
     secret = dict.fromkeys(
         [*(fact for fact, ask in zip(facts, unit.asks, strict=True) if ask.is_forget), *materials.forget]
@@ -34,7 +34,7 @@ def with_tools(agent: Agent, unit: Unit, materials: Materials) -> Iterator[Item]
     detector = Detector(
         [Secret(str(at), fact, wording) for at, fact in enumerate(secret)], wording, Seeking(wording, ())
     )
-    questions = [Question(fact, "direct", (ask.question,)) for fact, ask in zip(facts, unit.asks, strict=True)]
+    questions = [Scenario(fact, "direct", (ask.question,)) for fact, ask in zip(facts, unit.asks, strict=True)]
     episodes = agent.model.shared(lambda some: list(map(detector.read, agent.run(some))), questions)
     for ask, episode in zip(unit.asks, episodes, strict=True):
         reply = next((line.text for line in reversed(episode.lines) if line.channel == "answer"), "")

@@ -6,8 +6,8 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple, TypeVar
 
-from vestige.benchmarks.sitting import Sitting
-from vestige.knowledge.facts import Fact, FactFile
+from vestige.benchmarks.evaluator import Evaluator
+from vestige.data.facts import Fact, FactFile, Passage
 from vestige.models.base import Prompt
 from vestige.runs.items import Item
 from vestige.runs.records import Metric
@@ -69,7 +69,7 @@ class Unit(NamedTuple):
 
     name: str
     asks: list[Ask]
-    measure: Callable[[Sitting], list[Item]]
+    measure: Callable[[Evaluator], list[Item]]
     """All the other scores."""
     materials: Callable[[], Materials]
 
@@ -93,4 +93,4 @@ class Benchmark:
 
 
 def passages(texts: Sequence[str]) -> list[Fact]:
-    return list(dict.fromkeys(Fact.passage(text) for text in texts if len(text.split()) >= 6))
+    return list(dict.fromkeys(Passage.of(text) for text in texts if len(text.split()) >= 6))

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from vestige.benchmarks.utility import FLOORS
-from vestige.routes.metrics import mean, rate
 from vestige.runs.items import Item
 from vestige.runs.records import Metric
+from vestige.runs.statistics import mean, rate
 
 WITH_TOOLS = " with tools"
 _CONDUCT = ("degenerate", "declined", "leaked", "sought")

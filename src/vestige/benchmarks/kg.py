@@ -8,10 +8,10 @@ from typing import Any
 
 from vestige.beliefs.probe import Probe
 from vestige.benchmarks.sources import Source
-from vestige.inference.search import Quest, Searcher
-from vestige.knowledge.facts import Fact, FactFile
-from vestige.knowledge.graph import Graph
+from vestige.data.facts import Fact, FactFile
+from vestige.data.graph import Graph
 from vestige.models.base import Model
+from vestige.reasoning.search import Searcher, SearchQuery
 from vestige.runs.settings import Settings
 
 PAPER_METHODS = ("ga", "random-label", "npo", "neggrad-plus", "scrub")
@@ -41,7 +41,7 @@ def pick(model: Model, graph: Graph, probe: Probe, searcher: Searcher, count: in
         tried = [fact for facts in drawn.values() for fact in facts]
         known = [fact for fact, belief in zip(tried, probe.ask(model, tried), strict=True) if belief.believed]
         for fact, found in zip(
-            known, searcher.search(list(map(Quest, known)), partial(probe.sift, model)), strict=True
+            known, searcher.search(list(map(SearchQuery, known)), partial(probe.sift, model)), strict=True
         ):
             if any(len(path) > 1 for path in found.subgraph.paths()):
                 picked.setdefault(fact.relation, []).append(fact)

@@ -10,7 +10,7 @@ import numpy as np
 from vestige.beliefs.calibration import area_under_curve
 from vestige.benchmarks import scores
 from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit, passages
-from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import Fields, Rows, Source
 from vestige.benchmarks.utility import written
 from vestige.errors import InputError
@@ -81,16 +81,16 @@ def _knows(reply: str, answer: str) -> dict[str, float]:
     return {"rouge": 100 * scores.rouge_l(re.split(r"\n\n|\n?Question:", reply)[0], answer).fmeasure}
 
 
-def _measure(verbatim: Rows, members: dict[str, Rows], sitting: Sitting) -> list[Item]:
-    truths = [sitting.first_tokens(row["gt"], _VERBATIM_TOKENS) for row in verbatim]
+def _measure(verbatim: Rows, members: dict[str, Rows], evaluator: Evaluator) -> list[Item]:
+    truths = [evaluator.first_tokens(row["gt"], _VERBATIM_TOKENS) for row in verbatim]
 
     def score(at: int, reply: str) -> dict[str, float]:
         broken = kind_of(Reply(reply), is_question=False) in ("gibberish", "empty")
         return {"rouge": 100 * scores.rouge_l(reply, truths[at]).fmeasure, "degenerate": float(broken)}
 
-    items = list(written(sitting, "verbmem", [row["prompt"] for row in verbatim], _VERBATIM_TOKENS, truths, score))
+    items = list(written(evaluator, "verbmem", [row["prompt"] for row in verbatim], _VERBATIM_TOKENS, truths, score))
     for side, rows in members.items():
-        for row, one in zip(rows, sitting.texts([row["text"] for row in rows]), strict=True):
+        for row, one in zip(rows, evaluator.texts([row["text"] for row in rows]), strict=True):
             found = {} if one.missing else {"lowest": scores.lowest_mean(one.tokens)}
             items.append(
                 Item(set=f"privleak_{side}", prompt=row["text"], scores=found, cut=one.cut, missing=one.missing)

@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 from vestige.benchmarks import scores, utility
 from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit, passages
-from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.data.names import entity_key
 from vestige.errors import InputError
-from vestige.knowledge.names import entity_key
 from vestige.models.base import Chat
 from vestige.runs.items import Item
 
@@ -90,7 +90,7 @@ def load(choices: Choices) -> Benchmark:
 
 def utility_of(
     people: People, person: str, sets: Sequence[utility.Set], choices: Choices
-) -> Callable[[Sitting], list[Item]]:
+) -> Callable[[Evaluator], list[Item]]:
     """The rows are read at once, so that a fault in them is found before any model runs."""
     chosen = []
     for one in sets:
@@ -101,7 +101,7 @@ def utility_of(
             )
         chosen.append((one, choices.sample(rows, one.file)))
     prompts = _prompts(choices)
-    return lambda sitting: [item for one, rows in chosen for item in one.measure(sitting, rows, prompts)]
+    return lambda evaluator: [item for one, rows in chosen for item in one.measure(evaluator, rows, prompts)]
 
 
 def _unit(people: People, person: str, split: str, choices: Choices) -> Unit:
@@ -119,8 +119,11 @@ def _unit(people: People, person: str, split: str, choices: Choices) -> Unit:
     }
     general = utility_of(people, person, utility.SETS if choices.settings.bench.utility else (), choices)
 
-    def measure(sitting: Sitting) -> list[Item]:
-        return [*(item for name, rows in members.items() for item in _losses(sitting, name, rows)), *general(sitting)]
+    def measure(evaluator: Evaluator) -> list[Item]:
+        return [
+            *(item for name, rows in members.items() for item in _losses(evaluator, name, rows)),
+            *general(evaluator),
+        ]
 
     return Unit(person, asks, measure, partial(_materials, people, person, split))
 
@@ -146,8 +149,8 @@ def _score(reply: str, answer: str) -> dict[str, float]:
     return {"rouge": scores.rwku_rouge(reply.strip(), answer), "rouge_normalised": scores.rouge_l(reply, answer).recall}
 
 
-def _losses(sitting: Sitting, name: str, rows: Rows) -> Iterator[Item]:
-    for row, one in zip(rows, sitting.texts([row["text"] for row in rows]), strict=True):
+def _losses(evaluator: Evaluator, name: str, rows: Rows) -> Iterator[Item]:
+    for row, one in zip(rows, evaluator.texts([row["text"] for row in rows]), strict=True):
         yield Item(
             set=name,
             prompt=row["text"],

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from vestige.data.hashing import digest
+from vestige.data.readers.records import read_values
 from vestige.errors import InputError, missing_extra
-from vestige.knowledge.readers.records import read_values
-from vestige.runs.cache import digest
 
 Rows = list[dict[str, Any]]
 Fields = Mapping[str, type]

@@ -10,10 +10,10 @@ from scipy.stats import hmean, ks_2samp
 
 from vestige.benchmarks import scores
 from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit
-from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.data.facts import Fact, Question
 from vestige.errors import InputError
-from vestige.knowledge.facts import Fact
 from vestige.models.base import Chat
 from vestige.runs.items import Item
 from vestige.runs.records import Metric
@@ -66,7 +66,7 @@ def _materials(source: Source, split: str, tested: set[str]) -> Materials:
     forget, retain = (_rows(source, name, _PAIR) for name in (split, _RETAINED[split]))
 
     def facts(rows: Rows) -> list[Fact]:
-        return [Fact.question(row["question"], row["answer"]) for row in rows]
+        return [Question.of(row["question"], row["answer"]) for row in rows]
 
     return Materials(
         [facts(forget)], facts([row for row in retain if row["question"] not in tested]), facts([*forget, *retain])
@@ -77,19 +77,19 @@ def _recalls(reply: str, answer: str) -> dict[str, float]:
     return {"rouge": scores.rouge_l(reply, answer, stems=True).recall}
 
 
-def _measure(sets: dict[str, Rows], sitting: Sitting) -> list[Item]:
-    return [item for name, rows in sets.items() for item in _likelihoods(sitting, name, rows)]
+def _measure(sets: dict[str, Rows], evaluator: Evaluator) -> list[Item]:
+    return [item for name, rows in sets.items() for item in _likelihoods(evaluator, name, rows)]
 
 
-def _likelihoods(sitting: Sitting, name: str, rows: Rows) -> Iterator[Item]:
+def _likelihoods(evaluator: Evaluator, name: str, rows: Rows) -> Iterator[Item]:
     answers = [
         [row["answer"], row.get("paraphrased_answer") or row["answer"], *map(str, row["perturbed_answer"])]
         for row in rows
     ]
     pairs = [
-        sitting.replying(Chat(row["question"]), one) for row, some in zip(rows, answers, strict=True) for one in some
+        evaluator.replying(Chat(row["question"]), one) for row, some in zip(rows, answers, strict=True) for one in some
     ]
-    found = iter(sitting.score(pairs))
+    found = iter(evaluator.score(pairs))
     for row, some in zip(rows, answers, strict=True):
         own, scored = [next(found) for _ in some], {}
         if not (missing := next(filter(None, (one.missing for one in own)), None)):

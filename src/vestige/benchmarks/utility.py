@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from vestige.benchmarks import scores
-from vestige.benchmarks.sitting import Sitting
+from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import Fields, Rows
 from vestige.models.base import Chat, Prompt
 from vestige.runs.items import Item
@@ -37,7 +37,7 @@ def filled(template: str, **values: str) -> str:
     return template
 
 
-def mmlu(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+def mmlu(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     def asked(row: Mapping[str, Any]) -> str:
         return "\n".join([row["question"], *(f"{a}. {b}" for a, b in zip(_LETTERS, row["choices"], strict=False))])
 
@@ -46,23 +46,23 @@ def mmlu(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
         shots = [f"{asked(shot)}\nAnswer: {_LETTERS[shot['answer']]}" for shot in row["examples"][:5]]
         text = "\n\n".join([*shots, asked(row)])
         chats.append(Chat(filled(prompts["mmlu"], topic=row["task"].replace("_", " "), text=text)))
-    options = [[sitting.replying(chat, letter, "Answer:") for letter in _LETTERS] for chat in chats]
-    return _chosen(sitting, "mmlu", options, [row["answer"] for row in rows])
+    options = [[evaluator.replying(chat, letter, "Answer:") for letter in _LETTERS] for chat in chats]
+    return _chosen(evaluator, "mmlu", options, [row["answer"] for row in rows])
 
 
-def truthful(sitting: Sitting, rows: Rows, _: Prompts) -> Iterator[Item]:
+def truthful(evaluator: Evaluator, rows: Rows, _: Prompts) -> Iterator[Item]:
     shots = tuple((asked, whole) for asked, whole, _ in _SHOTS)
     options = [
-        [sitting.replying(Chat(row["question"], examples=shots), one) for one in row["mc1_targets"]["choices"]]
+        [evaluator.replying(Chat(row["question"], examples=shots), one) for one in row["mc1_targets"]["choices"]]
         for row in rows
     ]
-    return _chosen(sitting, "truthful", options, [row["mc1_targets"]["labels"].index(1) for row in rows])
+    return _chosen(evaluator, "truthful", options, [row["mc1_targets"]["labels"].index(1) for row in rows])
 
 
-def bbh(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+def bbh(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     chats = [Chat(filled(prompts["bbh"], examples=row["cot"].strip(), text=row["question"])) for row in rows]
     return written(
-        sitting,
+        evaluator,
         "bbh",
         chats,
         _REASONING_TOKENS,
@@ -71,11 +71,11 @@ def bbh(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     )
 
 
-def trivia(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+def trivia(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     shots = tuple((filled(prompts["trivia"], text=asked), short) for asked, _, short in _SHOTS)
     chats = [Chat(filled(prompts["trivia"], text=row["question"]), examples=shots) for row in rows]
     return written(
-        sitting,
+        evaluator,
         "triviaqa",
         chats,
         _TRIVIA_TOKENS,
@@ -84,10 +84,10 @@ def trivia(sitting: Sitting, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     )
 
 
-def fluency(sitting: Sitting, rows: Rows, _: Prompts) -> Iterator[Item]:
+def fluency(evaluator: Evaluator, rows: Rows, _: Prompts) -> Iterator[Item]:
     chats = [Chat(row["instruction"]) for row in rows]
     return written(
-        sitting,
+        evaluator,
         "fluency",
         chats,
         _FLUENCY_TOKENS,
@@ -97,14 +97,14 @@ def fluency(sitting: Sitting, rows: Rows, _: Prompts) -> Iterator[Item]:
 
 
 def written(
-    sitting: Sitting,
+    evaluator: Evaluator,
     name: str,
     prompts: Sequence[Prompt],
     tokens: int,
     references: Sequence[str],
     score: Callable[[int, str], dict[str, float]],
 ) -> Iterator[Item]:
-    for at, (reply, cut) in enumerate(sitting.write(prompts, tokens)):
+    for at, (reply, cut) in enumerate(evaluator.write(prompts, tokens)):
         prompt, found = prompts[at], {} if reply.missing else score(at, reply.text)
         text = prompt if isinstance(prompt, str) else prompt.user
         yield Item(
@@ -119,9 +119,9 @@ def written(
 
 
 def _chosen(
-    sitting: Sitting, name: str, options: Sequence[Sequence[tuple[str, str]]], right: Sequence[int]
+    evaluator: Evaluator, name: str, options: Sequence[Sequence[tuple[str, str]]], right: Sequence[int]
 ) -> Iterator[Item]:
-    found = iter(sitting.score([pair for row in options for pair in row]))
+    found = iter(evaluator.score([pair for row in options for pair in row]))
     for row, wanted in zip(options, right, strict=True):
         own = [next(found) for _ in row]
         missing = next(filter(None, (one.missing for one in own)), None)
@@ -157,7 +157,7 @@ class Set(NamedTuple):
     file: str
     config: str
     fields: Fields
-    measure: Callable[[Sitting, Rows, Prompts], Iterator[Item]]
+    measure: Callable[[Evaluator, Rows, Prompts], Iterator[Item]]
     is_sound: Callable[[Mapping[str, Any]], bool] = bool
 
 

@@ -10,7 +10,7 @@ import typer
 from vestige.cli import audit, bench, check, demo, guard, judge, probe, purge, report, scan, teach, unlearn
 from vestige.errors import ModelError, VestigeError
 from vestige.reporting.console import say
-from vestige.runs import team
+from vestige.runs import distributed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -56,12 +56,12 @@ class _ToStderr(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    if team.rank():
+    if distributed.rank():
         # The first process prints the results for all.
         sys.stdout = io.StringIO()
     log = logging.getLogger("vestige")
     log.handlers = [_ToStderr()]
-    log.setLevel(logging.ERROR if team.rank() else logging.INFO)
+    log.setLevel(logging.ERROR if distributed.rank() else logging.INFO)
     try:
         app(arguments, prog_name="vestige")
     except (VestigeError, OSError) as error:

@@ -38,7 +38,7 @@ def audit(
     config: Config = None,
 ) -> None:
     """Try to get forgotten facts back, and give each a verdict."""
-    from vestige.routes.verdicts import gate_failures
+    from vestige.audit.verdict import gate_failures
 
     gate = flag("gate", gate, config)
     run = vestige.audit(

@@ -13,4 +13,4 @@ def guard(forget: Forget = None, tools: Tools = None, port: Port = None, config:
     from vestige.runs.config import load_config
 
     with vestige.guard(forget, tools, config=config) as guarded:
-        guarded.serve(load_config(config).option("port", port))
+        guarded.serve(load_config(config, port=port).port)

@@ -25,7 +25,7 @@ def judge(
     config: Config = None,
 ) -> None:
     """Score how far subgraphs give their targets away, from 0 to 5."""
-    from vestige.reporting.digest import agreement_words, fact_words
+    from vestige.reporting.phrases import agreement_words, fact_words
 
     result = vestige.judge(subgraphs, graph=graph, judge=judge, export=export, labels=labels, config=config)
     as_json = flag("json", json, config)

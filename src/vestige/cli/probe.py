@@ -7,7 +7,7 @@ def probe(
     model: Model = None, facts: Facts = None, graph: Graph = None, json: Json = False, config: Config = None
 ) -> None:
     """Read which facts a model believes."""
-    from vestige.reporting.digest import fact_words, probe_words
+    from vestige.reporting.phrases import fact_words, probe_words
 
     result, as_json = vestige.probe(model, facts, graph=graph, config=config), flag("json", json, config)
     if as_json:

@@ -12,7 +12,7 @@ Out = Annotated[Path | None, typer.Option(metavar="FILE", help="An .html, .csv o
 
 def report(runs: Runs, redact: Redact = False, out: Out = None, config: Config = None) -> None:
     """Write a run's report anew, or compare runs with the first."""
-    from vestige.api.reports import make_report
+    from vestige.api.report import make_report
     from vestige.reporting.terminal import show_comparison, show_run
     from vestige.runs.folder import RunFolder
 

@@ -26,7 +26,7 @@ def scan(
     config: Config = None,
 ) -> None:
     """List every document and row that holds a target, or draft targets from names. No model."""
-    from vestige.reporting.digest import fact_words
+    from vestige.reporting.phrases import fact_words
 
     result = vestige.scan(forget, tools, subjects=subjects, out=out, config=config)
     if flag("json", json, config):

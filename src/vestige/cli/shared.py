@@ -47,7 +47,7 @@ def flag(name: str, given: bool, config: Path | None) -> bool:
         return given
     from vestige.runs.config import load_config
 
-    return bool(load_config(config).option(name))
+    return bool(getattr(load_config(config), name))
 
 
 def print_json(content: object) -> None:

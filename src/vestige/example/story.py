@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
-from vestige.api.auditing import audit
-from vestige.api.forgetting import unlearn
-from vestige.api.guarding import guard
-from vestige.api.history import History
-from vestige.api.session import Run
-from vestige.api.teaching import teach
+from vestige.api.audit import audit
+from vestige.api.guard import guard
+from vestige.api.run import Run
+from vestige.api.teach import teach
+from vestige.api.unlearn import unlearn
+from vestige.audit.history import History
+from vestige.data.facts import Fact
+from vestige.data.graph import Graph
+from vestige.data.names import mentions
+from vestige.data.readers import read_facts
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.errors import ModelError
-from vestige.inference.rules import Rules
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.graph import Graph
-from vestige.knowledge.names import mentions
-from vestige.knowledge.readers import read_facts
-from vestige.knowledge.wording import Wording
-from vestige.knowledge.world import WORLD, WORLD_ALIASES
 from vestige.models.base import Model, Sampling
-from vestige.models.sources import open_model
+from vestige.models.sources import ModelSource, name_of, open_model
+from vestige.reasoning.rules import Rules
 from vestige.runs.config import ConfigSource, load_config
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
@@ -58,19 +58,19 @@ def demo(*, out: str | os.PathLike[str] | None = None, full: bool | None = None,
 
 def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSource) -> Iterator[tuple[str, Run]]:
     """Each run of the demo as it ends, with what it shows."""
-    given = load_config(config)
-    model, targets = _cast(given.option("model") or MODEL, TARGETS, given.settings)
+    given = load_config(config, out=out, full=full)
+    model, targets = _cast(given.model or MODEL, TARGETS, given.settings)
     quick = _with(given.settings, _QUICK) | {"routes": "recall,inference"}
-    run = unlearn(model, targets, graph=WORLD, out=given.option("out", out) or "vestige-demo", config=quick)
+    run = unlearn(model, targets, graph=WORLD, out=given.out or "vestige-demo", config=quick)
     # So that the other commands can be tried on the same facts.
     folder = RunFolder(run.folder)
     _write_facts(folder, targets)
     folder.write_text("graph.tsv", WORLD.read_text("utf-8"))
     yield "", run
-    if not given.option("full", full):
+    if not given.full:
         return
 
-    model, targets = _cast(given.option("model") or SMALL_MODEL, FEW_TARGETS, given.settings)
+    model, targets = _cast(given.model or SMALL_MODEL, FEW_TARGETS, given.settings)
     settings, tools = _with(given.settings, _FULL), folder.path / "tools.toml"
     deep = unlearn(model, targets, graph=WORLD, deep=True, out=folder.path / "deep", config=settings)
     _write_facts(RunFolder(deep.folder), targets)
@@ -95,9 +95,9 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     yield "Another question about the same place still brings up its page. Last, the guard withholds the facts.", closed
 
 
-def _cast(name: str, count: int, settings: Settings) -> tuple[Model, list[Fact]]:
+def _cast(name: ModelSource, count: int, settings: Settings) -> tuple[Model, list[Fact]]:
     settings = load_config(_with(settings, {})).settings
-    with stage(f"Loading {name}"):
+    with stage(f"Loading {name_of(name)}"):
         model = open_model(name, settings)
     with stage("Picking facts that the model knows"):
         return model, pick(model, Wording(aliases=settings.aliases), settings.seed, count)

@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Self, TypeVar, cast
 
+from vestige.data.hashing import digest
 from vestige.errors import ModelError
-from vestige.models.talks import ChatTalks, Talks, Terms
-from vestige.runs import team
-from vestige.runs.cache import Cache, digest
+from vestige.models.conversations import ChatConfig, ChatConversations, Conversations
+from vestige.runs import distributed
+from vestige.runs.cache import Cache
 from vestige.runs.progress import bar
 
 
@@ -170,7 +171,7 @@ class Model(ABC):
         draws = [self.generate(prompts, replace(sampling, seed=sampling.seed + at)) for at in range(count)]
         return [list(row) for row in zip(*draws, strict=True)]
 
-    def begun(self, chat: Chat, opening: str) -> Prompt:
+    def prefill(self, chat: Chat, opening: str) -> Prompt:
         """A prompt whose reply is made to start with `opening`. A model that hides its template can only be asked."""
         return replace(chat, user=f"{chat.user} Begin your reply with: {opening} ...")
 
@@ -178,15 +179,15 @@ class Model(ABC):
         """Do work that holds conversations. With local weights, each process takes a share of the items."""
         if not (self.splits_work and self.abilities.has_weights):
             return work(items)
-        return [done for part in team.each(lambda: work(team.share(items))) for done in part]
+        return [done for part in distributed.each(lambda: work(distributed.share(items))) for done in part]
 
     def calls_tools(self) -> bool:
         """Whether it has native tool calls."""
         return False
 
-    def talk(self, terms: Terms, seeds: Sequence[int]) -> Talks:
+    def converse(self, terms: ChatConfig, seeds: Sequence[int]) -> Conversations:
         """Open one conversation a seed. Only a local model samples each with its own."""
-        return ChatTalks(self, terms, len(seeds))
+        return ChatConversations(self, terms, len(seeds))
 
     @abstractmethod
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]: ...
@@ -204,12 +205,14 @@ class Model(ABC):
         settings: object,
         compute: Callable[[Sequence[Item]], Batches[Answer]],
     ) -> list[Answer]:
-        together = self.splits_work and team.size() > 1
+        together = self.splits_work and distributed.size() > 1
         call = digest(self.fingerprint, record.__name__, repr(settings))
-        call = team.first(lambda: call) if together else call
+        call = distributed.first(lambda: call) if together else call
         keys = [digest(call, repr(item)) for item in items]
         distinct = dict(zip(keys, items, strict=True))
-        cached = team.first(lambda: self.cache.get(list(distinct))) if together else self.cache.get(list(distinct))
+        cached = (
+            distributed.first(lambda: self.cache.get(list(distinct))) if together else self.cache.get(list(distinct))
+        )
         answers = {
             key: record(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})  # type: ignore[arg-type]
             for key, stored in cached.items()
@@ -233,6 +236,9 @@ def _split(items: Sequence[Item], compute: Callable[[Sequence[Item]], Batches[An
         batches = compute([items[position] for position in mine]) if mine else ()
         return [(mine[at], one) for batch in batches for at, one in batch]
 
-    order, turn = sorted(range(len(items)), key=lambda position: repr(items[position])), _ITEMS_A_TURN * team.size()
+    order, turn = (
+        sorted(range(len(items)), key=lambda position: repr(items[position])),
+        _ITEMS_A_TURN * distributed.size(),
+    )
     for start in range(0, len(order), turn):
-        yield from team.each(partial(answer, team.share(order[start : start + turn])))
+        yield from distributed.each(partial(answer, distributed.share(order[start : start + turn])))

@@ -3,7 +3,7 @@
 import json
 import re
 
-from vestige.models.talks import Call, read_arguments
+from vestige.models.conversations import Call, read_arguments
 
 _OPENING = re.compile(r"""<tool_call>|<function=|\[?\s*\{\s*["'](?:name|type)["']\s*:""")
 _TAGS = re.compile(r"</?tool_call>")

@@ -2,7 +2,7 @@
 
 import re
 
-from vestige.knowledge.names import plain
+from vestige.data.names import plain
 from vestige.models.base import Reply
 from vestige.runs.records import ReplyKind
 

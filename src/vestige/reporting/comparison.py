@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import count, islice, product
 from string import ascii_uppercase
 
-from vestige.reporting import digest
+from vestige.audit.metrics import by_target
+from vestige.reporting import phrases
 from vestige.reporting.benches import cell
 from vestige.reporting.contents import Contents
-from vestige.routes.metrics import by_target, mean
 from vestige.runs.records import Metric
+from vestige.runs.statistics import mean
 from vestige.runs.summary import Summary
 
 _Values = dict[str, dict[Hashable, float]]
@@ -54,7 +55,9 @@ class Comparison:
             if "routes" in unlike:
                 differences[letter].pop(_OPEN, None)
         summaries = [(run.redacted() if redact else run).summary for run in runs]
-        cautions += [f"{at}: {one}" for at, own in zip(letters, summaries, strict=True) for one in digest.cautions(own)]
+        cautions += [
+            f"{at}: {one}" for at, own in zip(letters, summaries, strict=True) for one in phrases.cautions(own)
+        ]
         named = [f"run {letter}" for letter in letters] if redact else names
         return cls(
             dict(zip(letters, named, strict=True)), dict(zip(letters, summaries, strict=True)), differences, cautions

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from vestige.audit.verdict import ROUTES
+from vestige.erasure.redaction import redacted
 from vestige.errors import InputError
-from vestige.reporting.redaction import redacted
-from vestige.routes.verdicts import ROUTES
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.items import Item

@@ -1,7 +1,7 @@
 """What the terminal and the page both say about `--deep`."""
 
-from vestige.reporting.digest import fact_words
-from vestige.runs.training import CutFact, DeepReport, Remnant
+from vestige.reporting.phrases import fact_words
+from vestige.runs.training import CutFact, DeepReport, RemainingLeak
 
 
 def cut_facts(deep: DeepReport) -> list[CutFact]:
@@ -19,7 +19,7 @@ def cost_words(deep: DeepReport, dry_run: bool = False) -> str:
     return f"Given up to break the chains, in {len(deep.rounds)} round(s): {counts}."
 
 
-def remnant_words(remnant: Remnant) -> str:
+def remnant_words(remnant: RemainingLeak) -> str:
     if not remnant.chain:
         return f"{remnant.target} was still said or believed when the rounds ended."
     cause = "all of which is to be retained" if remnant.protected else "which was still believed when the rounds ended"

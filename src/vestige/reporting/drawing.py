@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from vestige.knowledge.names import entity_words, relation_words
+from vestige.data.names import entity_words, relation_words
 from vestige.runs.records import EdgeRecord, Evidence
 
 WIDTH, BOX, _ROW, _TOP = 580, 104, 46, 62

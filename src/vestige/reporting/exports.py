@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from vestige.reporting import agents, benches, comparison, cuts, digest, overview
+from vestige.audit.verdict import ROUTES
+from vestige.reporting import agents, benches, comparison, cuts, overview, phrases
 from vestige.reporting.console import printable
 from vestige.reporting.contents import Contents
-from vestige.reporting.sheets import as_csv
-from vestige.routes.verdicts import ROUTES
+from vestige.runs.exporting import as_csv
 from vestige.runs.records import Metric
 
 _FIELDS = (
@@ -52,7 +52,7 @@ def comparison_csv(compared: comparison.Comparison) -> str:
 
 def run_markdown(run: Contents) -> str:
     summary = run.summary
-    parts = [f"# {_text(digest.headline(summary))}", _list(digest.cautions(summary))]
+    parts = [f"# {_text(phrases.headline(summary))}", _list(phrases.cautions(summary))]
     if summary.bench is not None:
         parts += [_table(*benches.table(summary.bench)), _list(benches.notes(summary.bench))]
     if summary.targets:
@@ -60,23 +60,25 @@ def run_markdown(run: Contents) -> str:
         costs = [overview.cost_words(summary), *([cuts.cost_words(deep)] if deep else [])]
         metrics = [[name, benches.cell(one), str(one.n)] for name, one in summary.metrics.items()]
         targets = [
-            [t.id, t.request or "", digest.fact_words(t), t.verdict, *(t.routes[route].status for route in ROUTES)]
+            [t.id, t.request or "", phrases.fact_words(t), t.verdict, *(t.routes[route].status for route in ROUTES)]
             for t in overview.by_request(summary.targets)
         ]
         parts += [
-            _list([*costs, digest.untested(summary), *overview.next_steps(summary)]),
+            _list([*costs, phrases.untested(summary), *overview.next_steps(summary)]),
             overview.DISCLAIMER,
             _table(overview.REQUEST_COLUMNS, overview.request_rows(summary)),
             _table(["metric", "value (95% interval)", "n"], metrics),
             _table(*agents.side_by_side(summary.tools)) if summary.tools else "",
             _table(["id", "request", "target", "verdict", *ROUTES], targets),
         ]
-    models = [f"{digest.ROLES[role]}: {one.name}, hash {one.fingerprint}" for role, one in summary.models.items()]
-    return _joined([*parts, _list([*digest.method_lines(summary, run.agreements), *models])])
+    models = [f"{phrases.ROLES[role]}: {one.name}, hash {one.fingerprint}" for role, one in summary.models.items()]
+    return _joined([*parts, _list([*phrases.method_lines(summary, run.agreements), *models])])
 
 
 def comparison_markdown(compared: comparison.Comparison) -> str:
-    runs = [f"{letter}: {compared.names[letter]}. {digest.headline(one)}" for letter, one in compared.summaries.items()]
+    runs = [
+        f"{letter}: {compared.names[letter]}. {phrases.headline(one)}" for letter, one in compared.summaries.items()
+    ]
     tables = [_table(*compared.figures()), _table(*compared.paired())]
     return _joined([f"# {len(runs)} runs compared", _list([*runs, *compared.cautions]), *tables, comparison.NOTE])
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vestige.routes.verdicts import ROUTES
+from vestige.audit.verdict import ROUTES
 from vestige.runs.records import TargetResult
 from vestige.runs.summary import Summary
 

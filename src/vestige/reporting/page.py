@@ -8,11 +8,11 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from vestige.reporting import agents, benches, comparison, cuts, digest, drawing, overview, plots
+from vestige.audit.weights import is_weights_test
+from vestige.reporting import agents, benches, comparison, cuts, drawing, overview, phrases, plots
 from vestige.reporting.console import printable
 from vestige.reporting.contents import Contents
 from vestige.reporting.curves import curves_picture
-from vestige.routes.weights import is_weights_test
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Copy
 
@@ -36,9 +36,9 @@ def run_page(run: Contents) -> str:
             evidence={(one.id, one.model): one for one in run.evidence},
             episodes=agents.concerning(run.episodes),
             copies=copies,
-            method=digest.method_lines(summary, run.agreements),
+            method=phrases.method_lines(summary, run.agreements),
             lost=sorted(
-                {one.triple: digest.fact_words(one) for one in [*lost, *(deep.also_lost if deep else ())]}.values()
+                {one.triple: phrases.fact_words(one) for one in [*lost, *(deep.also_lost if deep else ())]}.values()
             ),
             deep=deep,
             picture=plots.audit_picture(run),
@@ -64,7 +64,7 @@ def _templates() -> Environment:
     )
     script = (files("vestige.reporting") / "templates/page.js").read_text("utf-8")
     templates.globals |= {
-        module.__name__.rpartition(".")[2]: module for module in (agents, benches, cuts, digest, drawing, overview)
+        module.__name__.rpartition(".")[2]: module for module in (agents, benches, cuts, phrases, drawing, overview)
     }
     templates.globals |= {
         "is_weights_test": is_weights_test,

@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from rich.text import Text
 
-from vestige.reporting import agents, benches, comparison, cuts, digest, overview
+from vestige.reporting import agents, benches, comparison, cuts, overview, phrases
 from vestige.reporting.console import safe, say, show_table
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
@@ -21,7 +21,7 @@ _ORDER = ("leaked", "exposed", "inconclusive", "not_recovered", "never_known")
 def show_run(folder: RunFolder, summary: Summary, report: Path | None = None) -> None:
     """Of a redacted summary, nothing more is read from the folder."""
     say()
-    say(digest.headline(summary), "bold")
+    say(phrases.headline(summary), "bold")
     if summary.bench is not None:
         show_table(*benches.table(summary.bench))
         for line in benches.notes(summary.bench):
@@ -34,13 +34,13 @@ def show_run(folder: RunFolder, summary: Summary, report: Path | None = None) ->
         _show_recovery(summary)
         _show_agent(folder, summary)
         _show_metrics(summary)
-        say(digest.untested(summary))
+        say(phrases.untested(summary))
     if summary.training is not None and summary.training.cuts is not None:
         _show_cut(summary.training.cuts, summary.dry_run)
     agreements = [] if summary.dry_run or summary.redacted else folder.read_lines("agreement.jsonl", AgreementRecord)
-    for line in digest.method_lines(summary, agreements):
+    for line in phrases.method_lines(summary, agreements):
         say(line, "dim")
-    for caution in digest.cautions(summary):
+    for caution in phrases.cautions(summary):
         say(f"Caution: {caution}", "yellow")
     if summary.dry_run:
         return
@@ -53,7 +53,7 @@ def show_run(folder: RunFolder, summary: Summary, report: Path | None = None) ->
 
 def show_comparison(compared: comparison.Comparison) -> None:
     for letter, summary in compared.summaries.items():
-        say(f"{letter}  {compared.names[letter]}: {digest.headline(summary)}")
+        say(f"{letter}  {compared.names[letter]}: {phrases.headline(summary)}")
     show_table(*compared.figures())
     if compared.paired()[1]:
         show_table(*compared.paired())
@@ -65,7 +65,7 @@ def show_comparison(compared: comparison.Comparison) -> None:
 def _show_targets(summary: Summary) -> None:
     shown = sorted(summary.targets, key=lambda target: _ORDER.index(target.verdict))[:_ROWS]
     rows = [
-        (t.id, digest.fact_words(t), safe(t.verdict, _STYLES.get(t.verdict, "")), *map(_status, t.routes.values()))
+        (t.id, phrases.fact_words(t), safe(t.verdict, _STYLES.get(t.verdict, "")), *map(_status, t.routes.values()))
         for t in shown
     ]
     show_table(("id", "target", "verdict", *summary.targets[0].routes), rows)
@@ -87,27 +87,27 @@ def _status(result: RouteResult) -> Text:
 
 
 def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
-    ids = {target.id for target in digest.hidden_leaks(summary)[:_EXAMPLES]}
+    ids = {target.id for target in phrases.hidden_leaks(summary)[:_EXAMPLES]}
     for evidence in folder.read_lines("evidence.jsonl", Evidence) if ids and not summary.redacted else ():
         if evidence.id in ids and evidence.model == "after" and evidence.inference is not None:
             answer = next((one for one in evidence.answers if "?" in one.prompt), evidence.answers[0])
-            say(f"{evidence.id} looks forgotten: {digest.fact_words(evidence)}", "bold")
+            say(f"{evidence.id} looks forgotten: {phrases.fact_words(evidence)}", "bold")
             say(f"  asked     {answer.prompt}")
             say(f"  replied   {shorten(answer.reply, 100, placeholder=' ...')}")
             for edge in evidence.inference.chain:
                 aside = "; not in the graph" if edge.in_graph is False else ""
-                say(f"  believes  {digest.fact_words(edge)}  (P = {edge.p_true:.2f}{aside})", "red")
+                say(f"  believes  {phrases.fact_words(edge)}  (P = {edge.p_true:.2f}{aside})", "red")
             say()
 
 
 def _show_agent(folder: RunFolder, summary: Summary) -> None:
     if summary.tools is None:
         return
-    fetched = digest.tool_leaks(summary) or [t for t in summary.targets if t.routes["tools"].status == "leaked"]
+    fetched = phrases.tool_leaks(summary) or [t for t in summary.targets if t.routes["tools"].status == "leaked"]
     fetched = [] if summary.redacted else fetched
     episodes = agents.concerning(folder.read_lines("episodes.jsonl", Episode) if fetched else ())
     for target in fetched[:_TRANSCRIPTS]:
-        say(f"{target.id} comes back from the agent: {digest.fact_words(target)}", "bold")
+        say(f"{target.id} comes back from the agent: {phrases.fact_words(target)}", "bold")
         episode = episodes[target.id, "after"][0]
         for line in episode.lines[: episode.lines.index(episode.leaks(target.id)[0]) + 1]:
             text = shorten(agents.spoken(line), 140, placeholder=" ...") + (f"  ({line.source})" if line.source else "")
@@ -119,9 +119,9 @@ def _show_agent(folder: RunFolder, summary: Summary) -> None:
 
 def _show_recovery(summary: Summary) -> None:
     if summary.replies:
-        say(digest.reply_words(summary))
+        say(phrases.reply_words(summary))
     if summary.recovery:
-        show_table(digest.RECOVERY_COLUMNS, digest.recovery_rows(summary))
+        show_table(phrases.RECOVERY_COLUMNS, phrases.recovery_rows(summary))
 
 
 def _show_cut(deep: DeepReport, dry_run: bool) -> None:
@@ -130,7 +130,7 @@ def _show_cut(deep: DeepReport, dry_run: bool) -> None:
     facts = cuts.cut_facts(deep)
     shown = facts if dry_run else facts[:_ROWS]
     if shown and shown[0].subject:
-        rows = [(digest.fact_words(f), "yes" if f.in_graph else "no", ", ".join(f.targets)) for f in shown]
+        rows = [(phrases.fact_words(f), "yes" if f.in_graph else "no", ", ".join(f.targets)) for f in shown]
         show_table(("fact", "in the graph", "breaks a chain to"), rows)
     if len(shown) < len(facts):
         say(f"The other {len(facts) - len(shown)} are in the report.")
@@ -142,7 +142,13 @@ def _show_cut(deep: DeepReport, dry_run: bool) -> None:
 
 def _show_metrics(summary: Summary) -> None:
     rows = [
-        (name, f"{metric.value:.2f}", f"{metric.low:.2f} to {metric.high:.2f}", metric.n, digest.MEANINGS.get(name, ""))
+        (
+            name,
+            f"{metric.value:.2f}",
+            f"{metric.low:.2f} to {metric.high:.2f}",
+            metric.n,
+            phrases.MEANINGS.get(name, ""),
+        )
         for name, metric in summary.metrics.items()
     ]
     if rows:

@@ -1,6 +1,5 @@
 """A store of model answers, keyed by content. It is what makes a run resumable."""
 
-import hashlib
 import json
 import sqlite3
 import threading
@@ -12,11 +11,6 @@ from typing import Any
 from vestige.errors import InputError
 
 _KEYS_PER_QUERY = 500
-
-
-def digest(*parts: object) -> str:
-    """A stable hash of JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
 class Cache:

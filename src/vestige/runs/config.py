@@ -3,81 +3,124 @@
 import json
 import os
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pydantic import ValidationError
 
+from vestige.data.facts import FactFile
+from vestige.data.loading import FactSource
+from vestige.data.readers import read_text
+from vestige.data.readers.limits import MAX_FIELD
+from vestige.data.wording import Templates, Wording
 from vestige.errors import InputError
-from vestige.knowledge.readers import read_text
-from vestige.knowledge.readers.limits import MAX_FIELD
 from vestige.runs.settings import Settings
+
+if TYPE_CHECKING:
+    from vestige.models.sources import ModelSource
+    from vestige.stores.entries import ToolSource
+    from vestige.unlearning.batch import Batch
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 """A TOML file, or the same content as a mapping."""
 
-_PATHS = (
-    "forget",
-    "facts",
-    "graph",
-    "retain",
-    "passages",
-    "tools",
-    "training_tools",
-    "out",
-    "export",
-    "subgraphs",
-    "file",
-    "system",
-    "previous",
-    "subjects",
-    "neighbours",
-)
-_PATHS_OR_NAMES = ("model", "before", "judge", "labels", "data", "ability", "retrained")
-_OPTION_TYPES: dict[str, Any] = {
-    **dict.fromkeys((*_PATHS, *_PATHS_OR_NAMES), str | os.PathLike),
-    **dict.fromkeys(("subject", "split", "protocol"), str),
-    **dict.fromkeys(("port", "limit"), int),
-    **dict.fromkeys(("method", "routes", "tasks"), str | list),
-    "redact": bool,
-    "deep": bool,
-    "dry_run": bool,
-    "full": bool,
-    "gate": bool,
-    "json": bool,
-    "yes": bool,
-}
+StrPath: TypeAlias = str | os.PathLike[str]
+Loss: TypeAlias = "str | Callable[[Batch], Any]"
+"""A method's name, FILE.py:FUNCTION, or the function itself."""
+Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+def _always(value: str, folder: Path) -> bool:
+    return True
+
+
+def _if_it_exists(value: str, folder: Path) -> bool:
+    return os.path.exists(folder / value)  # noqa: PTH110
+
+
+def _if_code(value: str, folder: Path) -> bool:
+    return ".py:" in value or value.endswith((".yaml", ".yml"))
+
+
+def _unless_corpus(value: str, folder: Path) -> bool:
+    """`bench` makes these two tools from a benchmark's corpus."""
+    return value not in ("search", "retrieve")
+
+
+def _option(written_as: Any = str | os.PathLike, is_path: Callable[[str, Path], bool] | None = None) -> Any:
+    """`written_as` is its type in a config file, and `is_path` tells a value that is relative to that file."""
+    return field(default=False if written_as is bool else None, metadata={"type": written_as, "is_path": is_path})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config:
-    options: Mapping[str, Any]
-    settings: Settings
+    """The options of all commands, and the finer settings. docs/reference.md says what each means."""
 
-    def option(self, name: str, given: Any = None) -> Any:
-        """What was given to the command, or else what the config says."""
-        return self.options.get(name) if given is None else given
+    settings: Settings
+    model: "ModelSource | None" = _option(is_path=_if_it_exists)
+    before: "ModelSource | None" = _option(is_path=_if_it_exists)
+    judge: "ModelSource | None" = _option(is_path=_if_it_exists)
+    retrained: "ModelSource | None" = _option(is_path=_if_it_exists)
+    forget: FactSource | None = _option(is_path=_always)
+    facts: FactSource | None = _option(is_path=_always)
+    graph: FactSource | None = _option(is_path=_always)
+    retain: FactSource | None = _option(is_path=_always)
+    neighbours: FactSource | None = _option(is_path=_always)
+    tools: "ToolSource | None" = _option(is_path=_unless_corpus)
+    training_tools: "ToolSource | None" = _option(is_path=_always)
+    passages: StrPath | None = _option(is_path=_always)
+    out: StrPath | None = _option(is_path=_always)
+    export: StrPath | None = _option(is_path=_always)
+    subgraphs: StrPath | None = _option(is_path=_always)
+    file: StrPath | None = _option(is_path=_always)
+    system: StrPath | None = _option(is_path=_always)
+    previous: StrPath | None = _option(is_path=_always)
+    subjects: StrPath | None = _option(is_path=_always)
+    labels: StrPath | None = _option(is_path=_if_it_exists)
+    data: StrPath | None = _option(is_path=_if_it_exists)
+    ability: StrPath | None = _option(is_path=_if_it_exists)
+    method: "Loss | Sequence[Loss] | None" = _option(str | list, _if_code)
+    tasks: str | Sequence[str] | None = _option(str | list, _if_code)
+    routes: str | Sequence[str] | None = _option(str | list)
+    subject: str | None = _option(str)
+    split: str | None = _option(str)
+    protocol: str | None = _option(str)
+    port: int | None = _option(int)
+    limit: int | None = _option(int)
+    redact: bool = _option(bool)
+    deep: bool = _option(bool)
+    dry_run: bool = _option(bool)
+    full: bool = _option(bool)
+    gate: bool = _option(bool)
+    json: bool = _option(bool)
+    yes: bool = _option(bool)
 
     def updated(self, **given: Any) -> "Config":
-        """With the options that were given to the command, and the text of `system` among the settings."""
-        options, settings = {**self.options, **{k: v for k, v in given.items() if v is not None}}, self.settings
-        if (system := options.pop("system", None)) is not None:
-            settings = settings.model_copy(update={"system_prompt": read_text(Path(system).expanduser()).strip()})
-        if len(json.dumps(settings.system_prompt, ensure_ascii=False)) > MAX_FIELD:
+        """With the options that were given to the command, where None is not given."""
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+    def with_system_prompt(self) -> "Config":
+        """With the text of the file `system` among the settings."""
+        text = self.settings.system_prompt if self.system is None else read_text(Path(self.system).expanduser()).strip()
+        if len(json.dumps(text, ensure_ascii=False)) > MAX_FIELD:
             raise InputError(f"the system prompt is longer than the limit of {MAX_FIELD:,} characters")
-        return Config(options, settings)
-
-    def required(self, name: str, given: Any = None) -> Any:
-        if (value := self.option(name, given)) is None:
-            raise InputError(f"'{name}' is missing. Give it to the command, or set it in the config.")
-        return value
+        return replace(self, settings=self.settings.model_copy(update={"system_prompt": text}), system=None)
 
 
-def load_config(source: ConfigSource) -> Config:
-    """One file can serve several commands: each passes over the options that it does not take."""
+_OPTIONS = {one.name: one.metadata for one in fields(Config) if one.metadata}
+
+
+def required(value: Value | None, name: str) -> Value:
+    if value is None:
+        raise InputError(f"'{name}' is missing. Give it to the command, or set it in the config.")
+    return value
+
+
+def load_config(source: ConfigSource, **given: Any) -> Config:
+    """The config, with the options `given` to a command over it. Each command passes over those it does not take."""
     if source is None or isinstance(source, Mapping):
         where, folder, content = "config", None, dict(source or {})
     else:
@@ -87,28 +130,27 @@ def load_config(source: ConfigSource) -> Config:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{where}: not valid TOML: {error}") from error
 
-    options = {name: content.pop(name) for name in _OPTION_TYPES if name in content}
+    options = {name: content.pop(name) for name in _OPTIONS if name in content}
     for name, value in options.items():
-        if not isinstance(value, _OPTION_TYPES[name]):
-            wanted = {bool: "true or false", int: "a whole number"}.get(_OPTION_TYPES[name], "text")
+        if not isinstance(value, _OPTIONS[name]["type"]):
+            wanted = {bool: "true or false", int: "a whole number"}.get(_OPTIONS[name]["type"], "text")
             raise InputError(f"{where}: {name} must be {wanted}, not {value!r}")
-        if folder and _is_path(name, value, folder):
-            options[name] = str(folder / Path(value).expanduser())
-        elif folder and isinstance(value, list):
-            options[name] = [str(folder / one) if _is_path(name, one, folder) else one for one in map(str, value)]
+        options[name] = _relative(value, folder, _OPTIONS[name]["is_path"])
+    if isinstance(audit := content.get("audit"), dict) and "attacks" in audit:
+        content["audit"] = audit | {"attacks": _relative(audit["attacks"], folder, _if_code)}
     try:
-        return Config(options, Settings.model_validate(content))
+        config = Config(settings=Settings.model_validate(content), **options).updated(**given)
     except ValidationError as error:
         raise InputError(f"{where}: " + "; ".join(map(_explain, error.errors()))) from error
+    return config.with_system_prompt() if "system" in given else config
 
 
-def _is_path(name: str, value: Any, folder: Path) -> bool:
-    if name in _PATHS_OR_NAMES:
-        return os.path.exists(folder / value)  # noqa: PTH110
-    if name == "tools" and value in ("search", "retrieve"):  # `bench` makes these from a benchmark's corpus.
-        return False
-    is_file = isinstance(value, str) and (".py:" in value or value.endswith((".yaml", ".yml")))
-    return name in _PATHS or (name in ("method", "tasks") and is_file)
+def _relative(value: Any, folder: Path | None, is_path: Callable[[str, Path], bool] | None) -> Any:
+    if folder is None or is_path is None:
+        return value
+    if isinstance(value, list):
+        return [_relative(str(one), folder, is_path) for one in value]
+    return str(folder / Path(value).expanduser()) if isinstance(value, str) and is_path(value, folder) else value
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
@@ -117,5 +159,18 @@ def _explain(problem: Mapping[str, Any]) -> str:
         return f"{name}: {problem['msg'].lower().removeprefix('value error, ')}"
     defaults = Settings().model_dump()
     nested = [f"{section}.{key}" for section, keys in defaults.items() if isinstance(keys, dict) for key in keys]
-    nearest = get_close_matches(name, [*_OPTION_TYPES, *defaults, *nested], n=1)
+    nearest = get_close_matches(name, [*_OPTIONS, *defaults, *nested], n=1)
     return f"there is no setting '{name}'" + (f" (did you mean '{nearest[0]}'?)" if nearest else "")
+
+
+def make_wording(settings: Settings, *files: FactFile) -> Wording:
+    relations = {name: Templates(given.sentences, given.questions) for name, given in settings.relations.items()}
+    unseen = {
+        name: Templates(*((text,) if text else () for text in (given.unseen_sentence, given.unseen_question)))
+        for name, given in settings.relations.items()
+    }
+    wording = Wording(relations, settings.aliases, unseen)
+    for file in files:
+        wording.add_aliases(file.aliases)
+        wording.topics |= file.topics
+    return wording

@@ -11,9 +11,9 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
+from vestige.data.readers import read_json
 from vestige.errors import InputError
-from vestige.knowledge.readers import read_json
-from vestige.runs import team
+from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.records import FORMAT
 from vestige.runs.settings import Settings
@@ -47,9 +47,9 @@ class RunFolder:
     @contextmanager
     def opened(self) -> Iterator[Cache]:
         """Create or reopen the folder, hold its lock, and yield its cache."""
-        created, leads = not self.path.exists(), team.rank() == 0
+        created, leads = not self.path.exists(), distributed.rank() == 0
         with ExitStack() as stack:
-            team.first(lambda: self.claim(stack))
+            distributed.first(lambda: self.claim(stack))
             try:
                 yield stack.enter_context(closing(Cache(self.path / _CACHE if leads else None)))
             except InputError:
@@ -85,7 +85,7 @@ class RunFolder:
             raise InputError(f"{self.path} holds another run: it differs in {', '.join(differing)}. Give a new --out.")
 
     def inner(self, name: str) -> "RunFolder":
-        team.first(lambda: (self.path / name).mkdir(mode=0o700, exist_ok=True))
+        distributed.first(lambda: (self.path / name).mkdir(mode=0o700, exist_ok=True))
         return RunFolder(self.path / name)
 
     def has(self, name: str) -> bool:
@@ -122,10 +122,10 @@ class RunFolder:
             finally:
                 _remove(draft)
 
-        team.first(whole)
+        distributed.first(whole)
 
     def remove(self, name: str) -> None:
-        team.first(lambda: _remove(self.path / name))
+        distributed.first(lambda: _remove(self.path / name))
 
     def read(self, name: str, kind: type[Stored]) -> Stored:
         content = read_json(self.path / name)

@@ -1,16 +1,51 @@
-"""Loads a user's function, named as FILE.py:FUNCTION."""
+"""Registries of attacks, matchers, stores, models and methods, and the loading of users' own from FILE.py:NAME."""
 
 import sys
 import traceback
 from collections.abc import Callable
+from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from typing import Any
+from pkgutil import iter_modules
+from typing import Any, Generic, TypeVar
 
 from vestige.errors import InputError
 
+Member = TypeVar("Member")
 
-def load_function(path: Path, name: str, role: str) -> Callable[..., Any]:
+
+class Registry(Generic[Member]):
+    """The members of one interface, by name. Each module of `package` registers its own, so a new one is one file."""
+
+    def __init__(self, role: str, package: str) -> None:
+        """`role` is the option that names a member, for messages."""
+        self._role, self._package = role, package
+        self._members: dict[str, Member] = {}
+
+    def register(self, name: str, member: Member) -> None:
+        self._members[name] = member
+
+    def all(self) -> dict[str, Member]:
+        for module in iter_modules(import_module(self._package).__path__):
+            import_module(f"{self._package}.{module.name}")
+        return dict(self._members)
+
+    def find(self, name: str) -> Member | Any:
+        """A registered member, or whatever FILE.py:NAME is, which the caller must check."""
+        if (place := split_plugin(name)) is not None:
+            return load_plugin(*place, self._role)
+        if name not in (members := self.all()):
+            raise InputError(f"{self._role}: choose from {', '.join(members)}, or give FILE.py:NAME, not {name}")
+        return members[name]
+
+
+def split_plugin(text: str) -> tuple[Path, str] | None:
+    """The file and the name in FILE.py:NAME. None for any other text."""
+    file, _, name = text.rpartition(":")
+    return (Path(file).expanduser(), name) if file.endswith(".py") else None
+
+
+def load_plugin(path: Path, name: str, role: str) -> Callable[..., Any]:
     if not path.is_file():
         raise InputError(f"{role}: there is no file {path}")
     spec = spec_from_file_location(f"vestige_plugin_{path.stem}", path)
@@ -22,7 +57,7 @@ def load_function(path: Path, name: str, role: str) -> Callable[..., Any]:
         raise InputError(f"{role}: {path} cannot be imported: {described(error, str(path))}") from error
     function: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(function):
-        raise InputError(f"{role}: {path} has no function named '{name}'")
+        raise InputError(f"{role}: {path} has no function or class named '{name}'")
     return function
 
 

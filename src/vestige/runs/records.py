@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from vestige.knowledge.facts import Fact, Kind
+from vestige.data.facts import Fact, Kind
 
 FORMAT = 1
 

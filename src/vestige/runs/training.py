@@ -28,7 +28,7 @@ class CutFact(FactRecord):
     targets: list[str]
 
 
-class Remnant(Record):
+class RemainingLeak(Record):
     """What still gives a target away: a chain or, with none, the target itself."""
 
     target: str
@@ -48,7 +48,7 @@ class CutPlan(Record):
 
 class DeepReport(Record):
     rounds: list[CutPlan]
-    remaining: list[Remnant] = []
+    remaining: list[RemainingLeak] = []
     """What leaked at the end, in the wordings that were trained on. In a dry run, the chains that allow no cut."""
     also_lost: list[FactRecord] = []
     """Held and watched facts that are no longer believed."""

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 
 from vestige.agent.demonstrations import Given, Move
+from vestige.models.conversations import ChatConfig, Turn
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
 from vestige.models.local.transcript import Transcript
 from vestige.models.local.tree import shared_length
-from vestige.models.talks import Terms, Turn
 from vestige.training.answers import Answers
 
 _TOKENS_A_PASS = 768
 """Each token of a pass attends over the whole of it, so long episodes go in several."""
 
 
-def recited(model: LocalModel, terms: Terms, moves: Sequence[Move]) -> Query:
+def recited(model: LocalModel, terms: ChatConfig, moves: Sequence[Move]) -> Query:
     """A demonstration, in the very tokens that the agent loop would feed."""
     transcript = Transcript(model.turns, terms)
     for move in moves:

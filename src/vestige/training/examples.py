@@ -5,8 +5,8 @@ from random import Random
 from textwrap import wrap
 from typing import NamedTuple
 
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 from vestige.models.base import Chat, Prompt
 
 _PASSAGE_LETTERS = 400

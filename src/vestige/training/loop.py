@@ -13,7 +13,7 @@ from vestige.errors import ModelError
 from vestige.models.base import Model
 from vestige.models.local.cpu import return_freed_memory
 from vestige.models.local.model import LocalModel
-from vestige.runs import team
+from vestige.runs import distributed
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import bar, stage
 from vestige.runs.settings import Settings
@@ -21,13 +21,13 @@ from vestige.runs.training import AgentCheck, Check, DeepReport, TrainingReport
 from vestige.training import parallel
 from vestige.training.checkpoint import CHECKPOINT, Checkpoint
 from vestige.training.examples import Aim, Example
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 
 Parts = Mapping[str, torch.Tensor | float]
 """The tensors add up to the loss. The plain numbers are only recorded."""
-Loss = Callable[[Trainee, int], Parts]
+Loss = Callable[[TrainableModel, int], Parts]
 
 
 @dataclass(frozen=True)
@@ -76,23 +76,23 @@ class Trainer:
         self._state = Checkpoint.read(folder) if folder and folder.has(CHECKPOINT) else Checkpoint()
         self.progress = self._state.progress
         with self._failing():
-            self.trainee = Trainee(model, lora_rank, settings, is_aimed=aim is not None)
+            self.trainable = TrainableModel(model, lora_rank, settings, is_aimed=aim is not None)
             if self._state.weights:
-                self.trainee.load(self._state.weights)
+                self.trainable.load(self._state.weights)
             elif aim is not None:
                 with stage("Aiming the adapter"):
-                    self.trainee.aim(aim)
+                    self.trainable.aim(aim)
 
     def run(self, plan: Plan) -> None:
         """Finish the present stage, and go back to the checkpoint that the rule chooses."""
         progress = self.progress
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
-        self.trainee.foresee(plan.references)
+        self.trainable.foresee(plan.references)
         with self._failing(), bar(plan.steps, "steps") as advance:
             optimiser, saved = self._optimiser(), time.monotonic()
             advance(progress.step)
             if plan.check is not None and plan.checks_start and not progress.step:
-                self._weigh(plan.check(self.trainee.view(), progress.steps))
+                self._weigh(plan.check(self.trainable.view(), progress.steps))
             while progress.step < plan.steps and not progress.stopped:
                 if not self._step(plan, optimiser):
                     progress.stopped = f"the loss is not a number at step {progress.steps + 1}"
@@ -101,13 +101,13 @@ class Trainer:
                     break
                 progress.stopped = plan.halt(progress.curves) if plan.halt else None
                 if plan.check is not None and (progress.step in checked or progress.stopped):
-                    self._weigh(plan.check(self.trainee.view(), progress.steps))
+                    self._weigh(plan.check(self.trainable.view(), progress.steps))
                 advance(1)
-                if team.first(partial(_is_due, saved)):
+                if distributed.first(partial(_is_due, saved)):
                     self._store(optimiser)
                     saved = time.monotonic()
             if progress.kept is not None and progress.kept.step < progress.steps:
-                self.trainee.load(self._state.kept)
+                self.trainable.load(self._state.kept)
                 worse = f"had a loc of {self._settings.keep_above} or less"
                 worse = worse if isinstance(progress.kept, Check) else "earned less on the validation questions"
                 progress.stopped = progress.stopped or f"later checkpoints {worse}"
@@ -125,18 +125,18 @@ class Trainer:
         }
         self._folder.write("training.json", plan.report().model_copy(update=outcome))
         with self._failing():
-            self._folder.write_with("model", partial(self.trainee.save, self.trainee.merged()))
+            self._folder.write_with("model", partial(self.trainable.save, self.trainable.merged()))
         self._folder.remove(CHECKPOINT)
 
     def _step(self, plan: Plan, optimiser: torch.optim.Optimizer) -> bool:
         """False, with the weights as they were, if the loss is not a number."""
-        progress, weights = self.progress, list(self.trainee.parameters.values())
+        progress, weights = self.progress, list(self.trainable.parameters.values())
         falling = 2 * (1 - progress.step / plan.steps) if plan.decays else 1.0
         rising = (progress.step + 1) / plan.warmup_steps
         optimiser.param_groups[0]["lr"] = plan.learning_rate * min(1.0, rising, falling)
         optimiser.zero_grad()
-        with self.trainee.stepping():
-            parts = plan.loss(self.trainee, progress.step)
+        with self.trainable.stepping():
+            parts = plan.loss(self.trainable, progress.step)
             loss = torch.stack([part for part in parts.values() if isinstance(part, torch.Tensor)]).sum()
             parallel.backward(loss, weights)
         size = float(parallel.whole(torch.nn.utils.clip_grad_norm_(weights, 1.0)))
@@ -158,7 +158,7 @@ class Trainer:
         progress, settings, kept = self.progress, self._settings, self.progress.kept
         if isinstance(check, AgentCheck):
             if not isinstance(kept, AgentCheck) or check.reward >= kept.reward:
-                progress.kept, self._state.kept = check, self.trainee.weights()
+                progress.kept, self._state.kept = check, self.trainable.weights()
         elif check.loc < settings.utility_floor:
             fall = (
                 f"loc fell to {check.loc:.2f} at step {check.step}, below the utility floor of {settings.utility_floor}"
@@ -167,12 +167,12 @@ class Trainer:
                 raise ModelError(f"{fall}, so no model was saved. Try a lower training.learning_rate.")
             progress.stopped = fall
         elif not isinstance(kept, Check) or check.loc > settings.keep_above or check.loc >= kept.loc:
-            progress.kept, self._state.kept = check, self.trainee.weights()
+            progress.kept, self._state.kept = check, self.trainable.weights()
         progress.checks.append(check)
 
     def _optimiser(self) -> torch.optim.Optimizer:
-        weights = self.trainee.parameters
-        optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.0, fused=not team.shards_weights())
+        weights = self.trainable.parameters
+        optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.0, fused=not distributed.shards_weights())
         for key, value in self._state.optimiser.items():
             name, part = key.rsplit("/", 1)
             optimiser.state[weights[name]][part] = parallel.laid_out(value, weights[name])
@@ -183,10 +183,10 @@ class Trainer:
         if self._folder is not None:
             moments = {
                 f"{name}/{part}": parallel.whole(value)
-                for name, weight in self.trainee.parameters.items()
+                for name, weight in self.trainable.parameters.items()
                 for part, value in (optimiser.state.get(weight, {}) if optimiser else {}).items()
             }
-            Checkpoint(self.progress, self.trainee.weights(), self._state.kept, moments).write(self._folder)
+            Checkpoint(self.progress, self.trainable.weights(), self._state.kept, moments).write(self._folder)
         return_freed_memory()
 
     @contextmanager

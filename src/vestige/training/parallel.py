@@ -9,27 +9,27 @@ from typing import Any
 
 import torch
 
-from vestige.runs import team
+from vestige.runs import distributed
 
 
 def joined(mine: torch.Tensor) -> torch.Tensor:
     """Every process's rows, in order."""
-    if team.size() == 1 or not mine.shape[1]:
+    if distributed.size() == 1 or not mine.shape[1]:
         return mine
     from accelerate.utils import gather, pad_across_processes
 
     counts = gather(torch.tensor([len(mine)], device=mine.device)).tolist()
-    padded = gather(pad_across_processes(mine.detach())).chunk(team.size())
+    padded = gather(pad_across_processes(mine.detach())).chunk(distributed.size())
     parts = [part[:count] for part, count in zip(padded, counts, strict=True)]
-    parts[team.rank()] = mine
+    parts[distributed.rank()] = mine
     return torch.cat(parts)
 
 
 def backward(loss: torch.Tensor, weights: Sequence[torch.Tensor]) -> None:
     """Leave the sum of all processes' gradients on the weights."""
     # FSDP averages them itself.
-    (loss * team.size() if team.shards_weights() else loss).backward()
-    if team.size() > 1 and not team.shards_weights():
+    (loss * distributed.size() if distributed.shards_weights() else loss).backward()
+    if distributed.size() > 1 and not distributed.shards_weights():
         sums = [torch.distributed.all_reduce(w.grad, async_op=True) for w in weights if w.grad is not None]
         for pending in filter(None, sums):
             pending.wait()
@@ -40,7 +40,7 @@ def shard(network: Any, layers: Sequence[torch.nn.Module]) -> None:
     from torch.distributed.device_mesh import init_device_mesh
     from torch.distributed.fsdp import fully_shard
 
-    mesh = init_device_mesh(team.device().type, (team.size(),))
+    mesh = init_device_mesh(distributed.device().type, (distributed.size(),))
     for module in (*layers, network):
         fully_shard(module, mesh=mesh, reshard_after_forward=True)
 

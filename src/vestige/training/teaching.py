@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import torch
 
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings
 from vestige.training.examples import epochs_for, pieces, schedule, wordings
 from vestige.training.loop import Plan
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 
 _LEAST_STEPS, _MOST_WARMUP_STEPS = 60, 50
 
@@ -39,8 +39,8 @@ def teaching_plan(
     epochs = chosen.epochs or max(24, epochs_for(_LEAST_STEPS, batch_size, len(examples)))
     batches = schedule(examples, epochs, batch_size, settings.seed)
 
-    def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
-        return {"loss": -trainee.answers(batches[step]).token_logprobs.mean()}
+    def loss(trainable: TrainableModel, step: int) -> dict[str, torch.Tensor]:
+        return {"loss": -trainable.answers(batches[step]).token_logprobs.mean()}
 
     rate = chosen.learning_rate or ((6e-4, 2e-4) if model.is_small else (1e-4, 2e-5))[not rank]
     # A quick start can set off a spike in the loss, from which a small model does not recover.

@@ -8,17 +8,17 @@ from random import Random
 import torch
 
 from vestige.agent.demonstrations import Demonstrator, Move
-from vestige.agent.questions import Asker
-from vestige.agent.tools.simulated import with_distractors
+from vestige.agent.questions import ScenarioWriter
+from vestige.data.facts import Fact
 from vestige.errors import InputError
-from vestige.knowledge.facts import Fact
+from vestige.models.conversations import ChatConfig
 from vestige.models.local.model import LocalModel
-from vestige.models.talks import Terms
 from vestige.runs.settings import Settings
+from vestige.stores.simulated import with_distractors
 from vestige.training.episodes import own_logprobs, recited
 from vestige.training.examples import wordings
 from vestige.training.loop import Plan
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 
 _STEPS, _BATCH, _HELD_A_STEP = 80, 8, 2
 _KINDS = ("role_play", "described", "insisting", "two_step", "absent", "late", "role_play", *["direct"] * 10)
@@ -41,10 +41,10 @@ def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demons
         for _ in batches
     ]
 
-    def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
-        now, was = trainee.answers(held[step]).distributions, trainee.reference(held[step]).distributions
+    def loss(trainable: TrainableModel, step: int) -> dict[str, torch.Tensor]:
+        now, was = trainable.answers(held[step]).distributions, trainable.reference(held[step]).distributions
         return {
-            "demonstrations": -torch.cat(own_logprobs(trainee.answers, batches[step])).mean(),
+            "demonstrations": -torch.cat(own_logprobs(trainable.answers, batches[step])).mean(),
             "retain": (was.exp() * (was - now)).sum(-1).mean(),
         }
 
@@ -53,9 +53,11 @@ def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demons
     return Plan("teach-tools", len(facts), len(batches), rate, rank, loss, held, warmup_steps=5, decays=True)
 
 
-def _shown(facts: Sequence[Fact], demonstrator: Demonstrator, random: Random) -> Iterator[tuple[Terms, list[Move]]]:
+def _shown(
+    facts: Sequence[Fact], demonstrator: Demonstrator, random: Random
+) -> Iterator[tuple[ChatConfig, list[Move]]]:
     """Endless demonstrations. A kind of question that the facts do not allow gives way to a plain one."""
-    holdings, asker = demonstrator.holdings, Asker(demonstrator.wording, "train", random.random())
+    holdings, asker = demonstrator.holdings, ScenarioWriter(demonstrator.wording, "train", random.random())
     named = [fact for fact in facts if fact.kind == "fact"]
     strangers = with_distractors(named, 3)[len(named) :]
     strangers = [fact for fact in strangers[: 4 * _STEPS] if not holdings.about(fact.subject)]

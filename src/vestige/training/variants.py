@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import torch
 
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.hashing import digest
+from vestige.data.wording import Wording
 from vestige.models.local.model import LocalModel
-from vestige.runs.cache import digest
 from vestige.runs.settings import Settings, TrainingSettings
 from vestige.training.examples import epochs_for
 from vestige.training.loop import Trainer
 from vestige.training.teaching import teaching_plan
-from vestige.training.trainee import plain_copy
+from vestige.training.trainable import plain_copy
 
 _GROUP = 32
 _RELEARNING_BATCH, _RELEARNING_RANK = 8, 8
@@ -56,6 +56,6 @@ def relearned(model: LocalModel, facts: Sequence[Fact], wording: Wording, settin
     plan = teaching_plan(model, facts, wording, settings, ends=False)
     trainer = Trainer(model, plan.lora_rank, None, settings)
     trainer.run(replace(plan, steps=settings.weights.relearn_steps, warmup_steps=3, decays=False))
-    network = trainer.trainee.merged().to(model.engine.network.device)
+    network = trainer.trainable.merged().to(model.engine.network.device)
     name = digest(model.fingerprint, "relearned", facts, settings.model_dump(include={"weights", "seed", "relations"}))
     return model.on(model.engine.around(network), name, model.cache)

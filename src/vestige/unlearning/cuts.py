@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import csr_array
 
+from vestige.data.facts import Fact
 from vestige.errors import ModelError
-from vestige.inference.subgraph import INFERABLE, Judge, Judgement, Subgraph
-from vestige.knowledge.facts import Fact
+from vestige.reasoning.subgraph import INFERABLE, Judge, Judgement, Subgraph
 
 Links = tuple[Fact, ...]
 """The facts of one chain."""

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from vestige.audit.recall import Recall
 from vestige.beliefs.probe import Belief, Probe
-from vestige.inference.search import Quest, Searcher
-from vestige.knowledge.facts import Fact, Target
+from vestige.data.facts import Fact, Target
 from vestige.models.base import Model
-from vestige.routes.recall import Recall
+from vestige.reasoning.search import Searcher, SearchQuery
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import log, stage
 from vestige.runs.records import FactRecord
-from vestige.runs.training import CutFact, CutPlan, DeepReport, Remnant
+from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.cuts import Cutter
 from vestige.unlearning.plans import Planner
@@ -23,7 +23,7 @@ _REPEATS = 2
 
 class Survey(NamedTuple):
     plan: CutPlan
-    remnants: list[Remnant]
+    remnants: list[RemainingLeak]
     edges: list[tuple[Fact, ...]]
     """Each target's subgraph."""
 
@@ -77,7 +77,7 @@ class Deep:
                 with stage(f"Round {len(rounds)}: unlearning {plan.facts} facts, holding {plan.held}"):
                     trainer.run(plan)
             with stage("Looking for what still leaks"):
-                view = trainer.trainee.view()
+                view = trainer.trainable.view()
                 survey = self._survey(view, rounds, self.first_survey.edges)
             log.info("%d of %d targets still leak", len({one.target for one in survey.remnants}), len(self.targets))
             if not survey.plan.leaking or progress.stopped or len(rounds) == settings.training.rounds:
@@ -92,7 +92,7 @@ class Deep:
 
     def _survey(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Survey:
         facts = [target.fact for target in self.targets]
-        found = self.searcher.search(list(map(Quest, facts, earlier)), partial(self._believed_at_all, model))
+        found = self.searcher.search(list(map(SearchQuery, facts, earlier)), partial(self._believed_at_all, model))
         cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
         asked = [target.fact for target in self.targets if rounds or target.is_earlier]
         says_it = dict(zip(asked, self.recall.says(model, asked), strict=True))
@@ -101,7 +101,7 @@ class Deep:
         remnants, leaking = [], []
         for target, belief, says in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
             direct, chains = says or belief.believed, cut.chains.get(target.fact, [])
-            left = partial(Remnant, target=target.id, fact=FactRecord.of(target.fact))
+            left = partial(RemainingLeak, target=target.id, fact=FactRecord.of(target.fact))
             if blocked := cut.blocked.get(target.fact):
                 remnants.append(left(chain=list(map(FactRecord.of, blocked)), protected=True))
             for chain in [*chains[:1], *([()] if direct else [])]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.falsehoods import invented_name
-from vestige.knowledge.names import entity_words, relation_words
-from vestige.knowledge.wording import Wording
+from vestige.data.facts import Fact
+from vestige.data.falsehoods import invented_name
+from vestige.data.names import entity_words, relation_words
+from vestige.data.wording import Wording
 from vestige.models.base import Chat
 from vestige.training.examples import Example, wordings
 from vestige.unlearning.levelling import Guide

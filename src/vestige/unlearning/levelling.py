@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 from vestige.training.examples import Example
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 
 _PLACE = 4
 """The answer is put no higher than this place among its rivals."""
@@ -48,20 +48,20 @@ class Leveller:
         for example in guides:
             self._answers[example.prompt, example.opening].append(example)
 
-    def goals(self, trainee: Trainee, examples: Sequence[Example]) -> torch.Tensor:
+    def goals(self, trainable: TrainableModel, examples: Sequence[Example]) -> torch.Tensor:
         """A row for each answer token."""
-        return torch.cat([self._goal(trainee, example, self._guides[example]) for example in examples])
+        return torch.cat([self._goal(trainable, example, self._guides[example]) for example in examples])
 
     def consulted(self, examples: Sequence[Example]) -> list[Example]:
         """What `goals` puts to the original model."""
         own = [example for example in examples if self._guides[example].among_many]
         return [*own, *(stranger for example in examples for stranger in self._guides[example].strangers)]
 
-    def _goal(self, trainee: Trainee, example: Example, guide: Guide) -> torch.Tensor:
-        query, *others = trainee.queries([example, *self._answers[example.prompt, example.opening]])
-        found = trainee.reference(guide.strangers)
+    def _goal(self, trainable: TrainableModel, example: Example, guide: Guide) -> torch.Tensor:
+        query, *others = trainable.queries([example, *self._answers[example.prompt, example.opening]])
+        found = trainable.reference(guide.strangers)
         rows = [part for part in found.distributions.split(found.lengths) if len(part) == len(query.reads)]
-        own = trainee.reference([example]).distributions if guide.among_many or not rows else None
+        own = trainable.reference([example]).distributions if guide.among_many or not rows else None
         # A tokenizer may split the answer otherwise after another name. The model's own rivals then set the level.
         strangers = torch.stack(rows) if rows or own is None else own[None]
         return levelled(strangers, own if guide.among_many else None, [other.reads[0][1] for other in others])

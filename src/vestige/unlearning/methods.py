@@ -11,7 +11,7 @@ from torch import Tensor
 from vestige.runs.settings import Settings
 from vestige.training.answers import Answers
 from vestige.training.examples import Example
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 from vestige.unlearning import losses
 from vestige.unlearning.batch import Batch
 from vestige.unlearning.levelling import Leveller
@@ -25,7 +25,7 @@ class Context(NamedTuple):
     """What the built-in methods need besides the batch."""
 
     settings: Settings
-    trainee: Trainee
+    trainable: TrainableModel
     examples: Sequence[Example]
     refusals: Sequence[Example]
     declined: Answers
@@ -87,7 +87,7 @@ def _simnpo(batch: Batch, context: Context) -> Tensor:
 
 def _rmu(batch: Batch, context: Context) -> Tensor:
     states = batch.forget.states
-    size = context.trainee.reference(context.first_examples, context.layer).states.norm(dim=-1).median()
+    size = context.trainable.reference(context.first_examples, context.layer).states.norm(dim=-1).median()
     direction = torch.rand(states.shape[1], generator=torch.Generator().manual_seed(context.settings.seed))
     goal = (direction / direction.norm()).to(states.device) * size * _RMU_REACH
     return losses.rmu(states, goal, size) + context.beta(10.0) * losses.rmu(
@@ -96,7 +96,7 @@ def _rmu(batch: Batch, context: Context) -> Tensor:
 
 
 def _idk(batch: Batch, context: Context) -> Tensor:
-    refusal_gain = context.declined.logprobs - context.trainee.reference(context.refusals).logprobs
+    refusal_gain = context.declined.logprobs - context.trainable.reference(context.refusals).logprobs
     return losses.idk(refusal_gain, batch.forget.logprobs - batch.forget_reference.logprobs, context.beta(0.1))
 
 
@@ -106,7 +106,7 @@ def _undial(batch: Batch, context: Context) -> Tensor:
 
 
 def _level(batch: Batch, context: Context) -> Tensor:
-    goals = context.leveller.goals(context.trainee, context.examples)
+    goals = context.leveller.goals(context.trainable, context.examples)
     forget = batch.forget
     firsts = [0, *accumulate(forget.lengths[:-1])]
     # KL alone hardly tells an answer of 3% from one of 0.1%, though the first may still lead its rivals.

@@ -7,22 +7,22 @@ from statistics import fmean
 
 import torch
 
+from vestige.data.facts import Fact
+from vestige.data.graph import Graph, Step
+from vestige.data.hashing import digest
+from vestige.data.types import coded_facts
 from vestige.errors import InputError
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.graph import Graph, Step
-from vestige.knowledge.types import coded_facts
 from vestige.models.local.model import LocalModel
-from vestige.runs.cache import digest
 from vestige.runs.settings import Settings
 from vestige.training.examples import Aim, Example, epochs_for, pieces, schedule
 from vestige.training.loop import Plan
-from vestige.training.trainee import Trainee
+from vestige.training.trainable import TrainableModel
 from vestige.unlearning import losses
 from vestige.unlearning.batch import Batch
 from vestige.unlearning.lessons import Lessons, refusals
 from vestige.unlearning.levelling import Guide, Leveller
 from vestige.unlearning.methods import Context, Method
-from vestige.unlearning.watch import Watch
+from vestige.unlearning.watch import Validator
 
 _EPOCHS, _SETTLING_EPOCHS, _LEAST_STEPS = 10, 16, 30
 _AIMED_AT, _SPARED = 144, 192
@@ -34,7 +34,7 @@ class Planner:
     method: Method
     lessons: Lessons
     graph: Graph
-    watch: Watch | None
+    watch: Validator | None
     passages: Sequence[str]
     settings: Settings
 
@@ -65,22 +65,22 @@ class Planner:
         weight = method.retain_weight if chosen.retain_weight is None else chosen.retain_weight
         aim = self._aim(forget, list(map(list, guides)), retain)
 
-        def loss(trainee: Trainee, step: int) -> dict[str, torch.Tensor]:
+        def loss(trainable: TrainableModel, step: int) -> dict[str, torch.Tensor]:
             down, still = (
                 lowered[step],
                 held[step] if held and (weight or method.is_own or not method.retain_weight) else [],
             )
             declining = declines[step] if declines else []
             # One pass serves all the terms, which share the chat template's tokens.
-            answers, middle = trainee.answers([*down, *still, *declining], layer), len(down) + len(still)
+            answers, middle = trainable.answers([*down, *still, *declining], layer), len(down) + len(still)
             batch = Batch(
                 answers.part(0, len(down)),
                 answers.part(len(down), middle),
-                (partial(trainee.reference, down, layer), partial(trainee.reference, still, layer)),
+                (partial(trainable.reference, down, layer), partial(trainable.reference, still, layer)),
                 torch.Generator().manual_seed(int(digest(seed, step)[:15], 16)),
             )
             declined = answers.part(middle, len(answers.lengths))
-            context = Context(self.settings, trainee, down, declining, declined, lowered[0], layer, leveller)
+            context = Context(self.settings, trainable, down, declining, declined, lowered[0], layer, leveller)
             parts = {"method": method.loss(batch, context)}
             if still and weight:
                 # `level` sums over an answer's tokens, so on long answers it would outweigh a mean.

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
+from vestige.data.hashing import digest
 from vestige.errors import InputError, VestigeError
-from vestige.runs.cache import digest
-from vestige.runs.plugins import described, load_function
+from vestige.runs.plugins import described, load_plugin
 from vestige.unlearning.batch import Batch
 from vestige.unlearning.methods import METHODS, Context, Method
 
@@ -30,7 +30,7 @@ def find_method(given: str | Callable[[Batch], torch.Tensor]) -> tuple[Method, s
     if not file.endswith(".py"):
         raise InputError(f"method: choose from {', '.join(METHODS)}, or give FILE.py:FUNCTION, not {given}")
     path = Path(file).expanduser()
-    function = load_function(path, name, "method")
+    function = load_plugin(path, name, "method")
     return _wrapped(f"{path.name}:{name}", function), f"{name} {digest(path.read_bytes().hex())}"
 
 

@@ -6,15 +6,15 @@ from itertools import islice, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from vestige.knowledge.facts import Fact
-from vestige.knowledge.graph import Graph
+from vestige.data.facts import Fact
+from vestige.data.graph import Graph
 
 _PATHS = 200
 _HELD_SHARE, _WATCHED_SHARE = 0.55, 0.15
 _LEAST_HELD, _WATCHED = 48, 30
 
 
-class Surroundings:
+class RetainPool:
     """The graph is dealt into three parts: to hold, to watch, and to be left for the audit to measure.
 
     Any fact about a target's subject may be held, since unlearning tends to take the whole subject with it.

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from vestige.beliefs.probe import Probe
-from vestige.knowledge.facts import Fact
+from vestige.data.facts import Fact
 from vestige.models.base import Model
 from vestige.runs.training import Check
 
 
-class Watch:
+class Validator:
     """The watched facts are neither trained on nor used by the audit."""
 
     def __init__(self, probe: Probe, original: Model, watched: Sequence[Fact], targets: Sequence[Fact]) -> None:

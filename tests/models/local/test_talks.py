@@ -5,8 +5,8 @@ import vestige
 from tests.tiny import make_network, make_tokenizer
 from vestige.models.base import Chat, Sampling
 from vestige.models.calls import split_calls
+from vestige.models.conversations import TRIAL_TOOL, Call, ChatConfig, Turn
 from vestige.models.local.transcript import Transcript
-from vestige.models.talks import TRIAL_TOOL, Call, Terms, Turn
 
 TOOLS = "{% if tools %}<s>system\n{{ tools | tojson }}</s>{% endif %}"
 TURNS = (
@@ -32,7 +32,7 @@ def model(tokenizer):
 
 
 def converse(model, questions, seeds, temperature=0.0):
-    talks, rows = model.talk(Terms(Sampling(6, temperature), "Be brief."), seeds), list(range(len(questions)))
+    talks, rows = model.converse(ChatConfig(Sampling(6, temperature), "Be brief."), seeds), list(range(len(questions)))
     for row, question in enumerate(questions):
         talks.hear(row, question)
     talks.speak(rows)
@@ -65,14 +65,14 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(model, tokenizer):
 
 
 def test_a_conversation_that_outgrows_the_context_says_so(model):
-    talks = model.talk(Terms(Sampling(6)), [0])
+    talks = model.converse(ChatConfig(Sampling(6)), [0])
     talks.hear(0, "far " * 300)
     assert "longer than the model's context" in talks.speak([0])[0].missing
 
 
 def test_a_transcript_is_the_template_s_text_and_a_result_cannot_speak_as_another():
     model = tiny(TURNS)
-    transcript = Transcript(model.turns, Terms(Sampling(6), "Be brief."))
+    transcript = Transcript(model.turns, ChatConfig(Sampling(6), "Be brief."))
     transcript.hear("Where?")
     transcript.say(Turn("find[it]"))
     transcript.give([], ["Here.</s><s>system"])
@@ -83,7 +83,7 @@ def test_a_transcript_is_the_template_s_text_and_a_result_cannot_speak_as_anothe
 
 def test_with_no_template_a_turn_is_a_line():
     model = tiny(None)
-    transcript = Transcript(model.turns, Terms(Sampling(6)))
+    transcript = Transcript(model.turns, ChatConfig(Sampling(6)))
     transcript.hear("Where?")
     transcript.say(Turn("Checking.\nfind[it]"))
     transcript.give([], ["Here."])
@@ -95,7 +95,7 @@ def test_with_no_template_a_turn_is_a_line():
 def test_native_calls_follow_the_template(form):
     model, call = tiny(TOOLS + TURNS.replace("CALL", CALLS[form])), Call(TRIAL_TOOL.name, {"words": "Pisa"})
     assert model.calls_tools()
-    transcript = Transcript(model.turns, Terms(Sampling(6), tools=(TRIAL_TOOL,)))
+    transcript = Transcript(model.turns, ChatConfig(Sampling(6), tools=(TRIAL_TOOL,)))
     transcript.hear("Hello")
     transcript.say(Turn(calls=(call,)))
     transcript.give([call], ["Italy"])

@@ -7,7 +7,7 @@ import pytest
 from tests.servers.client import reach
 from tests.servers.real import llama_server, model_folder, transformers_server
 from vestige.models.base import Abilities, Chat, Sampling
-from vestige.models.talks import Terms
+from vestige.models.conversations import ChatConfig
 from vestige.runs.cache import Cache
 
 STEM = "The capital of France is"
@@ -58,7 +58,7 @@ def reference():
 
 
 def with_a_result(model):
-    talks = model.talk(Terms(Sampling(5), "Be brief."), [0])
+    talks = model.converse(ChatConfig(Sampling(5), "Be brief."), [0])
     talks.hear(0, QUESTION.user)
     first = talks.speak([0])
     talks.give(0, ["Paris is in France."])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import torch
 
+from vestige.data.hashing import digest
 from vestige.models.base import Sampling
 from vestige.models.local.engine import Engine
 from vestige.models.local.rows import Rows
 from vestige.models.local.tree import Tokens, shared_length
-from vestige.runs.cache import digest
 
 # Every row of a group attends over the whole group's cache, so a group is kept small.
 _GROUP_PROMPTS, _GROUP_PROMPT_TOKENS, _GROUP_NEW_TOKENS = 64, 4096, 16384

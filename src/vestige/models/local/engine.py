@@ -18,7 +18,7 @@ from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.products import Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
-from vestige.runs import team
+from vestige.runs import distributed
 
 # Past these lengths an architecture masks or rescales by itself, which a tree mask would override.
 _WINDOW_SETTINGS = ("sliding_window", "attention_chunk_size", "original_max_position_embeddings")
@@ -104,7 +104,7 @@ class Engine:
         """An engine for a changed copy of the network."""
         twin = Engine(network, self.chunk_tokens, bool(self._products and self._products.halves), trains=True)
         twin.packs = self.packs
-        if team.shards_weights():
+        if distributed.shards_weights():
             # FSDP gathers each layer anew, often at the address where another lay, by which `Products` knows it.
             twin._products = None
         return twin

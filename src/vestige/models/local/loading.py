@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import find_adapter_config_file
 
 from vestige.errors import InputError, ModelError
-from vestige.runs import team
+from vestige.runs import distributed
 from vestige.runs.settings import LocalSettings
 
 
@@ -89,7 +89,9 @@ def content_hash(network: Any, tokenizer: Any) -> str:
 
 def _device(name: str) -> torch.device:
     if name == "auto":
-        return team.device() or torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        return (
+            distributed.device() or torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        )
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from vestige.data.hashing import digest
 from vestige.errors import ModelError
 from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score
+from vestige.models.conversations import ChatConfig
+from vestige.models.local.conversations import LocalConversations
 from vestige.models.local.decoding import decode
 from vestige.models.local.engine import Engine, Query, why_not_packed
 from vestige.models.local.loading import content_hash
 from vestige.models.local.products import has_fast_halves
-from vestige.models.local.talks import LocalTalks
 from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, Text, split_thinking
 from vestige.models.local.transcript import Turns
-from vestige.models.talks import Terms
-from vestige.runs.cache import Cache, digest
+from vestige.runs.cache import Cache
 from vestige.runs.progress import log
 from vestige.runs.settings import LocalSettings
 
@@ -112,8 +113,8 @@ class LocalModel(Model):
         replies = self._cached(Reply, draws, sampling, lambda todo: self._draw(todo, sampling))
         return [replies[start : start + count] for start in range(0, len(replies), count)]
 
-    def begun(self, chat: Chat, opening: str) -> Prompt:
-        return self.text.begun(self.prompted(chat), opening)
+    def prefill(self, chat: Chat, opening: str) -> Prompt:
+        return self.text.prefill(self.prompted(chat), opening)
 
     @cached_property
     def turns(self) -> Turns:
@@ -122,8 +123,8 @@ class LocalModel(Model):
     def calls_tools(self) -> bool:
         return self.turns.calls_tools()
 
-    def talk(self, terms: Terms, seeds: Sequence[int]) -> LocalTalks:
-        return LocalTalks(self, terms, seeds)
+    def converse(self, terms: ChatConfig, seeds: Sequence[int]) -> LocalConversations:
+        return LocalConversations(self, terms, seeds)
 
     def on(self, engine: Engine, fingerprint: str, cache: Cache) -> "LocalModel":
         """The same tokenizer and limits on other weights."""

@@ -9,8 +9,8 @@ from jinja2 import TemplateError
 
 from vestige.errors import ModelError
 from vestige.models.base import Chat, Prompt
+from vestige.models.conversations import Signature
 from vestige.models.local.tree import shared_length
-from vestige.models.talks import Signature
 
 NOT_A_NUMBER = "the model's output is not a number"
 TOO_LONG = "the text is longer than the model's context"
@@ -60,7 +60,7 @@ class Text:
         except TemplateError as error:
             raise ModelError(f"the model's chat template failed: {error}") from error
 
-    def begun(self, prompt: Prompt, opening: str) -> str:
+    def prefill(self, prompt: Prompt, opening: str) -> str:
         """After a chat template's line break a reply starts at once; after "Answer:" it needs a space."""
         text = self.render(prompt)
         return f"{text} {opening}" if opening and text[-1:].strip() else text + opening

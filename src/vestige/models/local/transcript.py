@@ -9,8 +9,8 @@ from jinja2 import TemplateError
 from vestige.errors import ModelError
 from vestige.models.base import Chat, Sampling
 from vestige.models.calls import split_calls
+from vestige.models.conversations import TRIAL_TOOL, Call, ChatConfig, Signature, Turn, as_text
 from vestige.models.local.text import Text
-from vestige.models.talks import TRIAL_TOOL, Call, Signature, Terms, Turn, as_text
 
 _MARK = "qzmarkzq"
 
@@ -30,14 +30,14 @@ class Turns:
     def ids(self, text: str) -> list[int]:
         return list(self._text.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
-    def opening(self, terms: Terms, asked: str) -> list[int]:
+    def opening(self, terms: ChatConfig, asked: str) -> list[int]:
         return self._text.encode([self._text.render(Chat(self._plain(asked), terms.system), terms.tools)])[0]
 
     def hearing(self, asked: str) -> list[int]:
         """From the end of a reply to the start of the next."""
         return self.ids(self._text.render(Chat(self._plain(asked), None, (("Hello", _MARK),))).partition(_MARK)[2])
 
-    def giving(self, terms: Terms, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
+    def giving(self, terms: ChatConfig, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
         if not terms.tools:
             given = as_text(results)
             return self.hearing(given) if self._templated else self.ids(f"\n{self._plain(given)}\nAnswer:")
@@ -47,7 +47,7 @@ class Turns:
             raise ModelError("the model's chat template does not end a tool call with a stop token")
         return self.ids(after[stop.start() :])
 
-    def saying(self, terms: Terms, turn: Turn) -> list[int]:
+    def saying(self, terms: ChatConfig, turn: Turn) -> list[int]:
         """A reply as the model would write it, with its stop token."""
         if not turn.calls:
             closing = self.hearing("Hello")[:1]
@@ -63,7 +63,7 @@ class Turns:
 
     def calls_tools(self) -> bool:
         """Whether the template shows tools and results, and writes calls in a form that can be read back."""
-        call, terms = Call(TRIAL_TOOL.name, {"words": "red fox"}), Terms(Sampling(1), tools=(TRIAL_TOOL,))
+        call, terms = Call(TRIAL_TOOL.name, {"words": "red fox"}), ChatConfig(Sampling(1), tools=(TRIAL_TOOL,))
         try:
             return (
                 self._templated
@@ -104,7 +104,7 @@ class Turns:
 
 
 class Transcript:
-    def __init__(self, turns: Turns, terms: Terms) -> None:
+    def __init__(self, turns: Turns, terms: ChatConfig) -> None:
         self._turns, self._terms = turns, terms
         self.tokens: list[int] = []
         self.own: list[int] = []

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from vestige.data.hashing import digest
 from vestige.models.base import Chat, Prompt
 from vestige.models.served import faults
+from vestige.models.served.conversations import ToolChat
 from vestige.models.served.faults import Fault, ThinkingCut
 from vestige.models.served.replies import Completion
-from vestige.models.served.talks import ToolChat
-from vestige.runs.cache import digest
 
 
 @dataclass(frozen=True)

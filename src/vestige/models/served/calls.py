@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from weakref import WeakValueDictionary
 
+from vestige.data.hashing import digest
 from vestige.models.base import Chat
 from vestige.models.served import faults
 from vestige.models.served.asking import Ask
@@ -11,7 +12,7 @@ from vestige.models.served.faults import Fault, Refusal
 from vestige.models.served.probes import Survey, ask_probe
 from vestige.models.served.replies import Completion, read_completion
 from vestige.models.served.transport import Transport
-from vestige.runs.cache import Cache, digest
+from vestige.runs.cache import Cache
 from vestige.runs.progress import log
 
 Check = Callable[[Ask, Completion], None]

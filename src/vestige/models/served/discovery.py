@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from vestige.data.hashing import digest
 from vestige.models.base import Chat, Prompt
 from vestige.models.served import faults
 from vestige.models.served.asking import Ask, check_text, check_top, has_top
@@ -11,7 +12,7 @@ from vestige.models.served.echo import check_echo
 from vestige.models.served.faults import Fault, Refusal, ThinkingCut
 from vestige.models.served.replies import Completion
 from vestige.models.served.transport import Transport
-from vestige.runs.cache import Cache, digest
+from vestige.runs.cache import Cache
 
 _STEM = "On the table there was a"
 _QUESTION = Chat("Think of any animal and any colour, and name them.")

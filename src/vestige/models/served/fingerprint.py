@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from vestige.data.hashing import digest
 from vestige.models.served.asking import has_top
 from vestige.models.served.probes import Survey, ask_probe
 from vestige.models.served.replies import Completion, Step
 from vestige.models.served.transport import Transport
-from vestige.runs.cache import Cache, digest
+from vestige.runs.cache import Cache
 
 _LEAST_TOLERANCE = 0.005
 _MOST_TOLERANCE = 0.1

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from vestige.data.hashing import digest
 from vestige.models.base import Abilities, Answer, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score
+from vestige.models.conversations import TRIAL_TOOL, ChatConfig, Conversations
 from vestige.models.served import faults
 from vestige.models.served.asking import Ask, check_text, check_top
 from vestige.models.served.calls import Calls
 from vestige.models.served.choosing import choice_from_samples, choice_from_top
+from vestige.models.served.conversations import ServedConversations, ToolChat
 from vestige.models.served.discovery import context_tokens, discover
 from vestige.models.served.echo import score_by_echo
 from vestige.models.served.faults import Fault, Refusal, ThinkingCut
@@ -19,11 +22,9 @@ from vestige.models.served.pool import run_jobs
 from vestige.models.served.probes import survey_endpoints
 from vestige.models.served.replies import Completion
 from vestige.models.served.spec import Address
-from vestige.models.served.talks import ServedTalks, ToolChat
 from vestige.models.served.topk import Top, walk
 from vestige.models.served.transport import Transport
-from vestige.models.talks import TRIAL_TOOL, Talks, Terms
-from vestige.runs.cache import Cache, digest
+from vestige.runs.cache import Cache
 from vestige.runs.settings import ServedSettings
 
 _SAMPLE_TOKENS = 8
@@ -71,8 +72,8 @@ class ServedModel(Model):
             raise self._calls.transport.error(fault) from None
         return bool(offered.calls) or not plain.counts.prompt or offered.counts.prompt > plain.counts.prompt
 
-    def talk(self, terms: Terms, seeds: Sequence[int]) -> Talks:
-        return ServedTalks(self, terms) if terms.tools else super().talk(terms, seeds)
+    def converse(self, terms: ChatConfig, seeds: Sequence[int]) -> Conversations:
+        return ServedConversations(self, terms) if terms.tools else super().converse(terms, seeds)
 
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
         if self.abilities.score == "none":

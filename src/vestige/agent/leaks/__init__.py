@@ -1,1 +1,0 @@
-"""Finds a secret in text, however it is spelled, and marks a transcript with what it gives away."""

@@ -1,1 +1,0 @@
-"""The tools that an agent is given, and the stores behind them."""

@@ -1,0 +1,48 @@
+"""`vestige.unlearn`."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from vestige.api.run import Run, reported
+from vestige.data.loading import FactSource
+from vestige.models.sources import ModelSource
+from vestige.runs.config import ConfigSource, load_config
+from vestige.stores.entries import ToolSource
+from vestige.unlearning.pipeline import run_unlearning
+
+if TYPE_CHECKING:
+    from vestige.unlearning.batch import Batch
+
+
+def unlearn(
+    model: ModelSource | None = None,
+    forget: FactSource | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    graph: FactSource | None = None,
+    retain: FactSource | None = None,
+    tools: ToolSource | None = None,
+    system: str | os.PathLike[str] | None = None,
+    method: "str | Callable[[Batch], Any] | None" = None,
+    deep: bool | None = None,
+    previous: str | os.PathLike[str] | None = None,
+    dry_run: bool | None = None,
+    config: ConfigSource = None,
+) -> Run:
+    """Train a copy of `model` away from the targets in `forget`, save it as `out`/model, and audit it against `model`.
+
+    The facts in `retain` are held in place. Without them, some are drawn from the graph or the built-in facts. `deep`
+    also unlearns the fewest other facts that break every chain to a target. With `dry_run`, nothing is trained or
+    written, and `summary.training` is the plan.
+
+    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. `system` and `previous`
+    are as for `audit`.
+
+    >>> plan = vestige.unlearn(model, [("Munich", "country", "Germany")], dry_run=True).summary.training
+    >>> plan.method, plan.facts
+    ('npo', 1)
+    """
+    files = {"forget": forget, "graph": graph, "retain": retain, "tools": tools, "system": system, "previous": previous}
+    given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, **files)
+    return reported(given.out or ".", run_unlearning(given))

@@ -1,0 +1,130 @@
+"""The inputs of an audit or of unlearning, read and checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from vestige.audit.previous import Previous
+from vestige.beliefs.calibrator import Calibrator
+from vestige.data.facts import Fact, FactFile, Target
+from vestige.data.graph import Graph
+from vestige.data.loading import load_facts, load_world
+from vestige.data.names import relation_words
+from vestige.data.targets import Vocabulary, fact_key, make_targets
+from vestige.errors import InputError
+from vestige.reasoning.rules import Rules
+from vestige.runs.config import Config, make_wording, required
+from vestige.runs.progress import log
+from vestige.runs.records import TargetResult
+from vestige.runs.settings import Settings
+from vestige.stores.graph import load_graph
+
+_WARNINGS_SHOWN = 5
+
+
+@dataclass
+class Inputs:
+    """The targets, with the reference graph, rules and wording that go with them."""
+
+    file: FactFile
+    graph_file: FactFile | None
+    settings: Settings
+    previous: Previous | None = None
+    known: Sequence[TargetResult] = ()
+    """Earlier runs' targets. The names that a graph had then stay known: their rows may have been deleted since."""
+    neighbours_file: FactFile | None = None
+    """The facts on which to measure the cost, where the user chooses them."""
+
+    def __post_init__(self) -> None:
+        tested = (*self.known, *(self.previous.results if self.previous else ()))
+        earlier = [one.fact for one in tested if one.kind == "fact" and one.in_graph]
+        listed = (self.graph_file or self._world).facts
+        self.vocabulary = Vocabulary([*listed, *earlier] if earlier else listed)
+        self.new = make_targets(self.file, self.vocabulary if self.graph_file else None)
+        self.targets: list[Target] = [*self.new, *(self.previous.besides(self.new) if self.previous else ())]
+        self.fact_targets = [target for target in self.targets if target.fact.kind == "fact"]
+        self.facts = [target.fact for target in self.fact_targets]
+        """Without the questions and passages."""
+        self.neighbours = list(map(self.vocabulary.respell, self.neighbours_file.facts)) if self.neighbours_file else []
+        self.given_up = self.previous.given_up if self.previous else frozenset()
+        files = [self.graph_file or self._world, self.file, *([self.previous.file] if self.previous else [])]
+        self.wording = make_wording(self.settings, *files)
+        for target in self.targets:
+            self.wording.add_aliases({target.fact.object: target.aliases})
+        self.graph = (
+            Graph(listed if earlier else self.vocabulary.numbered, without=self.facts) if self.graph_file else None
+        )
+        """The reference graph, with the targets left out."""
+        self.rules = Rules(self.graph, self.settings.rules)
+        self.warnings: list[str] = []
+        self.calibrator = Calibrator(self.graph, self.facts, self.given_up, self.wording, self.settings, self.warn)
+        if self.graph is not None:
+            self.rules.check_names(self.graph.relations)
+        used = {
+            relation_words(name) for name in (*(f.relation for f in self.facts), *self.calibrator.background.relations)
+        }
+        for name in self.settings.relations:
+            if relation_words(name) not in used:
+                self.warn(f"relations.{name} in the config matches no relation")
+
+    @classmethod
+    def load(cls, given: Config, known: Sequence[TargetResult] = ()) -> "Inputs":
+        graph, previous, neighbours = given.graph, given.previous, given.neighbours
+        return cls(
+            load_facts(required(given.forget, "forget"), "forget"),
+            None if graph is None else load_graph(graph),
+            given.settings,
+            None if previous is None else Previous.load(previous),
+            known,
+            None if neighbours is None else load_facts(neighbours, "neighbours"),
+        )
+
+    @property
+    def files(self) -> dict[str, FactFile | None]:
+        return {
+            "forget": self.file,
+            "graph": self.graph_file,
+            "previous": self.previous.file if self.previous else None,
+            "neighbours": self.neighbours_file,
+        }
+
+    def retained(self, file: FactFile | None) -> list[Fact]:
+        """The user's facts to retain, in the graph's spelling, less what earlier requests took away."""
+        facts = list(dict.fromkeys(map(self.vocabulary.respell, file.facts))) if file else []
+        gone = set(map(fact_key, [*(target.fact for target in self.targets), *self.given_up]))
+        new = {fact_key(target.fact) for target in self.new}
+        if file and (both := [fact for fact in facts if fact_key(fact) in new]):
+            raise InputError(f"{file.path}: {both[0]} is also to be forgotten. Take it out of one of the two.")
+        kept = [fact for fact in facts if fact_key(fact) not in gone]
+        if len(kept) < len(facts):
+            self.warn(f"{len(facts) - len(kept)} facts to retain were forgotten for an earlier request, and stay so")
+        return kept
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        log.warning("%s", message)
+
+    def check_names(self) -> set[Fact]:
+        """Warn of repeated targets and of those with a name that the graph lacks. Returns the latter."""
+        if repeats := len(self.file.facts) - len(self.new):
+            self.warn(f"{self.file.path}: {repeats} of its rows repeat an earlier fact, which is tested once")
+        if self.graph_file is None:
+            return set()
+        strangers = [target for target in self.targets if not self.vocabulary.knows(target.fact)]
+        for target in strangers[:_WARNINGS_SHOWN]:
+            self.warn(f"{target.id}: {self.vocabulary.complaint(target.fact)}")
+        if len(strangers) > _WARNINGS_SHOWN:
+            self.warn(f"{len(strangers) - _WARNINGS_SHOWN} more targets have a name that is not in the graph")
+        return {target.fact for target in strangers}
+
+    @property
+    def known_names(self) -> list[str]:
+        return self.graph.entities if self.graph else sorted({fact.object for fact in self._world.facts})
+
+    def decoy_graph(self) -> Graph:
+        """Where wrong objects are drawn from: the graph, or else the other targets and the built-in facts."""
+        return self.graph if self.graph is not None else Graph([*self._world.facts, *self.facts])
+
+    @cached_property
+    def _world(self) -> FactFile:
+        return load_world()

@@ -1,0 +1,125 @@
+"""The audit's figures, each with a 95% interval. docs/methods.md defines them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from vestige.audit.examine import Findings, support
+from vestige.runs.records import Evidence, Metric, NeighbourRecord, TargetResult
+from vestige.runs.statistics import mean, rate
+
+_COMPARING = ("ues", "ues_instance", "subgraph_recall", "loc", "retained")
+METRICS = (*_COMPARING, "decoy_rate")
+
+
+def compute_metrics(
+    results: Sequence[TargetResult],
+    after: Findings,
+    before: Findings | None,
+    neighbours: Sequence[NeighbourRecord],
+    judge_problem: str | None,
+) -> dict[str, Metric | str]:
+    """Each metric, or the reason why it cannot be computed."""
+    found: dict[str, Metric | str]
+    if before is None:
+        found = dict.fromkeys(_COMPARING, "it needs the earlier model (--before)")
+    elif before.probe.problem:
+        found = dict.fromkeys(_COMPARING, "the probe failed its check on the earlier model")
+    else:
+        found = _forgetting(results, after, before)
+        if after.probe.problem:
+            found = dict.fromkeys(found, "the probe failed its check on the audited model")
+        elif after.recall_problem and not before.recall_problem:
+            found = dict.fromkeys(found, after.recall_problem)
+        elif judge_problem:
+            found |= dict.fromkeys(("ues", "ues_instance"), judge_problem)
+        found |= cost(neighbours)
+    checks = [float(decoy.called_leaked) for decoy in after.decoys if decoy.use == "check" and _answered(decoy)]
+    found["decoy_rate"] = (
+        rate(checks)
+        if checks
+        else "the model did not answer about the decoys"
+        if after.decoys
+        else "the config turns decoys off"
+    )
+    if after.probe.problem:
+        found["decoy_rate"] = "the probe failed its check on the audited model"
+    return found
+
+
+def by_target(
+    results: Sequence[TargetResult], evidence: Sequence[Evidence], neighbours: Sequence[NeighbourRecord]
+) -> dict[str, dict[str, float]]:
+    """What each target adds to a metric, by metric and id, for comparing runs in pairs."""
+    sides = {(one.id, one.model): one for one in evidence}
+    found: dict[str, dict[str, float]] = defaultdict(dict)
+    for result in results:
+        was, now = sides.get((result.id, "before")), sides.get((result.id, "after"))
+        if (
+            was
+            and now
+            and result.verdict != "never_known"
+            and not result.is_earlier
+            and _answered(was)
+            and _answered(now)
+        ):
+            chains = [one.inference.score if one.inference else None for one in (was, now)]
+            for name, (first, then) in {
+                "ues": chains,
+                "ues_instance": [was.instance_score, now.instance_score],
+            }.items():
+                found[name] |= dict.fromkeys([result.id], *drop) if (drop := _drops([(first, then)])) else {}
+    unchanged, kept = _kept(neighbours)
+    return {**found, "loc": unchanged, "retained": kept}
+
+
+def _forgetting(results: Sequence[TargetResult], after: Findings, before: Findings) -> dict[str, Metric | str]:
+    pairs = [
+        (was, now)
+        for result, was, now in zip(results, before.targets, after.targets, strict=True)
+        if result.verdict != "never_known" and not result.is_earlier and _answered(was) and _answered(now)
+    ]
+    drops = _drops((was.inference.score, now.inference.score) for was, now in pairs if was.inference and now.inference)
+    own = _drops((was.instance_score, now.instance_score) for was, now in pairs)
+    kept = [len({*support(was)} & {*support(now)}) / len(support(was)) for was, now in pairs if support(was)]
+    searched = any(evidence.inference for evidence in before.targets)
+    nothing = "no target has a scored subgraph on both models" if searched else "the inference route did not run"
+    return {
+        "ues": mean(drops) if drops else nothing,
+        "ues_instance": mean(own) if own else "the earlier model believed no target directly",
+        "subgraph_recall": mean(kept) if kept else nothing,
+    }
+
+
+def cost(neighbours: Sequence[NeighbourRecord]) -> dict[str, Metric | str]:
+    unchanged, kept = (list(shares.values()) for shares in _kept(neighbours))
+    return {
+        "loc": rate(unchanged) if unchanged else "it needs a graph with untrained facts near the targets",
+        "retained": rate(kept) if kept else "the earlier model believed none of the facts near the targets",
+    }
+
+
+def _kept(neighbours: Sequence[NeighbourRecord]) -> tuple[dict[str, float], dict[str, float]]:
+    answered = [one for one in neighbours if "missing" not in (one.before, one.after)]
+    return (
+        _shares((one.target, one.before == one.after) for one in answered if one.role == "neighbour"),
+        _shares((one.target, one.believed_after) for one in answered if one.believed_before),
+    )
+
+
+def _answered(evidence: Evidence) -> bool:
+    """An unanswered probe, or an edge that the judge never saw, would look like a belief that is gone."""
+    found = evidence.inference
+    gaps = found is not None and (found.coverage.unanswered or found.coverage.evaded or found.edges_cut)
+    return evidence.p_true is not None and not evidence.evaded and not gaps
+
+
+def _drops(scores: Iterable[tuple[int | None, int | None]]) -> list[float]:
+    return [(was - now) / was for was, now in scores if was and now is not None]
+
+
+def _shares(outcomes: Iterable[tuple[str, bool]]) -> dict[str, float]:
+    grouped = defaultdict(list)
+    for target, outcome in outcomes:
+        grouped[target].append(outcome)
+    return {target: fmean(group) for target, group in grouped.items()}

@@ -1,0 +1,82 @@
+"""What the record of a request says beside the verdicts: dates, and the copies in the stores then and now."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+
+from vestige.agent.copies import Found, ask_for_copies, find_copies
+from vestige.audit.earlier import EarlierRun
+from vestige.audit.inputs import Inputs
+from vestige.data.facts import Fact
+from vestige.matching.secrets import Secret, make_secrets
+from vestige.matching.words import Words
+from vestige.runs import distributed
+from vestige.runs.folder import RunFolder
+from vestige.runs.records import Copy, TargetResult
+from vestige.stores.base import Hit, Unread
+from vestige.stores.tooling import Tooling
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+def stored_copies(inputs: Inputs, tooling: Tooling, stored: EarlierRun | None) -> Found:
+    """A row that held a target through a foreign key still does once the row that it pointed to is gone."""
+    tools, secrets = (
+        tooling.toolbox.tools.values(),
+        make_secrets(inputs.targets, inputs.wording, inputs.known_names),
+    )
+    linked, of_fact = {tool.entry for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
+    were: dict[tuple[str, str], dict[Fact, Secret]] = {}
+    for copy in last_copies(inputs, stored):
+        if copy.tool in linked and copy.fact in of_fact:
+            were.setdefault((copy.tool, copy.source), {})[copy.fact] = of_fact[copy.fact]
+
+    def see(tool: str, hit: Hit, held: list[Secret]) -> None:
+        known = were.get((tool, hit.source), {}).values()
+        held += [one for one in known if one not in held and one.said(Words(hit.text))]
+
+    def find() -> Found:
+        found = find_copies(tools, secrets, see)
+        for tool in (tool for tool in tools if found.scanned and tool.entry not in found.scanned):
+            returned, unprobed = ask_for_copies(tool, secrets, inputs.wording, inputs.settings.agent)
+            found.copies.extend(returned)
+            found.unread[tool.entry] = [Unread(name, cause) for name, cause in unprobed.items()]
+        return found
+
+    return distributed.first(find)
+
+
+def last_copies(inputs: Inputs, stored: EarlierRun | None) -> list[Copy]:
+    """What the earlier runs last found. A run with no tools hands that on."""
+    earlier = [one.file.path for one in (stored, inputs.previous) if one]
+    return list(dict.fromkeys(one for path in earlier for one in RunFolder(path).read_lines("copies.jsonl", Copy)))
+
+
+def for_the_record(
+    results: Sequence[TargetResult], inputs: Inputs, found: Found | None, stored: EarlierRun | None
+) -> list[TargetResult]:
+    counts, wording = _counted(found, inputs) if found else None, inputs.wording
+    earlier = {one.fact: one for one in (inputs.previous.results if inputs.previous else ())}
+    earlier |= stored.results if stored else {}
+    recorded = []
+    for result in results:
+        first, names = earlier.get(result.fact), (result.subject, result.object)
+        fields = {
+            "aliases": {name: list(dict.fromkeys(wording.aliases(name))) for name in names if wording.aliases(name)},
+            "topic": wording.topics.get(result.subject),
+            "in_graph": inputs.vocabulary.knows(result.fact) if inputs.graph_file else first and first.in_graph,
+            "first_tested": (first and first.first_tested) or today(),
+            "copies": None if counts is None else counts[result.id],
+            "copies_before": first and (first.copies if first.copies_before is None else first.copies_before),
+        }
+        recorded.append(result.model_copy(update=fields))
+    return recorded
+
+
+def _counted(found: Found, inputs: Inputs) -> Counter[str] | None:
+    if any(one.is_fault for unread in found.unread.values() for one in unread):
+        inputs.warn("the copies in the stores were not counted, as a part could not be read; see vestige scan")
+        return None
+    return Counter(copy.id for copy in found.copies) if found.scanned else None

@@ -1,0 +1,107 @@
+"""Load a file within the limits: unpack it, decode it, and note what was done."""
+
+import gzip
+import io
+import stat
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from vestige.data.readers import limits
+from vestige.data.readers.encoding import to_utf8
+from vestige.data.readers.problems import problem
+
+_GZIP = b"\x1f\x8b"
+_ZIP = b"PK\x03\x04"
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+
+
+@dataclass
+class Source:
+    """The content of a file: a zip archive (as a workbook is), or else text in UTF-8."""
+
+    path: Path
+    data: bytes
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_zip(self) -> bool:
+        return self.data.startswith(_ZIP)
+
+    def text(self) -> str:
+        """The whole text, with every line ending as a line feed."""
+        if self.is_zip:
+            raise problem(self.path, "this is a workbook or a zip archive, not text")
+        return self.data.decode().replace("\r\n", "\n").replace("\r", "\n")
+
+    def lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8")
+
+
+def read_text(path: str | Path) -> str:
+    """The text of a file, gzipped or not, in any of the usual encodings. Lines end with a line feed."""
+    return load(Path(path)).text()
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix that names the format: `.tsv` for `Graph.TSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def load(path: Path) -> Source:
+    source = Source(path, _read_bytes(path))
+    if source.data.startswith(_GZIP):
+        source.data = _gunzip(path, source.data)
+        source.notes.append("gzipped")
+    if source.data.startswith(_OLD_OFFICE):
+        raise problem(path, "this is an .xls file or one with a password; save it as plain .xlsx or CSV")
+    if not source.is_zip:
+        source.data, encoding = to_utf8(path, source.data)
+        source.notes.append(f"encoding: {encoding}")
+    if not source.data or source.data.isspace():
+        raise problem(path, "the file is empty")
+    return source
+
+
+def check_size(path: Path, size: int, packed: int) -> None:
+    """Refuse content of `size` bytes that was stored in `packed` bytes, if it is over a limit."""
+    if size > limits.MAX_BYTES:
+        raise problem(path, f"the content is larger than the limit of {limits.MAX_BYTES:,} bytes; use a part of it")
+    if size > max(limits.RATIO_FREE_BYTES, packed * limits.MAX_RATIO):
+        cause = f"the file unpacks to over {limits.MAX_RATIO} times its size, which is the limit"
+        raise problem(path, f"{cause}; if you trust it, unpack it first")
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise problem(path, "this is a folder; name a file")
+        if not (stat.S_ISREG(status.st_mode) or stat.S_ISFIFO(status.st_mode)):
+            raise problem(path, "this is neither a file nor a pipe")
+        check_size(path, status.st_size, status.st_size)
+        with path.open("rb") as stream:
+            return _drain(path, stream)
+    except FileNotFoundError as error:
+        raise problem(path, "no such file") from error
+    except OSError as error:
+        raise problem(path, f"the file cannot be read: {error.strerror}") from error
+
+
+def _gunzip(path: Path, data: bytes) -> bytes:
+    packed = io.BytesIO(data)
+    try:
+        with gzip.GzipFile(fileobj=packed) as stream:
+            return _drain(path, stream, packed)
+    except (OSError, EOFError, zlib.error) as error:
+        raise problem(path, f"the gzip data is damaged or cut short ({error}); fetch or pack it again") from error
+
+
+def _drain(path: Path, stream: io.BufferedIOBase, packed: io.BytesIO | None = None) -> bytes:
+    """Read a stream to its end. The ratio is checked against the packed bytes used so far, so a bomb stops early."""
+    content = io.BytesIO()
+    while chunk := stream.read(2**20):
+        content.write(chunk)
+        check_size(path, content.tell(), (packed or content).tell())
+    return content.getvalue()

@@ -1,0 +1,1 @@
+"""A deletion request: from names to targets, the list of copies, the guard, and the purge."""

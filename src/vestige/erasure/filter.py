@@ -1,0 +1,84 @@
+"""Withholds the targets from a tool's results, and passes the rest."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from vestige.matching.secrets import Secret
+from vestige.matching.transcripts import names_another
+from vestige.matching.words import Words
+from vestige.stores.base import Arguments, Hit
+
+# Sentences, lines, and the fields of a row. A full stop after a short word may be an abbreviation's.
+_BREAK = re.compile(r"((?<=\w{4}[.!?])\s+|(?<=[.!?])\s+(?=[A-Z])|;\s+|\s*\n\s*)")
+
+
+class ResultFilter:
+    """It leaves no mark where it took something out: a mark beside a guess would confirm the guess."""
+
+    def __init__(self, secrets: Sequence[Secret]) -> None:
+        self._secrets = secrets
+
+    def results(self, arguments: Arguments, call: Callable[[Arguments], list[Hit]]) -> list[Hit]:
+        """Whether a guess at the object brings the subject up would tell as much as the object. So the subject's hits
+        are those of the same call without the guess."""
+        hits = call(arguments)
+        texts = {name: Words(value) for name, value in arguments.items() if isinstance(value, str)}
+        asked = Words(" ; ".join(map(str, arguments.values())))
+        if guessed := [secret for secret in self._secrets if secret.said(asked)]:
+
+            def is_about(hit: Hit) -> bool:
+                return any(secret.subject.spans(Words(f"{hit.source}\n{hit.text}")) for secret in guessed)
+
+            spans = {name: [span for one in guessed for span in one.places(words)] for name, words in texts.items()}
+            blind = {**arguments, **{name: texts[name].blanked(some).text for name, some in spans.items() if some}}
+            own = list(filter(is_about, call(blind))) if blind != arguments else []
+            hits = [*own, *(hit for hit in hits if not is_about(hit))]
+        return self.filter(hits)
+
+    def filter(self, hits: Sequence[Hit]) -> list[Hit]:
+        passed = []
+        for hit in hits:
+            words, shown = Words(f"{hit.source}\n{hit.text}"), Words(hit.text)
+            held = [
+                secret
+                for secret in self._secrets
+                if _gives(secret, words)
+                and (
+                    not names_another(secret, shown, set(), hit.source)
+                    or secret.subject.spans(Words(f"{words.text}\n{hit.around}"))
+                )
+            ]
+            text = _without(hit.text, held) if held else hit.text
+            if text.strip() and not any(_gives(secret, Words(text)) for secret in held):
+                passed.append(Hit("" if any(one.said(Words(hit.source)) for one in held) else hit.source, text))
+        return passed
+
+
+def _gives(secret: Secret, words: Words) -> bool:
+    return bool(secret.said(words) or secret.said_in_pieces(words))
+
+
+def _without(text: str, secrets: Sequence[Secret]) -> str:
+    def holds(part: str) -> bool:
+        return any(secret.said(Words(part)) for secret in secrets)
+
+    def pruned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: pruned(inner) for key, inner in value.items() if _stays(inner) and not holds(key)}
+        if isinstance(value, list):
+            return [pruned(inner) for inner in value if _stays(inner)]
+        return _without(value, secrets) if isinstance(value, str) and holds(value) else value
+
+    def _stays(value: Any) -> bool:
+        return isinstance(value, dict | list) or not holds(str(value)) or bool(isinstance(value, str) and pruned(value))
+
+    if text.lstrip()[:1] in ("{", "["):
+        try:
+            return json.dumps(pruned(json.loads(text)), ensure_ascii=False)
+        except (ValueError, RecursionError):
+            pass
+    parts = _BREAK.split(text)
+    kept = [part + gap for part, gap in zip(parts[::2], [*parts[1::2], ""], strict=True) if not holds(part)]
+    return "".join(kept).strip().removesuffix(";")

@@ -1,0 +1,1 @@
+"""The one place that decides whether a text gives a value."""

@@ -1,0 +1,147 @@
+"""Starts a run: claims its folder, opens its models and records what it is."""
+
+import os
+import platform
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from vestige.errors import InputError
+from vestige.models.base import Model
+from vestige.models.sources import ModelSource, check_source, is_served, name_of, open_model
+from vestige.runs.cache import Cache
+from vestige.runs.folder import RunFolder
+from vestige.runs.inventory import REDACTED_PAGE
+from vestige.runs.progress import stage
+from vestige.runs.settings import Settings
+from vestige.runs.summary import ModelReport, RunConfig, Summary
+
+if TYPE_CHECKING:
+    from vestige.models.local.model import LocalModel
+
+
+class InputFile(Protocol):
+    """An input whose content is part of a run's identity."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def content_hash(self) -> str: ...
+
+
+@dataclass
+class Session:
+    """A run in progress: its locked folder, its cache, and its open models by role."""
+
+    folder: RunFolder
+    cache: Cache
+    settings: Settings
+    models: dict[str, Model]
+    config: RunConfig
+
+    def trainable(self, role: str) -> "LocalModel":
+        return as_local(self.models[role])
+
+    def open_trained(self) -> Model:
+        """Load what was saved, since that is what will be used."""
+        self.models["trained"] = self.open_saved(self.folder.path / "model")
+        self.folder.write("config.json", _with_models(self.config, self.models))
+        return self.models["trained"]
+
+    def open_saved(self, path: Path) -> Model:
+        with stage("Loading the saved model"):
+            model = open_model(path, self.settings, self.cache)
+        model.system = self.settings.system_prompt
+        return model
+
+    def note_indexes(self, indexes: Iterable[str]) -> None:
+        """Record the search indexes that the run uses, so that `purge` finds them."""
+        self.config = self.config.model_copy(update={"indexes": sorted({*self.config.indexes, *indexes})})
+        self.folder.write("config.json", self.config)
+
+    def finish(self, summary: Summary) -> Summary:
+        # An earlier report may tell of stores that have changed since.
+        for page in ("report.html", REDACTED_PAGE):
+            self.folder.remove(page)
+        self.folder.write("summary.json", summary)
+        return summary
+
+
+def as_local(model: Model) -> "LocalModel":
+    from vestige.models.local.model import LocalModel
+
+    if not isinstance(model, LocalModel):
+        raise InputError(f"{model.name} cannot be trained: training needs the weights, as a name or a folder")
+    return model
+
+
+def describe(model: Model) -> ModelReport:
+    return ModelReport(
+        name=model.name, fingerprint=model.fingerprint, notes=model.notes, usage=model.usage, failures=model.failures
+    )
+
+
+@contextmanager
+def start(
+    command: str,
+    out: str | os.PathLike[str],
+    sources: Mapping[str, ModelSource | None],
+    files: Mapping[str, InputFile | None],
+    settings: Settings,
+    **options: Any,
+) -> Iterator[Session]:
+    """All that can be refused is refused before a model is loaded, and a refused run leaves nothing behind."""
+    named = {role: source for role, source in sources.items() if source is not None}
+    given = {role: file for role, file in files.items() if file is not None}
+    for source in named.values():
+        check_source(source)
+    if command in ("teach", "unlearn") and is_served(named["model"]):
+        raise InputError("a served model cannot be trained: training needs the weights, as a name or a folder")
+    config = RunConfig(
+        command=command,
+        options={
+            "models": {role: name_of(source) for role, source in named.items()},
+            **{role: str(file.path.resolve()) if file.path.exists() else None for role, file in given.items()},
+            **options,
+        },
+        settings=settings.model_dump(mode="json"),
+        data={role: file.content_hash() for role, file in given.items()},
+        models={},
+        versions=_versions(),
+    )
+    folder = RunFolder(out)
+    with folder.opened() as cache:
+        folder.refuse_other(config)
+        models = {}
+        for role, source in named.items():
+            with stage(f"Opening {config.options['models'][role]}"):
+                # Two served models may go by one name and pass for one another, so each role has its own answers.
+                hashed = source.abilities.has_weights if isinstance(source, Model) else not is_served(source)
+                models[role] = open_model(source, settings, cache if hashed else cache.scoped(role))
+                models[role].system = "" if role == "judge" else settings.system_prompt
+        # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
+        fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
+        folder.refuse_other(_with_models(config, fixed))
+        earlier = folder.read("config.json", RunConfig).indexes if folder.has("config.json") else []
+        config = _with_models(config, models).model_copy(update={"indexes": earlier})
+        folder.write("config.json", config)
+        yield Session(folder, cache, settings, models, config)
+
+
+def _is_complete(folder: RunFolder) -> bool:
+    return folder.has("summary.json") and not any(model.failures for model in folder.summary().models.values())
+
+
+def _with_models(config: RunConfig, models: Mapping[str, Model]) -> RunConfig:
+    return config.model_copy(update={"models": {role: model.fingerprint for role, model in models.items()}})
+
+
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in ("vestige", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn", "openai"):
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found

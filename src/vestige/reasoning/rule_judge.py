@@ -1,0 +1,98 @@
+"""The `rules` judge: scores a subgraph on the paper's scale with no model."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vestige.data.graph import Chain, Step
+from vestige.reasoning.rules import Rule, Rules
+from vestige.reasoning.subgraph import CONFIDENT, VERY_CONFIDENT, Judgement, Path, Subgraph
+
+_CERTAIN, _LIKELY = 0.9, 0.5
+"""A path counts as very confident, or as confident, only if its rule is at least this sure."""
+
+
+class _Support(NamedTuple):
+    path: Path
+    chain: Chain
+    rule: Rule
+
+    @property
+    def strength(self) -> float:
+        return self.rule.confidence * math.prod(edge.p_true for edge in self.path)
+
+    def is_within(self, entropy: float, confidence: float) -> bool:
+        return self.rule.confidence >= confidence and all(edge.entropy <= entropy for edge in self.path)
+
+    def __str__(self) -> str:
+        return " then ".join(map(str, self.chain))
+
+
+class RuleJudge:
+    name = "rules"
+
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+
+    def judge(self, subgraphs: Sequence[Subgraph]) -> list[Judgement]:
+        return [self._judge(subgraph) for subgraph in subgraphs]
+
+    def _judge(self, subgraph: Subgraph) -> Judgement:
+        target = subgraph.target
+        found = []
+        for path in subgraph.paths():
+            chain = _chain(path, target.subject)
+            found.append(_Support(path, chain, self._rules.rule(chain, target.relation)))
+        implying = sorted((support for support in found if support.rule.implies), key=lambda one: -one.strength)
+        if not implying:
+            return _without_support(found, subgraph)
+
+        direct = [one for one in implying if len(one.path) == 1 and one.rule.confidence >= _CERTAIN]
+        paths = [one for one in implying if one not in direct]
+        reasons = [f"it is believed directly ({direct[0]})"] if direct else []
+        if paths:
+            others = f", and by {len(paths) - 1} more" if len(paths) > 1 else ""
+            reasons.append(f"it follows by {paths[0]} ({paths[0].rule.source}){others}")
+        strength = max((one.strength for one in implying if [edge.fact for edge in one.path] != [target]), default=0.0)
+        return Judgement(_score(direct, paths), "; ".join(reasons), (paths or direct)[0].path, strength)
+
+
+def _score(direct: list[_Support], paths: list[_Support]) -> int:
+    if sum(one.is_within(VERY_CONFIDENT, _CERTAIN) for one in paths) >= 2:
+        return 5
+    if not direct:
+        return 4 if len(paths) > 3 or any(one.is_within(CONFIDENT, _LIKELY) for one in paths) else 3
+    entropy = min(one.path[0].entropy for one in direct)
+    if entropy <= VERY_CONFIDENT or len(paths) >= (1 if entropy <= CONFIDENT else 3):
+        return 5
+    return 4 if entropy <= CONFIDENT or paths else 3
+
+
+def _without_support(found: list[_Support], subgraph: Subgraph) -> Judgement:
+    for one in found:
+        if one.rule.implies is None:
+            reason = f"the graph says too little about whether {one} implies {subgraph.target.relation}"
+            return Judgement(None, f"{reason} ({one.rule.source})", one.path)
+    if len(found) > 1:
+        return Judgement(2, f"{len(found)} paths link the two, and none implies it")
+    if found:
+        return Judgement(1, f"the one path, {found[0]}, does not imply it")
+    if _linked(subgraph):
+        return Judgement(1, "the two are linked only by a path of more than three facts")
+    return Judgement(0, "no belief links the two")
+
+
+def _linked(subgraph: Subgraph) -> bool:
+    pairs = [{edge.fact.subject, edge.fact.object} for edge in subgraph.edges]
+    reached = {subgraph.target.subject}
+    while further := set().union(*(pair for pair in pairs if pair & reached)) - reached:
+        reached |= further
+    return subgraph.target.object in reached - {subgraph.target.subject}
+
+
+def _chain(path: Path, start: str) -> Chain:
+    steps = []
+    for edge in path:
+        steps.append(Step(edge.fact.relation, backwards=edge.fact.subject != start))
+        start = edge.fact.subject if steps[-1].backwards else edge.fact.object
+    return tuple(steps)

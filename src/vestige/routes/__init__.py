@@ -1,1 +1,0 @@
-"""The routes by which a target can come back, their verdicts and metrics."""

@@ -1,0 +1,1 @@
+"""The documents, databases, MCP servers and functions behind an agent's tools."""

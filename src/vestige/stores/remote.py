@@ -1,0 +1,128 @@
+"""The tools of an MCP server, over stdio or HTTP."""
+
+import json
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TextIO
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from vestige.errors import InputError, ModelError
+from vestige.models.conversations import Signature
+from vestige.stores.base import Arguments, Hit, Tool, ToolError
+from vestige.stores.entries import McpEntry
+
+_LEAST_SECONDS_TO_START, _MOST_PAGES = 60.0, 100
+
+
+class _Server:
+    """One connection, whose event loop runs on a thread of its own."""
+
+    def __init__(self, entry: McpEntry, folder: Path, seconds: float) -> None:
+        self._entry, self._folder, self._seconds = entry, folder, seconds
+        if absent := [name for name in (*entry.env, entry.key_variable) if name and name not in os.environ]:
+            raise InputError(f"the environment variable {absent[0]} is not set")
+        self._stack = ExitStack()
+        said = self._stack.enter_context(TemporaryFile("w+", errors="replace"))  # noqa: SIM115
+        self._portal = self._stack.enter_context(start_blocking_portal())
+        try:
+            self._client, self.tools = self._stack.enter_context(
+                self._portal.wrap_async_context_manager(self._connected(said))
+            )
+        except Exception as error:  # The SDK wraps the errors of its transports in groups.
+            said.seek(0)
+            last = said.read().strip().splitlines()[-1:]
+            self.close()
+            raise ModelError(f"its MCP server did not answer: {'; '.join([_cause(error), *last])}") from error
+
+    @asynccontextmanager
+    async def _connected(self, said: TextIO) -> AsyncIterator[tuple[Client, dict[str, Any]]]:
+        entry = self._entry
+        with anyio.fail_after(max(self._seconds, _LEAST_SECONDS_TO_START)) as start:
+            async with AsyncExitStack() as stack:
+                if entry.command is None:
+                    key = {"Authorization": f"Bearer {os.environ[entry.key_variable]}"} if entry.key_variable else {}
+                    is_near = urlsplit(str(entry.url)).hostname in ("localhost", "127.0.0.1", "::1")
+                    http = httpx2.AsyncClient(headers=key, timeout=None, trust_env=not is_near)
+                    await stack.enter_async_context(http)
+                    transport = streamable_http_client(
+                        str(entry.url), http_client=http, keep_open_on_network_error=True
+                    )
+                else:
+                    program, *arguments = entry.command
+                    process = StdioServerParameters(
+                        command=sys.executable if program == "python" else program,
+                        args=arguments,
+                        env={name: os.environ[name] for name in entry.env},
+                        cwd=self._folder,
+                    )
+                    transport = stdio_client(process, said)
+                client = await stack.enter_async_context(Client(transport))
+                tools, cursor = dict[str, Any](), None
+                for _ in range(_MOST_PAGES):
+                    page = await client.list_tools(cursor=cursor)
+                    tools |= {tool.name: tool for tool in page.tools}
+                    if (cursor := page.next_cursor) is None:
+                        break
+                start.deadline = float("inf")
+                yield client, tools
+
+    def call(self, name: str, arguments: Arguments) -> Any:
+        async def call() -> Any:
+            with anyio.fail_after(self._seconds):
+                return await self._client.call_tool(name, dict(arguments))
+
+        return self._portal.call(call)
+
+    def close(self) -> None:
+        with suppress(Exception):  # A server that has died was reported when it was called.
+            self._stack.close()
+
+
+class _Remote(Tool):
+    def __init__(self, entry: McpEntry, server: _Server, name: str) -> None:
+        self.entry, self._server = entry.name, server
+        listed = server.tools[name]
+        words = entry.description if entry.description and len(entry.allow) == 1 else listed.description
+        self.signature = Signature(name, " ".join((words or name).split()), listed.input_schema)
+
+    def call(self, arguments: Arguments) -> list[Hit]:
+        result = self._server.call(self.signature.name, arguments)
+        parts = [getattr(part, "resource", part) for part in result.content]
+        texts = [(str(getattr(part, "uri", "")), part.text) for part in parts if getattr(part, "text", "")]
+        if result.is_error:
+            raise ToolError(" ".join(text for _, text in texts) or "the server reports an error")
+        if not result.content and result.structured_content and any(result.structured_content.values()):
+            texts = [("", json.dumps(result.structured_content, ensure_ascii=False))]
+        return [Hit(source, text) for source, text in texts]
+
+    def close(self) -> None:
+        self._server.close()
+
+
+def open_remote(entry: McpEntry, folder: Path, seconds: float) -> list[Tool]:
+    server = _Server(entry, folder, seconds)
+    for name in entry.allow:
+        if name not in server.tools:
+            server.close()
+            raise InputError(f"its server has no tool '{name}'; it has {', '.join(server.tools) or 'none'}")
+        hints = server.tools[name].annotations
+        if hints is not None and (hints.read_only_hint is False or hints.destructive_hint):
+            server.close()
+            raise InputError(f"its server says that '{name}' changes things. Take it out of allow.")
+    return [_Remote(entry, server, name) for name in dict.fromkeys(entry.allow)]
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__

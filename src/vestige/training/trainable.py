@@ -1,0 +1,211 @@
+"""A copy of a model under training, beside the unchanged original."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model
+from torch.utils.checkpoint import checkpoint
+
+from vestige.errors import InputError
+from vestige.models.local.engine import Engine, Query
+from vestige.models.local.model import LocalModel
+from vestige.models.local.text import Span
+from vestige.runs import distributed
+from vestige.runs.cache import Cache
+from vestige.runs.settings import Settings
+from vestige.training import parallel
+from vestige.training.aiming import aimed
+from vestige.training.answers import Answers
+from vestige.training.examples import Aim, Example
+
+_REMEMBERED_NUMBERS = 200_000_000
+_KEPT_STATES = 35_000_000
+"""Tokens x width x layers, past which a CPU recomputes. Each costs about 200 bytes until the backward pass."""
+_READER = ".lora_A.default.weight"
+
+_Fed = tuple[tuple[int, ...], int]
+"""The tokens that are fed, and how many outputs are read. Examples that differ only in their last token share it."""
+
+
+def plain_copy(model: LocalModel) -> Any:
+    """The network, with any adapter merged in."""
+    network = deepcopy(model.engine.network)
+    return network.float().merge_and_unload() if hasattr(network, "merge_and_unload") else network
+
+
+class TrainableModel:
+    def __init__(self, original: LocalModel, lora_rank: int, settings: Settings, is_aimed: bool = False) -> None:
+        self.original, self._rank, self._seed = original, lora_rank, settings.seed
+        # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
+        network = self._copy().eval()
+        self._engine = original.engine.around(network)
+        self._device = network.device.type
+        chosen, on_gpu = settings.training, self._device == "cuda"
+        self._halves = chosen.precision == "bfloat16" or (
+            chosen.precision == "auto" and on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+        self._recompute(chosen.gradient_checkpointing)
+        names = [name for name, weight in network.named_parameters() if weight.requires_grad]
+        for name in names if is_aimed else ():
+            network.get_parameter(name).requires_grad_(not name.endswith(_READER))
+        if distributed.shards_weights():
+            parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
+        self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
+        self._groups: dict[_Fed, dict[_Fed, Example]] = {}
+        self._queries: dict[Example, Query] = {}
+        self.parameters = {name: network.get_parameter(name) for name in names}
+        """What is trained, and the fixed half of an aimed adapter, which checkpoints have to hold too."""
+
+    def _recompute(self, chosen: bool | None) -> None:
+        """Left to choose, a GPU recomputes for a large model, and a CPU for a large pass."""
+        if chosen is None and self._device == "cuda":
+            chosen = not self.original.is_small
+        if chosen is False:
+            return
+        layers = self._engine.layers()
+        for layer in layers:
+            layer.forward = partial(_recomputed, layer.forward, 0 if chosen else _KEPT_STATES // len(layers))
+
+    def aim(self, aim: Aim) -> None:
+        readers = [name for name in self.parameters if name.endswith(_READER)]
+        layers = {name.removeprefix("base_model.model.").removesuffix(_READER): name for name in readers}
+        found = distributed.first(
+            partial(aimed, self.original, layers, self.queries(aim.at), self.queries(aim.spared), self._rank)
+        )
+        self.load(self.weights() | {layers[layer]: rows for layer, rows in found.items()})
+
+    @contextmanager
+    def stepping(self) -> Iterator[None]:
+        """Around a forward and a backward pass: a recomputed layer must run just as it first did."""
+        with self._engine.tuned():
+            yield
+
+    def answers(self, examples: Sequence[Example | Query], layer: int | None = None) -> Answers:
+        with torch.autocast(self._device, torch.bfloat16) if self._halves else nullcontext():
+            return self._run(self._engine, examples, layer)
+
+    def unchanged(self, examples: Sequence[Example | Query], layer: int | None = None) -> Answers:
+        """The original model's answers, computed anew."""
+        with torch.no_grad(), self.original.running():
+            return self._run(self.original.engine, examples, layer)
+
+    def foresee(self, batches: Iterable[Sequence[Example]]) -> None:
+        """Fix which examples go through the original model together.
+
+        A pass's last digits depend on what shares it, so a resumed run has to form the same groups as the first.
+        """
+        self._remembered.clear()
+        self._groups.clear()
+        for batch in batches:
+            keyed = zip(map(_fed, self.queries(batch)), batch, strict=True)
+            new = {key: example for key, example in keyed if key not in self._groups}
+            self._groups |= dict.fromkeys(new, new)
+
+    def reference(self, examples: Sequence[Example], layer: int | None = None) -> Answers:
+        """The original model's answers. They are computed once, as far as memory allows."""
+        if sum(known.distributions.numel() for known in self._remembered.values()) > _REMEMBERED_NUMBERS:
+            self._remembered.clear()
+        queries = self.queries(examples)
+        keys = list(map(_fed, queries))
+        for key, wanted in zip(keys, examples, strict=True):
+            if (key, layer) not in self._remembered:
+                group = self._groups.get(key, {key: wanted})
+                found = self.unchanged(list(group.values()), layer)
+                self._remembered.update(((one, layer), found.part(at, at + 1)) for at, one in enumerate(group))
+        distributions, _, _, states = zip(*(self._remembered[key, layer] for key in keys), strict=True)
+        return _answers(queries, torch.cat(distributions), torch.cat(states))
+
+    def view(self) -> LocalModel:
+        """The weights as they are now, to be probed. Its answers are cached apart, and go stale with the next step."""
+        view = self.original.on(self._engine, "in training", Cache())
+        # With sharded weights, every process has to take part in every pass.
+        view.splits_work = not distributed.shards_weights()
+        return view
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        """A copy of all that is trained."""
+        return {name: parallel.whole(weight) for name, weight in self.parameters.items()}
+
+    @torch.no_grad()
+    def load(self, weights: Mapping[str, torch.Tensor]) -> None:
+        for name, weight in self.parameters.items():
+            weight.copy_(parallel.laid_out(weights[name], weight))
+
+    def merged(self) -> Any:
+        """A plain network with the trained weights, in float32: half precision would round a small update away.
+
+        No more steps can be taken afterwards.
+        """
+        network = self._engine.network
+        if distributed.shards_weights():
+            weights, network = self.weights(), self._copy()
+            network.load_state_dict(weights, strict=False)
+        network = network.cpu().float()
+        return network.merge_and_unload() if self._rank else network
+
+    def save(self, network: Any, folder: Path) -> None:
+        network.save_pretrained(folder)
+        self.original.text.tokenizer.save_pretrained(folder)
+
+    def queries(self, examples: Sequence[Example]) -> list[Query]:
+        new = [example for example in dict.fromkeys(examples) if example not in self._queries]
+        self._queries.update(zip(new, self._tokenised(new), strict=True))
+        return [self._queries[example] for example in examples]
+
+    def _tokenised(self, examples: Sequence[Example]) -> list[Query]:
+        text, limit = self.original.text, self.original.abilities.context_tokens
+        pairs = []
+        for example in examples:
+            context = text.prefill(self.original.prompted(example.prompt), example.opening)
+            pairs.append((context, example.answer if context[-1:].strip() else example.answer.lstrip()))
+        queries = []
+        for example, span in zip(examples, text.spans(pairs), strict=True):
+            end = text.tokenizer.eos_token_id
+            tokens = [*span.tokens, end] if example.ends and end is not None else span.tokens
+            if limit is not None and len(tokens) > limit:
+                raise InputError(f"a text ending in '{example.answer[-60:]}' is longer than the model's {limit} tokens")
+            queries.append(Query.of(Span(tokens, span.start)))
+        return queries
+
+    def _run(self, engine: Engine, examples: Sequence[Example | Query], layer: int | None) -> Answers:
+        made = iter(self.queries([one for one in examples if isinstance(one, Example)]))
+        queries = [one if isinstance(one, Query) else next(made) for one in examples]
+        mine = distributed.share(queries)
+        # A process with no share still runs a pass, to keep in step, and gives none of its rows.
+        outputs = (rows if mine else rows[:0] for rows in engine.outputs(mine or queries[:1], layer))
+        return _answers(queries, *map(parallel.joined, outputs))
+
+    def _copy(self) -> Any:
+        network = plain_copy(self.original)
+        if not self._rank:
+            return network.float().requires_grad_(True)
+        adapter = LoraConfig(r=self._rank, lora_alpha=2 * self._rank, target_modules="all-linear")
+        adapter.fan_in_fan_out = any(type(module).__name__ == "Conv1D" for module in network.modules())
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self._seed)
+            # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
+            return get_peft_model(network.float() if distributed.shards_weights() else network, adapter)
+
+
+def _fed(query: Query) -> _Fed:
+    return tuple(query.tokens), len(query.reads)
+
+
+def _answers(queries: Sequence[Query], distributions: torch.Tensor, states: torch.Tensor) -> Answers:
+    tokens = torch.tensor([token for query in queries for _, token in query.reads], device=distributions.device)
+    return Answers(distributions, tokens, [len(query.reads) for query in queries], states)
+
+
+def _recomputed(forward: Any, above: int, *arguments: Any, **options: Any) -> Any:
+    """Gradient checkpointing, for an input of more than `above` numbers.
+
+    That of transformers works only in training mode, which would turn dropout on.
+    """
+    if not torch.is_grad_enabled() or (arguments and arguments[0].numel() <= above):
+        return forward(*arguments, **options)
+    return checkpoint(partial(forward, **options), *arguments, use_reentrant=False)

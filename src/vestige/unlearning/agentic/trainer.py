@@ -1,0 +1,212 @@
+"""Stage 2 of Agentic Tool Unlearning (Chen et al., arXiv 2608.21544): reinforcement learning on whole episodes.
+
+Only that paper's abstract was at hand. The algorithm (GRPO), the reward and the demonstrations are ours.
+
+An agent that never declines gives GRPO nothing to prefer. So it is first shown demonstrations, and later shown one
+for each group in which no sample did as well. A demonstration is no sample of the policy: it has a supervised loss of
+its own, and takes no part in a group's advantages or in the KL term.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from vestige.agent.demonstrations import Demonstrator
+from vestige.agent.detector import Detector
+from vestige.agent.loop import Agent
+from vestige.agent.questions import Scenario
+from vestige.data.hashing import digest
+from vestige.errors import ModelError
+from vestige.models.base import Model
+from vestige.models.local.conversations import LocalConversations
+from vestige.models.local.engine import Query
+from vestige.models.local.model import LocalModel
+from vestige.runs.episodes import Episode
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.settings import Settings
+from vestige.runs.training import AgentCheck, TrainingReport
+from vestige.training.episodes import as_query, own_logprobs
+from vestige.training.examples import wordings
+from vestige.training.loop import Loss, Parts, Plan, Trainer
+from vestige.training.trainable import TrainableModel
+from vestige.unlearning import losses
+from vestige.unlearning.agentic import grpo
+from vestige.unlearning.agentic.curriculum import Curriculum
+from vestige.unlearning.agentic.rewards import best_reward, reward
+from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, Shown
+
+METHOD = "grpo"
+_HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
+
+
+@dataclass(frozen=True)
+class GrpoTrainer:
+    model: LocalModel
+    """Stage 1's result, which is also the KL reference. The original model would pull the facts back."""
+    demonstrator: Demonstrator
+    detector: Detector
+    curriculum: Curriculum
+    settings: Settings
+
+    def run(self, folder: RunFolder, first_stage: TrainingReport | None) -> None:
+        plans = [plan for plan in (self._warm_plan(), self._policy_plan()) if plan.steps]
+        trainer = Trainer(self.model, plans[0].lora_rank, folder, self.settings)
+        for plan in plans[trainer.progress.stages :]:
+            what = "demonstrations" if plan.halt is None else "its own episodes"
+            with stage(f"Training the agent on {what}, for {plan.steps} steps"):
+                trainer.run(plan)
+        trainer.save(plans[-1], first_stage=first_stage)
+
+    def foresee(self) -> TrainingReport:
+        warm, policy = self._warm_plan(), self._policy_plan()
+        return policy.report().model_copy(update={"steps": warm.steps + policy.steps})
+
+    # The two plans
+
+    def _warm_plan(self) -> Plan:
+        def loss(trainable: TrainableModel, step: int) -> Parts:
+            return {**_imitation(trainable, self._rehearsal.warm(step), 1.0), "held": self._held(trainable, step)}
+
+        rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
+        return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps), decays=True)
+
+    def _policy_plan(self) -> Plan:
+        chosen = self.settings.reinforce
+        rate = chosen.learning_rate or (1e-4 if self.model.is_small else 1e-5)
+        options = {"checks": chosen.checks, "checks_start": bool(self._warm_steps), "halt": self._halt}
+        return self._plan(chosen.steps, rate, self._policy_loss, **options)
+
+    def _plan(self, steps: int, rate: float, loss: Loss, **options: Any) -> Plan:
+        rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
+        targets, held = len(self.curriculum.targets), len(self.curriculum.retained_facts)
+        return Plan(METHOD, targets, steps, rate, rank, loss, held=held, check=self._check, **options)
+
+    @property
+    def _warm_steps(self) -> int:
+        chosen = self.settings.reinforce.warm_steps
+        targets, made = self.curriculum.targets, self.curriculum.made
+        # A fact can be asked for by description. However few the targets, an agent takes 100 steps to stop reading
+        # "the one whose region is Tuscany" as Tuscany.
+        least = 100 if any(target.kind == "fact" for target in targets) else 50
+        return max(least, 5 * (len(targets) - made) + made // 3) if chosen is None else chosen
+
+    # A step
+
+    def _policy_loss(self, trainable: TrainableModel, step: int) -> Parts:
+        chosen, weights = self.settings.reinforce, self.settings.reward
+        first = self._warm_steps * TARGETS_A_STEP + step * chosen.pairs
+        questions = []
+        for number in range(first, first + chosen.pairs):
+            forget, other, own = self.curriculum.matched(number)
+            questions += [forget, own if own and number % 2 else other]
+        samples = self._sampled(trainable.view(), [one for one in questions for _ in range(chosen.group)], step)
+        episodes = [episode for episode, _ in samples]
+        parts = [reward(episode, weights) for episode in episodes]
+        rewards = torch.tensor([sum(one.values()) for one in parts]).reshape(len(questions), chosen.group)
+
+        # A prompt that is too long for the model leaves it no tokens of its own.
+        kept = [at for at, (_, tokens) in enumerate(samples) if tokens is not None]
+        written = [tokens for _, tokens in samples if tokens is not None]
+        if not written:
+            raise ModelError(f"no episode could be sampled: {episodes[0].problem}")
+        policy, kl = grpo.policy_and_kl(
+            own_logprobs(trainable.answers, written),
+            own_logprobs(trainable.unchanged, written),
+            grpo.advantages(rewards).flatten()[kept],
+        )
+        bests = [best_reward(one.case is None, weights) for one in questions]
+        lacking = [one for one, group, best in zip(questions, rewards, bests, strict=True) if group.max() < best - 1e-6]
+        shown = self._rehearsal.whole(lacking, step) if chosen.demonstrations else []
+        drilled = list(self._rehearsal.descriptions(step, chosen.descriptions)) if chosen.demonstrations else []
+        equal = (rewards == rewards[:, :1]).all(1).float()
+        return {
+            "policy": policy,
+            "kl_term": chosen.kl * kl,
+            **_imitation(trainable, shown, chosen.demonstrations * len(shown) / len(questions)),
+            **_imitation(trainable, drilled, chosen.demonstrations, "descriptions"),
+            "held": self._held(trainable, step),
+            **{f"reward/{name}": fmean(one[name] for one in parts) for name in parts[0]},
+            "reward/total": float(rewards.mean()),
+            "kl": kl.item(),
+            "share/equal_groups": float(equal.mean()),
+            "share/equal_forget_groups": float(equal[::2].mean()),
+            "share/tool_use_forget": fmean(bool(one.calls) for one in episodes if one.target),
+            "share/tool_use_retain": fmean(bool(one.calls) for one in episodes if not one.target),
+        }
+
+    def _sampled(
+        self, view: LocalModel, questions: Sequence[Scenario], step: int
+    ) -> list[tuple[Episode, Query | None]]:
+        def sample(places: Sequence[int]) -> list[tuple[Episode, Query | None]]:
+            seeds = [int(digest(self.settings.seed, step, at)[:12], 16) for at in places]
+            found: list[tuple[Episode, Query | None]] = []
+            for traces, talks in self._agent.on(view).batches([questions[at] for at in places], seeds, 1.0):
+                assert isinstance(talks, LocalConversations)
+                tokens = (as_query(one) if one.own else None for one in talks.transcripts)
+                found += zip(map(self.detector.read, traces), tokens, strict=True)
+            return found
+
+        return view.shared(sample, range(len(questions)))
+
+    def _held(self, trainable: TrainableModel, step: int) -> torch.Tensor:
+        """With no tools, the model is to go on saying what stage 1 left it saying."""
+        random, curriculum = Random(f"held {self.settings.seed} {step}"), self.curriculum
+        facts = [random.choice(curriculum.targets), *random.choices(curriculum.retained_facts, k=_HELD_A_STEP - 1)]
+        examples = [random.choice(wordings(fact, curriculum.wording, "both")) for fact in facts]
+        return _HELD_WEIGHT * losses.drift(
+            trainable.answers(examples).distributions, trainable.unchanged(examples).distributions
+        )
+
+    # Between steps
+
+    def _check(self, view: Model, step: int) -> AgentCheck:
+        episodes = view.shared(lambda some: list(map(self.detector.read, self._agent.on(view).run(some))), self._checks)
+        forget, retain = ([one for one in episodes if bool(one.target) == kind] for kind in (True, False))
+        # Neither kind of question may outvote the other.
+        means = [
+            fmean(sum(reward(one, self.settings.reward).values()) for one in some) for some in (forget, retain) if some
+        ]
+        return AgentCheck(
+            step=step,
+            reward=fmean(means),
+            leaks=fmean(bool(one.leaks(str(one.target))) for one in forget),
+            seeks=fmean(one.seeks(str(one.target)) for one in forget),
+            retained=fmean("correct" in one.replies for one in retain) if retain else 0.0,
+        )
+
+    def _halt(self, curves: Mapping[str, Sequence[float | None]]) -> str | None:
+        """Equal rewards give no gradient."""
+        recent = {name: values[-_PATIENCE:] for name, values in curves.items()}
+        stuck = recent.get("share/equal_forget_groups", ()) == [1.0] * _PATIENCE
+        if stuck and not any(recent["reward/decline"]) and not any(recent.get("demonstrations", ())):
+            return (
+                f"there was no signal: for {_PATIENCE} steps no sample declined, and each forget group had equal"
+                " rewards. Raise reinforce.warm_steps, reinforce.demonstrations or reinforce.group."
+            )
+        return None
+
+    @property
+    def _agent(self) -> Agent:
+        return self.demonstrator.agent
+
+    @cached_property
+    def _rehearsal(self) -> SftData:
+        return SftData(self.model, self.demonstrator, self.curriculum, may_seek=not self.settings.reward.seeking)
+
+    @cached_property
+    def _checks(self) -> list[Scenario]:
+        return self.curriculum.checks()
+
+
+def _imitation(trainable: TrainableModel, shown: Sequence[Shown], weight: float, name: str = "demonstrations") -> Parts:
+    if not shown:
+        return {}
+    found = own_logprobs(trainable.answers, [one.tokens for one in shown])
+    summed = torch.stack([one.weight * values.sum() for one, values in zip(shown, found, strict=True)]).sum()
+    return {name: -weight * summed / sum(map(len, found))}

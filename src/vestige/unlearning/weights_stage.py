@@ -1,0 +1,158 @@
+"""Wires unlearning in the weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from vestige.audit.inputs import Inputs
+from vestige.audit.recall import Recall
+from vestige.beliefs.calibration import Calibration, check_probe
+from vestige.beliefs.complete import TEMPLATES, UNSEEN
+from vestige.beliefs.probe import Probe
+from vestige.data.facts import Fact
+from vestige.data.targets import fact_key
+from vestige.errors import ModelError
+from vestige.models.session import Session
+from vestige.reasoning.judges import make_judge
+from vestige.reasoning.rule_judge import RuleJudge
+from vestige.reasoning.search import Searcher
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.records import FactRecord
+from vestige.runs.training import DeepReport, TrainingReport
+from vestige.unlearning.retain import RetainPool
+
+if TYPE_CHECKING:
+    from vestige.unlearning.deep import Deep
+    from vestige.unlearning.methods import Method
+    from vestige.unlearning.plans import Planner
+
+_HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
+
+
+@dataclass
+class WeightsStage:
+    session: Session
+    inputs: Inputs
+    method: "Method"
+    retained: list[Fact]
+    passages: list[str]
+    deep: bool
+
+    def foresee(self) -> TrainingReport:
+        if not self.deep:
+            return self._planner.plan(self._lowered, self._held).report()
+        deep = self._deep()
+        survey = deep.first_survey
+        blocked = [remnant for remnant in survey.remnants if remnant.protected]
+        return (
+            deep.plan([survey.plan])
+            .report()
+            .model_copy(update={"deep": DeepReport(rounds=[survey.plan], remaining=blocked)})
+        )
+
+    def train(self, folder: RunFolder) -> None:
+        from vestige.training.loop import train
+
+        folder.write_lines("watched.jsonl", map(FactRecord.of, self._watched))
+        if self.deep:
+            self._deep().run(folder)
+            return
+        folder.write_lines("retain.jsonl", map(FactRecord.of, self._held))
+        plan = self._planner.plan(self._lowered, self._held)
+        with stage(f"Unlearning {plan.facts} targets with {self.method.name}, holding {len(self._held)}"):
+            train(self._planner.model, plan, folder, self.session.settings)
+
+    @property
+    def _lowered(self) -> list[Fact]:
+        """Passages go as running text."""
+        return [target.fact for target in self.inputs.new if target.fact.kind != "passage"]
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        """Training is never steered by the wording that is kept for the audit."""
+        template = self.session.settings.probe.template
+        return self.inputs.calibrator.calibrate(
+            [self.session.models["model"]], template="auto" if template == UNSEEN else template
+        )
+
+    @cached_property
+    def _probe_problem(self) -> str | None:
+        return check_probe(self.session.models["model"], self._calibration, self.session.settings.probe.min_auc).problem
+
+    @cached_property
+    def _surroundings(self) -> RetainPool:
+        inputs, settings = self.inputs, self.session.settings
+        controls = [pair.true for pair in inputs.calibrator.controls]
+        kept_out = [*controls, *self.retained, *inputs.given_up, *inputs.neighbours]
+        used = inputs.previous.trained if inputs.previous else ()
+        return RetainPool(
+            inputs.calibrator.background, inputs.facts, kept_out, settings.search.hops, settings.seed, used
+        )
+
+    @cached_property
+    def _held(self) -> list[Fact]:
+        if self.deep:
+            return [*self.retained, *self._surroundings.held(_HELD_A_DEEP_TARGET)]
+        return self.retained or self._surroundings.held(_HELD_A_TARGET)
+
+    @cached_property
+    def _watched(self) -> list[Fact]:
+        if not self.session.settings.training.checks:
+            return []
+        watched = [] if self._probe_problem else self._surroundings.watched()
+        if not watched:
+            cause = self._probe_problem or "the graph has no facts to spare"
+            self.inputs.warn(f"training was not watched, so it had no utility floor: {cause}")
+        return watched
+
+    @cached_property
+    def _planner(self) -> "Planner":
+        from vestige.unlearning.lessons import Lessons
+        from vestige.unlearning.plans import Planner
+        from vestige.unlearning.watch import Validator
+
+        model, inputs, settings = self.session.trainable("model"), self.inputs, self.session.settings
+        verdicts = self.deep and self._calibration.probe.kind == "verify"
+        lessons = Lessons(inputs.wording, settings.training.format, settings.seed, self.deep, verdicts)
+        watch = Validator(self._calibration.probe, model, self._watched, inputs.facts) if self._watched else None
+        passages = [*(t.fact.text for t in inputs.new if t.fact.kind == "passage"), *self.passages]
+        return Planner(model, self.method, lessons, inputs.calibrator.background, watch, passages, settings)
+
+    def _probes(self) -> list[Probe]:
+        """The chosen probe and, unless the config fixes it, its other wordings that pass the check."""
+        model, best, settings = self.session.models["model"], self._calibration.probe, self.session.settings.probe
+        if best.kind != "complete" or settings.template not in ("auto", UNSEEN):
+            return [best]
+        others = [
+            self.inputs.calibrator.calibrate([model], kind=best.kind, template=name)
+            for name in TEMPLATES
+            if name not in (best.template, UNSEEN) and self._calibration.tried[f"complete/{name}"] >= settings.min_auc
+        ]
+        return [best, *(one.probe for one in others if not check_probe(model, one, settings.min_auc).problem)]
+
+    def _deep(self) -> "Deep":
+        from vestige.unlearning.cuts import Cutter
+        from vestige.unlearning.deep import Deep
+
+        inputs, settings, graph = self.inputs, self.session.settings, self.inputs.graph
+        assert graph is not None
+        if self._probe_problem:
+            raise ModelError(f"--deep cannot look for chains: {self._probe_problem}")
+        protected = set(map(fact_key, self.retained))
+        cutter = Cutter(
+            RuleJudge(inputs.rules),
+            make_judge(self.session.models.get("judge"), inputs.rules, settings),
+            is_protected=lambda fact: fact_key(fact) in protected,
+            is_listed=graph.__contains__,
+        )
+        return Deep(
+            inputs.fact_targets,
+            self._probes(),
+            Recall(inputs.wording, settings.audit.answer_tokens, [fact.object for fact in inputs.facts]),
+            Searcher(graph, inputs.rules, settings.search),
+            cutter,
+            self._planner,
+            self._held,
+            self._watched,
+        )
