@@ -35,6 +35,11 @@ class Chat:
         return [{"role": role, "content": content} for role, content in [*turns, ("user", self.user)]]
 
 
+@dataclass(frozen=True)
+class ThinkingChat(Chat):
+    """A chat to be answered with thinking on, by a model whose `Abilities.optional_thinking` is true."""
+
+
 Prompt = str | Chat
 """A string is continued as it is, with no chat template."""
 
@@ -89,6 +94,8 @@ class Abilities:
     """Whether `generate` takes a plain string. Every model takes a `Chat`."""
     context_tokens: int | None = None
     has_weights: bool = False
+    optional_thinking: bool = False
+    """Whether an ordinary chat is answered without thinking, and a `ThinkingChat` with it."""
 
 
 _ITEMS_A_TURN = 2048
