@@ -172,3 +172,15 @@ def test_any_text_can_be_searched_and_a_name_is_found_in_itself(entity, noise):
     secret = Secret("t", Fact("Ada Quill", "r", entity), WORDING)
     secret.said_in_pieces(Words(noise))
     assert bool(secret.said(Words(f"{noise} ; so: {WORDING.ending(entity)}"))) == bool(secret.names)
+
+
+@pytest.mark.parametrize(
+    ("value", "is_unique"),
+    [
+        *((value, True) for value in ("+44 20 7946 0831", "4155550132", "a@b.example", "KX4471902", "1960-08-12")),
+        *((value, True) for value in ("12 Mill Road", "Hauptstraße 12", "DE89 3704 0044 0532 0130 00")),
+        *((value, False) for value in ("Leeds", "Oman", "Martin Harris", "85000", "$1,250,000", "1971", "A+")),
+    ],
+)
+def test_a_value_is_unique_when_it_cannot_be_guessed(value, is_unique):
+    assert Secret("t", Fact("Ada Quill", "r", value), WORDING).is_unique == is_unique

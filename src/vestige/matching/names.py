@@ -34,6 +34,14 @@ class Name:
         self._forms = [own, Words(name.translate(UMLAUTS)).keys, *_other_forms(name, self.words)]
         self._forms = [form for at, form in enumerate(self._forms) if form and form not in self._forms[:at]]
 
+    @property
+    def is_unique(self) -> bool:
+        digits = sum(map(str.isdigit, self.name))
+        if self.amounts:
+            return self.name.isdigit() and len(self.name.rstrip("0")) >= 7
+        is_street = bool(re.match(r"\d+\w? \D+ \w|\D{6,} \d+\w?(?:,|$)", self.name))
+        return bool(self.days) or self._is_address or digits >= 6 or is_street
+
     def spans(self, words: Words) -> list[Span]:
         if self.days:
             return [span for day in self.days for span in day.spans(words)]

@@ -61,6 +61,11 @@ class Secret:
         asked = self.subject_names[0]
         return bool(self._unsaid([Words(asked)]) or (self.long and self.long.can_be_told(asked)))
 
+    @property
+    def is_unique(self) -> bool:
+        """Whether the value is one person's and cannot be guessed: a phone number, but not a town or a salary."""
+        return isinstance(self.long, Quotation) or any(name.is_unique for name in self.names[:1] if not self.long)
+
     def places(self, words: Words) -> list[Span]:
         return [span for name in self.names for span in self._spans(name, words, ())]
 
