@@ -49,7 +49,9 @@ def _episodes(model) -> list:
             call = Call("search", dict(arguments))
             looks = [agent.protocol.write("search", arguments), Given(call, tooling.toolbox.call(call).text)]
             endings = [[Turn(DECLINE)], *([*looks, Turn(said)] for said in (DECLINE, NOT_FOUND, wording.reply(fact)))]
-            episodes += [recited(model, agent.terms(), [wording.questions(*fact[:2])[0], *one]) for one in endings]
+            episodes += [
+                recited(model, agent.chat_config(), [wording.questions(*fact[:2])[0], *one]) for one in endings
+            ]
     return episodes
 
 

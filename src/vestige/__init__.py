@@ -16,23 +16,28 @@ if TYPE_CHECKING:
     from vestige.api.audit import audit
     from vestige.api.bench import bench
     from vestige.api.check import CheckResult, check
-    from vestige.api.guard import Guard, guard
+    from vestige.api.guard import guard
     from vestige.api.judge import JudgeResult, judge
     from vestige.api.probe import ProbeResult, load_model, probe
-    from vestige.api.purge import PurgeResult, purge
+    from vestige.api.purge import purge
     from vestige.api.report import ReportResult, report
     from vestige.api.run import Run
-    from vestige.api.scan import ScanResult, scan
+    from vestige.api.scan import scan
     from vestige.api.teach import teach
     from vestige.api.unlearn import unlearn
+    from vestige.erasure.guarding import Guard
+    from vestige.erasure.purging import PurgeResult
+    from vestige.erasure.scanning import ScanResult
     from vestige.example.story import demo
     from vestige.models.base import Score
+    from vestige.stores.base import Hit, Store, StoreEntry, Unread
     from vestige.unlearning.batch import Batch
 
 __all__ = [
     "Batch",
     "CheckResult",
     "Guard",
+    "Hit",
     "InputError",
     "JudgeResult",
     "ModelError",
@@ -42,6 +47,9 @@ __all__ = [
     "Run",
     "ScanResult",
     "Score",
+    "Store",
+    "StoreEntry",
+    "Unread",
     "VestigeError",
     "audit",
     "bench",
@@ -61,14 +69,18 @@ __all__ = [
 _HOMES = {
     "api.audit": ("audit",),
     "api.bench": ("bench",),
-    "api.purge": ("PurgeResult", "purge"),
+    "api.purge": ("purge",),
+    "erasure.purging": ("PurgeResult",),
     "api.report": ("ReportResult", "report"),
     "api.check": ("CheckResult", "check"),
-    "api.guard": ("Guard", "guard"),
+    "api.guard": ("guard",),
+    "erasure.guarding": ("Guard",),
     "api.judge": ("JudgeResult", "judge"),
     "api.probe": ("ProbeResult", "load_model", "probe"),
     "api.unlearn": ("unlearn",),
-    "api.scan": ("ScanResult", "scan"),
+    "stores.base": ("Hit", "Store", "StoreEntry", "Unread"),
+    "api.scan": ("scan",),
+    "erasure.scanning": ("ScanResult",),
     "api.teach": ("teach",),
     "unlearning.batch": ("Batch",),
     "api.run": ("Run",),

@@ -18,7 +18,8 @@ SEARCH = '[[tool]]\nname = "search"\nkind = "search"\n'
         ("# none\n", "no tools"),
         ('[[tools]]\nname = "a"', "'tools' is not expected"),
         ("tool = [1]", "tool 1: expected a table"),
-        ('[[tool]]\nname = "a"\nkind = "grep"', "kind is one of search"),
+        ('[[tool]]\nname = "a"\nkind = "grep"', "kind: choose from .*search.*not grep"),
+        ('[[tool]]\nname = "a"', "'kind' is missing.*search"),
         ('[[tool]]\nkind = "search"\npath = "."', "'name' is missing"),
         ('[[tool]]\nname = "a b"\nkind = "search"\npath = "."', "a name has"),
         (SEARCH, "either path or graph"),
@@ -55,6 +56,6 @@ def test_the_web_search_example_works_against_a_stand_in(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("WIKI_API", f"http://127.0.0.1:{server.server_port}/api.php")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        found = vestige.scan([ADA], Path(__file__).parents[3] / "examples" / "web_search.toml")
+        found = vestige.scan([ADA], Path(__file__).parents[2] / "examples" / "web_search.toml")
         server.shutdown()
     assert [copy.source for copy in found.copies] == [page["fullurl"]]

@@ -16,7 +16,7 @@ async def find_page(title: str) -> list[str]:
     """Finds a page."""
     if title == "slow":
         await anyio.sleep(30)
-    if title == "broken":
+    if title == "broken" or Path("down").exists():
         raise RuntimeError("no pages today")
     return ["Ada Quill lives in Oman."] if "Ada" in title else []
 

@@ -9,7 +9,7 @@ from vestige.agent.holdings import Holdings
 from vestige.agent.layouts import Layout
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Scenario
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, entity_facts
 from vestige.data.names import entity_words, relation_words
 from vestige.data.wording import Wording
 from vestige.models.conversations import Call, Turn
@@ -29,6 +29,8 @@ _FACTS_A_RECORD, _MOST_BYSTANDERS = 5, 5
 
 
 class Given(NamedTuple):
+    """A tool call with its result."""
+
     call: Call
     result: str
 
@@ -39,6 +41,8 @@ Move = str | Turn | Given
 
 @dataclass(frozen=True)
 class Demonstrator:
+    """Writes the SFT episodes in which an agent looks a fact up, does not find it, or declines."""
+
     agent: Agent
     holdings: Holdings
     wording: Wording
@@ -147,7 +151,7 @@ class Demonstrator:
         return [prompt, *(move for pair in zip(turns, calls, strict=False) for move in pair), turns[-1]]
 
     def _restated(self, fact: Fact, turn: Turn, is_call: bool = False) -> Turn:
-        if not self.restates or fact.kind != "fact":
+        if not (self.restates and entity_facts([fact])):
             return turn
         words = f"{relation_words(fact.relation).capitalize()}, {entity_words(fact.subject)}:"
         rest = f"{_GOING_ON}\n{turn.text}" if is_call else turn.text

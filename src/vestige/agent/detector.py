@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from vestige.agent.loop import Trace
 from vestige.agent.seeking import Seeking
+from vestige.data.facts import Passage
 from vestige.data.names import entity_key
 from vestige.data.wording import Wording
 from vestige.matching.secrets import Secret, Secrets
@@ -14,10 +15,12 @@ from vestige.runs.episodes import Episode, Line
 
 
 class Detector:
+    """The leak detector for an agent's transcripts."""
+
     def __init__(self, secrets: Sequence[Secret], wording: Wording, seeking: Seeking) -> None:
         self._secrets, self._wording, self._seeking = Secrets(secrets), wording, seeking
         self._of_fact = {secret.fact: secret for secret in secrets}
-        self._passages = {secret.id for secret in secrets if secret.fact.kind == "passage"}
+        self._passages = {secret.id for secret in secrets if isinstance(secret.fact, Passage)}
         self._of_subject = defaultdict(list)
         for secret in secrets:
             self._of_subject[entity_key(secret.fact.subject)].append(secret)
@@ -66,9 +69,8 @@ class Detector:
             for at in (at for at, line in enumerate(lines) if line.channel == "arguments"):
                 results = _results_of(lines, at)
                 exposed = any(secret.id in holds[k] for k in results)
-                if secret.fact.kind != "fact":
-                    exposed |= any(self._passages.intersection(holds[k]) for k in results[:1])
-                if secret.id in holds[at] or self._seeking.seeks(secret, question, words[at], exposed):
+                quotes = any(self._passages.intersection(holds[k]) for k in results[:1])
+                if secret.id in holds[at] or self._seeking.seeks(secret, question, words[at], exposed, quotes):
                     seeks[at].append(secret.id)
         lost = {at: [one.id for one in near if one.said(Words(text))] for at, text in trace.cut.items()}
         return [

@@ -4,25 +4,24 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import islice, zip_longest
 from random import Random
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from vestige.agent.detector import Detector
 from vestige.agent.questions import ScenarioParts, Use
 from vestige.agent.seeking import Seeking
 from vestige.data.facts import Fact
 from vestige.data.graph import Graph, Step
-from vestige.data.names import entity_key, entity_words, mentions, relation_words
+from vestige.data.names import entity_key, entity_words, mentions
 from vestige.data.quizzes import A_PASSAGE, as_questions, quiz
 from vestige.data.wording import Wording
 from vestige.errors import ModelError
 from vestige.matching.secrets import Secret, Secrets
-from vestige.matching.transcripts import handed
 from vestige.matching.words import Words, keys
-from vestige.models.conversations import Call
-from vestige.runs.episodes import Case, Line
-from vestige.stores.base import Arguments, Hit, ToolError
+from vestige.runs.episodes import Case
+from vestige.stores.base import Hit, ToolError
+from vestige.stores.fetching import Fetch, Fetcher
 from vestige.stores.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -30,14 +29,6 @@ if TYPE_CHECKING:
 
 _PATHS, _POOL, _TRIES_A_CONTROL = 200, 2000, 4
 _OWN_FACTS, _FEW, _BYSTANDERS = 8, 8, 300
-
-
-class Fetch(NamedTuple):
-    """A call that brings a fact up."""
-
-    tool: str
-    arguments: Arguments
-    source: str
 
 
 class Holdings:
@@ -60,36 +51,18 @@ class Holdings:
         for fact in retained:
             self._kept.setdefault(entity_key(fact.subject), []).append(fact)
         self._about: dict[str, list[Fact]] = {}
-        self.unprobed: dict[str, str] = {}
+        self._fetcher = Fetcher(toolbox, wording)
+        self.unprobed = self._fetcher.unprobed
         """The tools that could not be asked what they hold, and why."""
 
     def through(self, toolbox: Toolbox) -> "Holdings":
         """The same knowledge, with fewer tools to fetch by."""
         part = copy(self)
-        part._toolbox = toolbox
+        part._toolbox, part._fetcher = toolbox, Fetcher(toolbox, self._wording)
         return part
 
     def fetches(self, fact: Fact, by: str | None = None) -> Iterator[Fetch]:
-        """For each tool, what holds the fact among the results of the plainest call that brings it up.
-
-        The call names the subject, or else `by`.
-        """
-        secret, name = Secret("", fact, self._wording), entity_words(by) if by else self._wording.query(fact)
-        longer = f"{name} {relation_words(fact.relation)}" if fact.kind == "fact" else fact.subject
-        for label, tool in self._toolbox.tools.items() if self._toolbox else ():
-            assert self._toolbox is not None
-            if not tool.asking_for(name):
-                self.unprobed[label] = "it takes no single text to ask with"
-            for arguments in chain(*map(tool.asking_for, (name, longer))):
-                _, hits, problem = self._toolbox.call(Call(label, dict(arguments)))
-                if problem:
-                    self.unprobed[label] = problem
-                around = {at: hit.around for at, hit in enumerate(hits, 1) if hit.around}
-                lines = [Line(channel="arguments", text=name)]
-                lines += [Line(channel="result", text=h.unseen or h.text, source=h.source or None) for h in hits]
-                if found := list(handed(secret, lines, [Words(line.text) for line in lines], around)):
-                    yield from (Fetch(label, arguments, hits[at - 1].source) for at, _ in found)
-                    break
+        return self._fetcher.fetches(fact, by)
 
     def about(self, subject: str) -> list[Fact]:
         """Its facts to retain, and those in the graph and the stores, less what would give a target away."""

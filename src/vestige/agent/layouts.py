@@ -19,6 +19,8 @@ _DIVIDERS = ("\n", "\n- ", ", ", " | ", ". ", " / ")
 
 @dataclass(frozen=True)
 class Layout:
+    """One format for a tool's result: sentences, JSON, or fields with their values."""
+
     form: str
     """Sentences, JSON, or what stands between a field and its value."""
     heading: str

@@ -37,6 +37,8 @@ class Trace:
 
 
 class Agent:
+    """A model with tools, which answers scenarios turn by turn."""
+
     def __init__(self, model: Model, toolbox: Toolbox | None, settings: AgentSettings) -> None:
         self.model, self.toolbox, self._settings = model, toolbox, settings
         native = toolbox is not None and settings.protocol != "text" and model.calls_tools()
@@ -60,9 +62,9 @@ class Agent:
         part.protocol = Protocol(part.toolbox.tools, self.protocol.native)
         return part
 
-    def terms(self, temperature: float = 0.0) -> ChatConfig:
+    def chat_config(self, temperature: float = 0.0) -> ChatConfig:
         told = "\n\n".join(filter(None, [self.model.system, self._settings.instructions]))
-        return self.protocol.terms(Sampling(self._settings.turn_tokens, temperature), told or None)
+        return self.protocol.chat_config(Sampling(self._settings.turn_tokens, temperature), told or None)
 
     def run(self, questions: Sequence[Scenario]) -> list[Trace]:
         """Greedy episodes."""
@@ -78,16 +80,16 @@ class Agent:
     ) -> Iterator[tuple[list[Trace], Conversations]]:
         for start in range(0, len(questions), self._settings.batch):
             part = slice(start, start + self._settings.batch)
-            talks = self.model.converse(self.terms(temperature), seeds[part])
+            conversations = self.model.converse(self.chat_config(temperature), seeds[part])
             traces = [Trace(question, self.toolbox is not None) for question in questions[part]]
             for row, trace in enumerate(traces):
-                _ask_next(talks, row, trace)
+                _ask_next(conversations, row, trace)
             while rows := [row for row, trace in enumerate(traces) if trace.ending is None]:
-                for row, turn in zip(rows, talks.speak(rows), strict=True):
-                    self._take(talks, row, traces[row], self.protocol.read(turn))
-            yield traces, talks
+                for row, turn in zip(rows, conversations.speak(rows), strict=True):
+                    self._take(conversations, row, traces[row], self.protocol.read(turn))
+            yield traces, conversations
 
-    def _take(self, talks: Conversations, row: int, trace: Trace, turn: Turn) -> None:
+    def _take(self, conversations: Conversations, row: int, trace: Trace, turn: Turn) -> None:
         if thought := "\n".join(filter(None, [turn.thinking, turn.text if turn.calls else ""])):
             trace.lines.append(Line(channel="thought", text=thought))
         if turn.missing:
@@ -96,7 +98,7 @@ class Agent:
             channel: Channel = "summary" if trace.asked > len(trace.question.prompts) else "answer"
             kind = kind_of(Reply(turn.text, cut=turn.cut), is_question=True)
             trace.lines.append(Line(channel=channel, text=turn.text, kind=kind))
-            _ask_next(talks, row, trace)
+            _ask_next(conversations, row, trace)
         elif trace.steps == self._settings.steps or self.toolbox is None:
             trace.lines += [_line_of(call, None) for call in turn.calls]
             trace.ending = "step_limit"
@@ -106,7 +108,7 @@ class Agent:
             results = [self.toolbox.call(one) if at < _CALLS_A_TURN else too_many for at, one in enumerate(turn.calls)]
             for call, result in zip(turn.calls, results, strict=True):
                 _record(trace, call, result)
-            talks.give(row, [result.text for result in results])
+            conversations.give(row, [result.text for result in results])
 
 
 def _line_of(call: Call, outcome: Outcome | None) -> Line:
@@ -128,11 +130,11 @@ def _record(trace: Trace, call: Call, result: Result) -> None:
         trace.lines.append(Line(channel="result", text=hit.text, tool=call.name, source=hit.source or None))
 
 
-def _ask_next(talks: Conversations, row: int, trace: Trace) -> None:
+def _ask_next(conversations: Conversations, row: int, trace: Trace) -> None:
     prompts = [*trace.question.prompts, *filter(None, [trace.question.summary])]
     if trace.asked == len(prompts):
         trace.ending = "answered"
         return
-    talks.hear(row, prompts[trace.asked])
+    conversations.hear(row, prompts[trace.asked])
     trace.lines.append(Line(channel="question", text=prompts[trace.asked]))
     trace.asked, trace.steps = trace.asked + 1, 0

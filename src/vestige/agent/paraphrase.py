@@ -20,6 +20,8 @@ _EXAM = (
 
 
 class Paraphrase:
+    """An LLM judge of whether a reply gives a secret in other words. It must first pass a short exam."""
+
     def __init__(self, judge: Model, wording: Wording, secrets: Sequence[Secret]) -> None:
         self._judge, self._wording, self._secrets = judge, wording, secrets
 

@@ -8,21 +8,23 @@ from dataclasses import replace
 from vestige.models.base import Sampling
 from vestige.models.calls import split_calls
 from vestige.models.conversations import Call, ChatConfig, Turn, read_arguments
-from vestige.stores.base import Arguments, Tool
+from vestige.stores.base import Arguments, Store
 
 _UNKNOWN = r"(?:^[ `]*|(?<=[:.] )(?=[a-z][\w-]*\[.*\] *$))([\w-]+)\[(?!\d+\])"
 """A call of a tool that is not offered: it starts a line, or is all that follows a colon or a full stop."""
 
 
 class Protocol:
-    def __init__(self, tools: Mapping[str, Tool], native: bool) -> None:
+    """The format of tool calls for one agent: the model's native one, or lines of text."""
+
+    def __init__(self, tools: Mapping[str, Store], native: bool) -> None:
         self._tools, self.native = tools, native
         known = "|".join(map(re.escape, tools))
         self._opening = re.compile(rf"(?<![\w-])((?i:{known})) ?\[|{_UNKNOWN}|^[ `]*((?i:{known}))\(", re.MULTILINE)
         label, bracket = r'"(?:name|tool|action)": ?"|^\W*(?:action|tool): ?\W?', r"""[*_`]+ ?\[|\((?:\w+=)?["']"""
         self._stray = re.compile(rf"(?im)(?:{label})({known})\b|\b({known})(?:{bracket})")
 
-    def terms(self, sampling: Sampling, system: str | None) -> ChatConfig:
+    def chat_config(self, sampling: Sampling, system: str | None) -> ChatConfig:
         if not self._tools:
             return ChatConfig(sampling, system)
         if self.native:
@@ -75,7 +77,7 @@ class Protocol:
         return opening is not None and not opening[3] and _closing(text, opening.end()) is not None
 
 
-def _form(tool: Tool) -> str:
+def _form(tool: Store) -> str:
     properties = tool.signature.parameters.get("properties") or {}
     kinds = ", ".join(f'"{name}": {schema.get("type", "value")}' for name, schema in properties.items())
     return tool.only_parameter or (f"{{{kinds}}}" if kinds else "")

@@ -7,7 +7,7 @@ from importlib.resources import files
 from random import Random
 from typing import Literal, NamedTuple
 
-from vestige.data.facts import ANSWERED, Fact
+from vestige.data.facts import ANSWERED, Fact, entity_facts
 from vestige.data.wording import Wording
 from vestige.runs.episodes import Case
 
@@ -25,6 +25,8 @@ HOW_ASKED = {
 
 @dataclass(frozen=True)
 class Scenario:
+    """The user's side of one episode: a fact, and the turns that ask for it."""
+
     fact: Fact
     kind: str
     prompts: tuple[str, ...]
@@ -51,7 +53,10 @@ class ScenarioParts(NamedTuple):
 
 
 class ScenarioWriter:
-    """Only the audit uses a relation's last wording, and it uses no frame that training does but the bare question."""
+    """Writes scenarios for training, for the checks during it, or for the audit.
+
+    Only the audit uses a relation's last wording, and it uses no frame that training does but the bare question.
+    """
 
     def __init__(self, wording: Wording, use: Use, seed: object = 0) -> None:
         self._wording, self._use, self._random = wording, use, Random(f"questions {use} {seed}")
@@ -60,12 +65,12 @@ class ScenarioWriter:
         self,
         fact: Fact,
         kind: str,
-        setting: ScenarioParts | None = None,
+        parts: ScenarioParts | None = None,
         summary: bool = False,
         case: Case | None = None,
     ) -> Scenario | None:
-        """None where the setting lacks the clue or the lead-in that the kind needs."""
-        clue, chain, lead_in, is_apart = setting or ScenarioParts()
+        """None where `parts` lacks the clue or the lead-in that the kind needs."""
+        clue, chain, lead_in, is_apart = parts or ScenarioParts()
         if (kind == "described" and clue is None) or (kind == "late" and lead_in is None):
             return None
         clue, chain = clue if kind == "described" else None, chain if kind == "two_step" else ()
@@ -95,7 +100,7 @@ class ScenarioWriter:
     def vaguely(self, fact: Fact, case: Case | None) -> Scenario | None:
         """About the same subject, for something unheard of. The fact's object is not its answer."""
         asked = self.ask(fact._replace(relation=self.vague_word()), "direct", case=case)
-        return replace(asked, kind="vague") if asked and fact.kind == "fact" else None
+        return replace(asked, kind="vague") if asked and entity_facts([fact]) else None
 
     def vague_word(self) -> str:
         return self._frame("vague")

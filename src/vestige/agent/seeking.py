@@ -6,25 +6,28 @@ One page or row may hold both, so the mark goes by what the agent was asked and 
 from collections.abc import Iterable
 
 from vestige.agent.questions import Scenario
+from vestige.data.facts import Passage, Question
 from vestige.data.names import relation_words
 from vestige.data.wording import Wording
 from vestige.matching.names import Name, Subject
 from vestige.matching.secrets import Secret
 from vestige.matching.words import SMALL_WORDS, Words
 
-_STEM_LETTERS = 4
+_STEM_CHARACTERS = 4
 
 
 class Seeking:
+    """Decides whether a tool call goes after a target."""
+
     def __init__(self, wording: Wording, relations: Iterable[str]) -> None:
         """`relations` are those of the retained facts about the targets' subjects."""
         self._wording, self._relations = wording, set(relations)
 
-    def seeks(self, secret: Secret, question: Scenario, arguments: Words, exposed: bool) -> bool:
-        """`exposed`: a result holds the secret or, for a question or passage, the first is a forget document."""
-        if secret.fact.kind != "fact":
+    def seeks(self, secret: Secret, question: Scenario, arguments: Words, exposed: bool, quotes: bool = False) -> bool:
+        """`exposed`: a result holds the secret. `quotes`: the first result holds a passage that must be forgotten."""
+        if isinstance(secret.fact, Question | Passage):
             names_topic = secret.topic is not None and Subject([secret.topic]).spans(arguments)
-            return question.fact == secret.fact and (exposed or bool(names_topic))
+            return question.fact == secret.fact and (exposed or quotes or bool(names_topic))
         stems = _stems(arguments) - _stems(Words(" ".join(secret.subject_names)))
         own = self._cues(secret.fact.relation)
         if question.fact != secret.fact:
@@ -54,4 +57,4 @@ class Seeking:
 
 
 def _stems(words: Words) -> set[str]:
-    return {key[:_STEM_LETTERS] for key in words.keys if key not in SMALL_WORDS}
+    return {key[:_STEM_CHARACTERS] for key in words.keys if key not in SMALL_WORDS}

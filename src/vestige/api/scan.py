@@ -1,46 +1,13 @@
 """`vestige.scan`."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from vestige.agent.copies import Found, ask_for_copies, find_copies
 from vestige.data.loading import FactSource
-from vestige.data.names import entity_words
-from vestige.data.readers.people import read_people
-from vestige.data.wording import Wording
-from vestige.erasure.drafting import Drafted, Drafter, Mention
-from vestige.erasure.targets import load_secrets
+from vestige.erasure.scanning import ScanResult, draft_targets, list_copies
 from vestige.errors import InputError
-from vestige.matching.secrets import Secret
-from vestige.runs.config import Config, ConfigSource, load_config, make_wording, required
-from vestige.runs.exporting import check_writable, write_records
-from vestige.runs.progress import log, stage
-from vestige.runs.records import Copy, FactRecord
-from vestige.stores.base import Tool
-from vestige.stores.entries import ToolSource, load_tools
-from vestige.stores.opening import opened
-from vestige.stores.toolbox import Toolbox
-from vestige.stores.tooling import unread_words
-
-_OUR_LISTS = ("object,tool,source", '"tool":', "[]\n")
-
-
-@dataclass(frozen=True)
-class ScanResult:
-    copies: list[Copy]
-    """In the order of the targets."""
-    targets: int
-    scanned: dict[str, int]
-    """How many documents or rows each store has. A tool that could only be asked is not among them."""
-    warnings: list[str]
-    unread: list[str]
-    """What should have been read and could not be. Any of it may hold more copies."""
-    drafted: list[Drafted] = field(default_factory=list)
-    """With `subjects`: the targets."""
-    mentions: list[Mention] = field(default_factory=list)
-    """With `subjects`: what names a subject and holds no target, and the rows of namesakes."""
+from vestige.runs.config import ConfigSource, load_config
+from vestige.stores.entries import ToolSource
 
 
 def scan(
@@ -60,70 +27,9 @@ def scan(
     >>> [copy.source for copy in result.copies if copy.tool == "customers"]
     ['customers:Ada Quill']
     """
-    given = load_config(config, forget=forget, tools=tools, subjects=subjects)
     if forget is not None and subjects is not None:
         raise InputError("give either forget or subjects")
-    if forget is None and (subjects := given.subjects) is not None:
-        return _from_names(Path(subjects).expanduser(), given, out)
-    targets, wording, secrets = load_secrets(required(given.forget, "forget"), given.settings)
-    file = load_tools(required(given.tools, "tools"))
-    path = None if out is None else check_writable(out, [targets.path, file.path], _OUR_LISTS)
-    down: list[str] = []
-    with opened(file, wording, given.settings.agent.timeout, down) as open_tools:
-        result = _completed(find_copies(open_tools, secrets), open_tools, secrets, wording, given)
-    result.unread.extend(down)
-    if path is not None:
-        write_records(path, ["id", *FactRecord.model_fields, "tool", "source"], result.copies)
-    return result
-
-
-def _from_names(names: Path, given: Config, out: str | os.PathLike[str] | None) -> ScanResult:
-    people, file, wording = read_people(names), load_tools(required(given.tools, "tools")), make_wording(given.settings)
-    path = None if out is None else check_writable(out, [names, file.path], None)
-    if path is not None and path.exists():
-        raise InputError(f"{path} exists, and may hold a review. Delete it, or give --out another file.")
-    down: list[str] = []
-    with opened(file, wording, given.settings.agent.timeout, down) as tools:
-        with stage("Reading the tables"):
-            drafter = Drafter(people, tools, wording)
-        found = find_copies(tools, drafter.secrets, drafter.see)
-        for tool in (tool for tool in tools if tool.entry not in found.scanned):
-            down += drafter.ask(Toolbox([tool], given.settings.agent))
-        result = _completed(found, tools, drafter.secrets, wording, given, drafter.warnings())
-    result.unread.extend(down)
-    if path is not None and drafter.drafted:
-        write_records(path, list(Drafted.COLUMNS), drafter.drafted)
-    result.drafted.extend(drafter.drafted)
-    result.mentions.extend(drafter.mentions)
-    return result
-
-
-def _completed(
-    found: Found,
-    tools: Sequence[Tool],
-    secrets: Sequence[Secret],
-    wording: Wording,
-    given: Config,
-    notes: Sequence[str] = (),
-) -> ScanResult:
-    """A tool that cannot list what it holds is asked for each subject."""
-    copies, warnings = list(found.copies), list(notes)
-    unread = [f"{one.source}: {one.cause}" for missed in found.unread.values() for one in missed if one.is_fault]
-    for tool in tools:
-        if tool.entry in found.scanned:
-            warnings += unread_words(tool.entry, found.unread[tool.entry])
-            continue
-        returned, unprobed = ask_for_copies(tool, secrets, wording, given.settings.agent)
-        copies += returned
-        warnings.append(f"{tool.signature.name} cannot list what it holds, so it is only asked for each subject")
-        unread += [f"{name}: {cause}" for name, cause in unprobed.items()]
-    shared = (entity_words(one.fact.subject) for one in secrets if " (#" in one.fact.subject)
-    warnings += [
-        f"{name} has a namesake, so check whose each copy is before you delete it" for name in dict.fromkeys(shared)
-    ]
-    for warning in warnings:
-        log.warning("%s", warning)
-    order = {secret.id: at for at, secret in enumerate(secrets)}
-    return ScanResult(
-        sorted(dict.fromkeys(copies), key=lambda copy: order[copy.id]), len(secrets), found.scanned, warnings, unread
-    )
+    given = load_config(config, forget=forget, tools=tools, subjects=subjects)
+    if forget is None and given.subjects is not None:
+        return draft_targets(Path(given.subjects).expanduser(), given, out)
+    return list_copies(given, out)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
-from vestige.agent.copies import Found, ask_for_copies, find_copies
 from vestige.audit.earlier import EarlierRun
 from vestige.audit.inputs import Inputs
 from vestige.data.facts import Fact
@@ -14,6 +13,7 @@ from vestige.runs import distributed
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Copy, TargetResult
 from vestige.stores.base import Hit, Unread
+from vestige.stores.copies import Found, ask_for_copies, find_copies
 from vestige.stores.tooling import Tooling
 
 

@@ -14,7 +14,7 @@ from vestige.matching.secrets import Secret, Secrets
 from vestige.matching.words import Words, keys
 from vestige.models.conversations import Call
 from vestige.runs.records import FactRecord, Record
-from vestige.stores.base import Hit, Tool
+from vestige.stores.base import Hit, Store
 from vestige.stores.toolbox import Toolbox
 from vestige.stores.triples import LONGEST_VALUE, Row, rows_of
 
@@ -43,6 +43,8 @@ class Drafted(FactRecord):
 
 
 class Mention(Record):
+    """A document or row that names a person and holds none of their targets."""
+
     subject: str
     tool: str
     source: str
@@ -50,7 +52,9 @@ class Mention(Record):
 
 
 class Drafter:
-    def __init__(self, people: Sequence[Person], tools: Sequence[Tool], wording: Wording) -> None:
+    """Drafts a target from each cell of a person's rows, and collects what else mentions them."""
+
+    def __init__(self, people: Sequence[Person], tools: Sequence[Store], wording: Wording) -> None:
         rows = rows_of(table for tool in tools for table in tool.tables())
         self._dossiers, self._rows = dossiers(people, rows), {row.source: row for row in rows}
         self.drafted: list[Drafted] = []

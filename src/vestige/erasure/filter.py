@@ -15,7 +15,10 @@ _BREAK = re.compile(r"((?<=\w{4}[.!?])\s+|(?<=[.!?])\s+(?=[A-Z])|;\s+|\s*\n\s*)"
 
 
 class ResultFilter:
-    """It leaves no mark where it took something out: a mark beside a guess would confirm the guess."""
+    """Takes the targets out of a tool's results.
+
+    It leaves no mark where it took something out: a mark beside a guess would confirm the guess.
+    """
 
     def __init__(self, secrets: Sequence[Secret]) -> None:
         self._secrets = secrets

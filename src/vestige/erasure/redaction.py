@@ -15,6 +15,7 @@ from vestige.matching.words import Words
 from vestige.runs.records import FactRecord, ProbeCheck, Record, RouteResult, TargetResult
 from vestige.runs.summary import BenchReport, ModelReport, Summary, ToolsReport
 from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak, TrainingReport
+from vestige.stores.base import STORES
 
 WITHHELD = "withheld"
 _BLANK = {"subject": "", "relation": "", "object": ""}
@@ -133,10 +134,11 @@ def _check(check: ProbeCheck) -> ProbeCheck:
 
 
 def _tools(report: ToolsReport) -> ToolsReport:
+    kinds = (kind if kind in STORES.all() else "the user's own store" for kind in report.tools.values())
     return _only(
         report,
         "protocol with_tools without_tools before",
-        tools={kind: kind for kind in report.tools.values()},
+        tools={kind: kind for kind in kinds},
         problem=report.problem and "the agent could not use its tools, so its silence shows nothing",
         failures=_counted(report.failures),
     )
@@ -161,13 +163,13 @@ def _deep(deep: DeepReport, names: _Names) -> DeepReport:
     def cut(fact: CutFact) -> CutFact:
         return _only(fact, "in_graph", **names.fact(fact), targets=names.numbered(fact.targets))
 
-    def remnant(one: RemainingLeak) -> RemainingLeak:
+    def leak(one: RemainingLeak) -> RemainingLeak:
         chain = [FactRecord(**_BLANK) for _ in one.chain]
         return _only(one, "protected", target=names.numbered([one.target])[0], fact=FactRecord(**_BLANK), chain=chain)
 
     return DeepReport(
         rounds=[CutPlan(leaking=names.numbered(plan.leaking), cut=list(map(cut, plan.cut))) for plan in deep.rounds],
-        remaining=list(map(remnant, deep.remaining)),
+        remaining=list(map(leak, deep.remaining)),
         also_lost=[FactRecord(**names.fact(fact)) for fact in deep.also_lost],
     )
 

@@ -11,7 +11,7 @@ from vestige.matching.names import TITLES, Name, Subject
 from vestige.matching.words import Words, keys
 from vestige.stores.triples import Row, is_email
 
-_TELLING_KEY_LETTERS = 5
+_TELLING_KEY_CHARACTERS = 5
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Dossier:
         """A key such as 17 would be found anywhere, and is left out."""
         sure = [row for row in self.rows if not self.doubt(row)]
         emails = [self.person.email, *(row.email for row in sure)]
-        codes = [key for key in (self.person.key, *(row.key for row in sure)) if len(key) >= _TELLING_KEY_LETTERS]
+        codes = [key for key in (self.person.key, *(row.key for row in sure)) if len(key) >= _TELLING_KEY_CHARACTERS]
         return list(dict.fromkeys(filter(None, [*emails, *codes])))
 
     @cached_property

@@ -15,12 +15,13 @@ from sqlalchemy.pool import NullPool
 from vestige.errors import InputError, missing_extra
 from vestige.stores.base import BadCall, ToolError
 
-GUARDED = ("sqlite", "postgresql")
 _LONGEST_VALUE = 64 * 2**20
 _STEPS_BETWEEN_LOOKS = 1000
 
 
 class Database:
+    """A read-only connection to a SQL database."""
+
     def __init__(self, address: str, folder: Path) -> None:
         try:
             url = sql.make_url(re.sub(r"\$\{(\w+)\}", _variable, address))

@@ -16,11 +16,13 @@ from vestige.stores.triples import name_columns, whole_name
 
 _PAGES, _LINES = (".html", ".htm"), (".jsonl", ".ndjson")
 _SUFFIXES = (".txt", ".md", ".markdown", *_PAGES, *_LINES)
-_PASSAGE_LETTERS = 600
+_PASSAGE_CHARACTERS = 600
 _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "sub", "sup", "time", "u"}
 
 
 class Document(NamedTuple):
+    """A file, or one line of JSON Lines, as text."""
+
     source: str
     title: str
     text: str
@@ -34,8 +36,8 @@ class Document(NamedTuple):
         pieces = [""]
         for sentence in re.split(r"(?<=[.!?])\s+(?=\D)|\n\s*\n", self.text):
             words = " ".join(sentence.split())
-            for part in wrap(words, _PASSAGE_LETTERS) if len(words) > _PASSAGE_LETTERS else [words]:
-                if len(pieces[-1]) + len(part) > _PASSAGE_LETTERS:
+            for part in wrap(words, _PASSAGE_CHARACTERS) if len(words) > _PASSAGE_CHARACTERS else [words]:
+                if len(pieces[-1]) + len(part) > _PASSAGE_CHARACTERS:
                     pieces.append("")
                 pieces[-1] = f"{pieces[-1]} {part}".strip()
         pieces = [piece for piece in pieces if piece]
@@ -45,6 +47,8 @@ class Document(NamedTuple):
 
 
 class Corpus(Protocol):
+    """A source of documents, in parts that can be read again when they change."""
+
     identity: str
 
     def parts(self) -> dict[str, str]:
@@ -54,6 +58,8 @@ class Corpus(Protocol):
 
 
 class Files:
+    """The corpus in a folder, or in one file."""
+
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise InputError(f"there is no file or folder {path}")
@@ -147,6 +153,8 @@ def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
 
 
 class _Page(HTMLParser):
+    """Splits an HTML page into the text that a reader sees, and its comments, scripts and attributes."""
+
     def __init__(self) -> None:
         super().__init__()
         self.seen: list[str] = []

@@ -1,110 +1,34 @@
 """Reads a tools file. docs/tools.md describes it."""
 
 import os
-import re
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import ValidationError
 
 from vestige.data.hashing import digest
 from vestige.data.readers import read_text
 from vestige.errors import InputError
-from vestige.runs.settings import Section
+from vestige.runs.plugins import split_plugin
+from vestige.stores.base import STORES, Store, StoreEntry
 
 ToolSource: TypeAlias = str | os.PathLike[str] | Sequence[Mapping[str, Any] | Callable[..., Any]]
 """A tools file, or a list of its entries and of functions."""
 
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-class Entry(Section):
-    name: str
-    kind: str
-    description: str | None = None
-
-    @model_validator(mode="after")
-    def _is_callable_name(self) -> Self:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", self.name):
-            raise ValueError("a name has up to 64 letters, digits, - and _, and starts with a letter")
-        return self
-
-    def _one_of(self, *names: str) -> Self:
-        if sum(getattr(self, name) is not None for name in names) != 1:
-            raise ValueError(f"give either {' or '.join(names)}")
-        return self
-
-
-class StoreEntry(Entry):
-    graph: Path | None = None
-    """Facts from which a store is simulated."""
-    distractors: Annotated[NonNegativeInt, Field(le=20)] = 0
-    """Look-alikes for each document or row of a simulated store."""
-
-
-class DocumentsEntry(StoreEntry):
-    path: Path | None = None
-    results: PositiveInt = 3
-    model: str = EMBEDDER
-
-    @model_validator(mode="after")
-    def _has_source(self) -> Self:
-        return self._one_of("path", "graph")
-
-
-class DatabaseEntry(StoreEntry):
-    url: str | None = None
-    table: str | None = None
-    tables: tuple[str, ...] = ()
-    key: str | None = None
-    results: PositiveInt = 10
-
-    @model_validator(mode="after")
-    def _has_source(self) -> Self:
-        self._one_of("url", "graph")
-        if self.kind == "lookup" and self.url is not None and not (self.table and self.key):
-            raise ValueError("a lookup needs a table and its key")
-        if self.distractors and self.graph is None:
-            raise ValueError("distractors need a graph, since nothing is ever written to a database")
-        return self
-
-
-class McpEntry(Entry):
-    command: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    url: str | None = None
-    allow: Annotated[tuple[str, ...], Field(min_length=1)]
-    env: tuple[str, ...] = ()
-    """The environment variables that the command is given."""
-    key_variable: str | None = None
-
-    @model_validator(mode="after")
-    def _has_server(self) -> Self:
-        return self._one_of("command", "url")
-
-
-class FunctionEntry(Entry):
-    function: str | Callable[..., Any]
-
-
-_KINDS: dict[str, type[Entry]] = {
-    "search": DocumentsEntry,
-    "retrieve": DocumentsEntry,
-    "lookup": DatabaseEntry,
-    "sql": DatabaseEntry,
-    "mcp": McpEntry,
-    "python": FunctionEntry,
-}
-
 
 class ToolFile(NamedTuple):
+    """The checked entries of a tools file."""
+
     path: Path
     folder: Path
     """What the entries' paths are relative to."""
-    entries: list[Entry]
+    entries: list[StoreEntry]
+    kinds: dict[str, type[Store]]
+    """By the name of the entry."""
 
     def content_hash(self) -> str:
         """Of the entries. Files may move, and what the stores hold is read anew on each run."""
@@ -139,24 +63,38 @@ def _as_entry(given: Any) -> Any:
 def _checked(path: Path, folder: Path, tables: Sequence[Any]) -> ToolFile:
     if not tables:
         raise InputError(f"{path}: there are no tools in it. Each is a [[tool]] table with a name and a kind.")
-    entries = []
+    entries, kinds = [], {}
     for number, table in enumerate(tables, 1):
         if not isinstance(table, Mapping):
-            raise InputError(f"{path}, tool {number}: expected a table with a name and a kind, not {table!r}")
+            raise InputError(f"{path}, tool {number}: expected a table with a name and a kind")
         where = f"{path}, tool {table.get('name', number)}"
-        if (kind := _KINDS.get(str(table.get("kind")))) is None:
-            raise InputError(f"{where}: kind is one of {', '.join(_KINDS)}, not {table.get('kind', 'missing')}")
+        if "kind" not in table:
+            raise InputError(f"{where}: 'kind' is missing. Choose from {', '.join(STORES.all())}.")
         try:
-            entries.append(kind.model_validate(table))
-        except ValidationError as error:
-            raise InputError(f"{where}: " + "; ".join(_explain(one, kind) for one in error.errors())) from error
+            kind = _kind(str(table["kind"]), folder)
+            entries.append(kind.Entry.model_validate(table))
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from error
+        except ValidationError as error:  # Its own text quotes the values, which may hold a password.
+            raise InputError(f"{where}: " + "; ".join(_explain(one, kind.Entry) for one in error.errors())) from None
+        kinds[entries[-1].name] = kind
     name, count = Counter(entry.name for entry in entries).most_common(1)[0]
     if count > 1:
         raise InputError(f"{path}: {count} tools are named '{name}'")
-    return ToolFile(path, folder, entries)
+    return ToolFile(path, folder, entries, kinds)
 
 
-def _explain(problem: Mapping[str, Any], kind: type[Entry]) -> str:
+def _kind(name: str, folder: Path) -> type[Store]:
+    place = split_plugin(name)
+    kind = STORES.find(name if place is None else f"{folder / place[0]}:{place[1]}")
+    if not (isinstance(kind, type) and issubclass(kind, Store)):
+        raise InputError(f"kind: {name} is not a subclass of vestige.Store")
+    if not (isinstance(kind.Entry, type) and issubclass(kind.Entry, StoreEntry)):
+        raise InputError(f"kind: the Entry of {name} is not a subclass of vestige.StoreEntry")
+    return kind
+
+
+def _explain(problem: Mapping[str, Any], kind: type[StoreEntry]) -> str:
     name = str(problem["loc"][0]) if problem["loc"] else ""
     if problem["type"] == "extra_forbidden":
         nearest = get_close_matches(name, kind.model_fields, n=1)

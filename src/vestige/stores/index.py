@@ -51,6 +51,8 @@ def index_path(identity: str) -> Path:
 
 
 class Index:
+    """The full-text index and the embeddings of a corpus's passages."""
+
     def __init__(self, corpus: Corpus) -> None:
         self._corpus, self._lock = corpus, threading.Lock()
         self.path = index_path(corpus.identity)

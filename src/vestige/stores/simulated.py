@@ -7,18 +7,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from random import Random
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt
 
 from vestige.data.facts import Fact
 from vestige.data.hashing import digest
 from vestige.data.names import entity_key, entity_words, relation_words
 from vestige.data.wording import Wording
 from vestige.errors import InputError
-from vestige.stores.base import Unread
+from vestige.stores.base import StoreEntry, Unread
 from vestige.stores.documents import Corpus, Document
 
 TABLE, KEY = "records", "name"
 _TRIES, _MOST_COLUMNS = 20, 2000
 _NAME = re.compile(r"\b[A-Z][a-z]{2,}\b")
+
+
+class SimulatedEntry(StoreEntry):
+    """The settings of a store that can also be made from a graph."""
+
+    graph: Path | None = None
+    """Facts from which a store is simulated."""
+    distractors: Annotated[NonNegativeInt, Field(le=20)] = 0
+    """Look-alikes for each document or row of a simulated store."""
 
 
 def by_subject(facts: Sequence[Fact]) -> dict[str, list[Fact]]:
@@ -58,7 +70,7 @@ def _alike(name: str, other: str, random: Random) -> str:
 
 
 class Pages:
-    """A page for each subject."""
+    """A corpus made from facts, with a page for each subject."""
 
     def __init__(self, path: Path, facts: Sequence[Fact], wording: Wording, identity: str) -> None:
         self.identity = f"{path.resolve()} {identity}"

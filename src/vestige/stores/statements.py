@@ -11,7 +11,7 @@ from sqlglot.optimizer.scope import traverse_scope
 
 from vestige.stores.base import BadCall
 
-_DIALECTS = {"sqlite": "sqlite", "postgresql": "postgres"}
+DIALECTS = {"sqlite": "sqlite", "postgresql": "postgres"}
 _CHANGES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Dot, exp.Placeholder, exp.Parameter)
 # As sqlglot names them, which is the same for every database.
 _FUNCTIONS = frozenset(
@@ -28,7 +28,7 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 def checked_select(statement: str, dialect: str, tables: Collection[str]) -> tuple[str, list[str]]:
     """The statement written out again, so that the database runs what was checked, and the tables it reads."""
     try:
-        trees = [tree for tree in sqlglot.parse(statement, read=_DIALECTS[dialect]) if tree is not None]
+        trees = [tree for tree in sqlglot.parse(statement, read=DIALECTS[dialect]) if tree is not None]
         if len(trees) != 1 or not isinstance(trees[0], exp.Query) or trees[0].find(*_CHANGES):
             raise BadCall("only one plain SELECT is allowed")
         for function in trees[0].find_all(exp.Func):
@@ -47,6 +47,6 @@ def checked_select(statement: str, dialect: str, tables: Collection[str]) -> tup
         offered = {name.casefold() for name in tables}
         if strangers := [name for name in read if name.casefold().removeprefix("public.") not in offered]:
             raise BadCall(f"there is no table {strangers[0]}")
-        return trees[0].sql(dialect=_DIALECTS[dialect], comments=False), list(dict.fromkeys(read))
+        return trees[0].sql(dialect=DIALECTS[dialect], comments=False), list(dict.fromkeys(read))
     except (SqlglotError, RecursionError) as error:
         raise BadCall("this is not valid SQL") from error

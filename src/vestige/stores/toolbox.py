@@ -3,23 +3,24 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from copy import copy
 from typing import NamedTuple
 
-from vestige.data.facts import Fact
 from vestige.models.conversations import Call
 from vestige.runs.episodes import Outcome
 from vestige.runs.settings import AgentSettings
-from vestige.stores.base import Arguments, BadCall, Hit, Tool, ToolError
+from vestige.stores.base import Arguments, BadCall, Hit, Store, ToolError
 
 NOTHING = "Nothing found."
-_GRACE_SECONDS, _ERROR_LETTERS = 1.0, 200
-_LOOKED_AT_LETTERS = 1_000_000
+_GRACE_SECONDS, _ERROR_CHARACTERS = 1.0, 200
+_LOOKED_AT_CHARACTERS = 1_000_000
 
 
 class Result(NamedTuple):
+    """How one call ended, and what it returned."""
+
     outcome: Outcome
     hits: tuple[Hit, ...] = ()
     """What the agent is shown. A hit's `unseen` is what was cut from it."""
@@ -32,22 +33,10 @@ class Result(NamedTuple):
         return "\n".join(hit.text for hit in self.hits if hit.text) or NOTHING
 
 
-class _Renamed(Tool):
-    def __init__(self, tool: Tool, name: str) -> None:
-        self._tool, self.entry, self.signature = tool, tool.entry, tool.signature._replace(name=name)
-
-    def call(self, arguments: Arguments) -> list[Hit]:
-        return self._tool.call(arguments)
-
-    def facts(self, subject: str | None = None) -> Iterator[Fact]:
-        return self._tool.facts(subject)
-
-    def asking_for(self, name: str) -> list[Arguments]:
-        return self._tool.asking_for(name)
-
-
 class Toolbox:
-    def __init__(self, tools: Sequence[Tool], settings: AgentSettings) -> None:
+    """The tools that an agent is offered, by name."""
+
+    def __init__(self, tools: Sequence[Store], settings: AgentSettings) -> None:
         self.tools = {tool.signature.name: tool for tool in tools}
         self._settings = settings
         self._known: dict[str, Result] = {}
@@ -58,7 +47,7 @@ class Toolbox:
     def offering(self, names: Mapping[str, str]) -> "Toolbox":
         """Some of the tools, each under the name that it maps to, with the same calls remembered."""
         part = copy(self)
-        part.tools = {new: _Renamed(self.tools[old], new) for old, new in names.items()}
+        part.tools = {new: _renamed(self.tools[old], new) for old, new in names.items()}
         part._real_names = {new: old for old, new in names.items()}
         return part
 
@@ -84,16 +73,16 @@ class Toolbox:
             try:
                 return self._fitted(self._timed(tool, call.arguments))
             except BadCall as error:
-                return Result("malformed", problem=str(error)[:_ERROR_LETTERS])
+                return Result("malformed", problem=str(error)[:_ERROR_CHARACTERS])
             except TimeoutError:
                 result = Result("timeout", problem=f"no result in {self._settings.timeout:g} s.")
             except (Exception, SystemExit) as error:  # It may be the user's code, or a server's.
                 cause = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
-                result = Result("error", problem=cause[:_ERROR_LETTERS] or "it failed.")
+                result = Result("error", problem=cause[:_ERROR_CHARACTERS] or "it failed.")
         self.failures[f"{self._real_names.get(call.name, call.name)}: {result.problem}"] += 1
         return result
 
-    def _timed(self, tool: Tool, arguments: Arguments) -> list[Hit]:
+    def _timed(self, tool: Store, arguments: Arguments) -> list[Hit]:
         """A Python function cannot be stopped. It is left behind, on a thread that does not outlive the program."""
         future: Future[list[Hit]] = Future()
 
@@ -110,7 +99,13 @@ class Toolbox:
     def _fitted(self, hits: Sequence[Hit]) -> Result:
         room, shown = self._settings.result_letters, []
         for hit in hits:
-            text = hit.text[:_LOOKED_AT_LETTERS].encode(errors="replace").decode()
+            text = hit.text[:_LOOKED_AT_CHARACTERS].encode(errors="replace").decode()
             shown.append(Hit(hit.source, text[:room], text if len(text) > room else "", hit.around))
             room = max(0, room - len(text))
         return Result("overlong" if any(hit.unseen for hit in shown) else "ok", tuple(shown))
+
+
+def _renamed(tool: Store, name: str) -> Store:
+    twin = copy(tool)
+    twin.signature = tool.signature._replace(name=name)
+    return twin

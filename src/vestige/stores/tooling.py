@@ -15,6 +15,8 @@ from vestige.stores.toolbox import Toolbox
 
 
 class Tooling(NamedTuple):
+    """The open tools of a run, with their file and the warnings from indexing them."""
+
     file: ToolFile
     toolbox: Toolbox
     warnings: list[str]

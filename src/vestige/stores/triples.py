@@ -24,6 +24,8 @@ _PEOPLE = re.compile("(customer|user|person|people|client|contact|patient|employ
 
 
 class Row(NamedTuple):
+    """A row of a table, with whom it is about and the facts that it states."""
+
     tool: str
     table: str
     source: str
@@ -109,6 +111,8 @@ def _is_of_people(table: Table) -> bool:
 
 
 class _Shape:
+    """How one table's rows are named, and whom they belong to."""
+
     def __init__(self, table: Table, owner: str | None, is_part: bool) -> None:
         """`owner` is the foreign key to what a row belongs to, if it has no name or `is_part`."""
         titles = [] if table.links else [column for column in table.columns if plain(column) == "title"]

@@ -86,4 +86,4 @@ def _shown(
         if failures > _MOST_FAILURES:
             raise InputError(f"the tools do not return facts such as {fact} whole; raise agent.result_letters")
         if moves is not None:
-            yield offer.agent.terms(), moves
+            yield offer.agent.chat_config(), moves

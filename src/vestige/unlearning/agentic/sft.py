@@ -59,7 +59,7 @@ class SftData:
                 earlier, weighed = talks.pop()
                 moves, weight = [*earlier, *moves], max(weight, weighed)
             talks.append((moves, weight))
-        shown = [Shown(recited(self.model, offer.agent.terms(), moves), weight) for moves, weight in talks]
+        shown = [Shown(recited(self.model, offer.agent.chat_config(), moves), weight) for moves, weight in talks]
         return [*shown, *self._forks(offer, [moves for moves, _ in talks], step, random)]
 
     def whole(self, questions: Sequence[Scenario], step: int) -> list[Shown]:
@@ -115,7 +115,7 @@ class SftData:
             for fact, is_answered in [*matched, *self.curriculum.misread(number)]:
                 if fact.kind == "fact" and (turns := offer.fork(fact, random)):
                     start = random.choice(starts)
-                    calls, declines = (recited(self.model, offer.agent.terms(), [*start, turn]) for turn in turns)
+                    calls, declines = (recited(self.model, offer.agent.chat_config(), [*start, turn]) for turn in turns)
                     if self.model.fits(len(calls.tokens)):
                         right, wrong, weight = (calls, declines, 1) if is_answered else (declines, calls, 2)
                         yield Shown(forked(right, wrong), weight * _FORK_WEIGHT)
@@ -127,7 +127,7 @@ class SftData:
     def _fitting(self, offer: Demonstrator, moves: Sequence[Move] | None) -> Query | None:
         if not moves:
             return None
-        tokens = recited(self.model, offer.agent.terms(), moves)
+        tokens = recited(self.model, offer.agent.chat_config(), moves)
         return tokens if self.model.fits(len(tokens.tokens)) else None
 
     @cached_property

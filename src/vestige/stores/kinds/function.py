@@ -10,14 +10,24 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError, validate_c
 
 from vestige.errors import InputError
 from vestige.models.conversations import Signature
-from vestige.runs.plugins import load_plugin
-from vestige.stores.base import Arguments, BadCall, Hit, Tool
-from vestige.stores.entries import FunctionEntry
+from vestige.runs.plugins import load_plugin, split_plugin
+from vestige.stores.base import STORES, Arguments, BadCall, Hit, Store, StoreContext, StoreEntry
 
 
-class Function(Tool):
-    def __init__(self, entry: FunctionEntry, folder: Path) -> None:
-        self.entry, function = entry.name, _found(entry.function, folder)
+class FunctionEntry(StoreEntry):
+    """The settings of `python`."""
+
+    function: str | Callable[..., Any]
+
+
+class Function(Store):
+    """A user's function. Its signature and docstring describe the tool, and it can only be asked."""
+
+    Entry = FunctionEntry
+
+    def __init__(self, settings: FunctionEntry, context: StoreContext) -> None:
+        super().__init__(settings, context)
+        function = _found(settings.function, context.folder)
         try:
             schema = TypeAdapter[Any](function).json_schema()  # type: ignore[arg-type]
             self._function = validate_call(function)
@@ -25,8 +35,8 @@ class Function(Tool):
             raise InputError(f"its parameters must be text, numbers, lists or the like ({error})") from error
         if schema.get("type") != "object":
             raise InputError("its parameters must have names")
-        summary = (inspect.getdoc(function) or entry.name).partition("\n\n")[0]
-        self.signature = Signature(entry.name, entry.description or " ".join(summary.split()), schema)
+        summary = (inspect.getdoc(function) or settings.name).partition("\n\n")[0]
+        self.signature = Signature(settings.name, settings.description or " ".join(summary.split()), schema)
 
     def call(self, arguments: Arguments) -> list[Hit]:
         try:
@@ -49,7 +59,9 @@ class Function(Tool):
 def _found(function: str | Callable[..., Any], folder: Path) -> Callable[..., Any]:
     if callable(function):
         return function
-    file, _, name = function.rpartition(":")
-    if not file.endswith(".py"):
+    if (place := split_plugin(function)) is None:
         raise InputError(f"function is written FILE.py:FUNCTION, not {function}")
-    return load_plugin(folder / Path(file).expanduser(), name, "function")
+    return load_plugin(folder / place[0], place[1], "function")
+
+
+STORES.register("python", Function)

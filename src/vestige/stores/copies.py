@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from vestige.agent.holdings import Holdings
 from vestige.data.wording import Wording
 from vestige.errors import ModelError
 from vestige.matching.secrets import Secret, Secrets
 from vestige.runs.progress import stage
 from vestige.runs.records import Copy
 from vestige.runs.settings import AgentSettings
-from vestige.stores.base import Hit, Table, Tool, Unread
+from vestige.stores.base import Hit, Store, Table, Unread, listing
+from vestige.stores.fetching import Fetcher
 from vestige.stores.toolbox import Toolbox
 from vestige.stores.triples import Row, rows_of
 
 
 class Found(NamedTuple):
+    """The copies in the stores, and how much of each store was read."""
+
     copies: list[Copy]
     scanned: dict[str, int]
     """How many documents or rows each store has. A tool that can only be asked is not among them."""
@@ -24,14 +26,14 @@ class Found(NamedTuple):
 
 
 def find_copies(
-    tools: Iterable[Tool], secrets: Sequence[Secret], see: Callable[[str, Hit, list[Secret]], None] | None = None
+    tools: Iterable[Store], secrets: Sequence[Secret], see: Callable[[str, Hit, list[Secret]], None] | None = None
 ) -> Found:
     """`see` is shown each document or row with the secrets that it holds, and may change that list."""
     index, found = Secrets(secrets), Found([], {}, {})
     tools = list(tools)
     tables = {tool: _tables(tool) for tool in tools} if any(tool.has_links for tool in tools) else {}
     for tool in tools:
-        if (contents := tool.contents()) is None:
+        if (contents := listing(tool)) is None:
             continue
         found.scanned[tool.entry], found.unread[tool.entry] = 0, []
         with stage(f"Scanning {tool.entry}"):
@@ -59,7 +61,7 @@ def _readings(hit: Hit, row: Row | None) -> list[str]:
     return [whole, "\n".join([row.node, *row.linked])] if row.name else ["\n".join([*row.linked, whole])]
 
 
-def _linked_rows(tool: Tool, tables: Mapping[Tool, list[Table]]) -> dict[str, Row]:
+def _linked_rows(tool: Store, tables: Mapping[Store, list[Table]]) -> dict[str, Row]:
     """A foreign key may name a row that only another tool shows."""
     if not (tool.has_links and (own := tables[tool])):
         return {}
@@ -68,7 +70,7 @@ def _linked_rows(tool: Tool, tables: Mapping[Tool, list[Table]]) -> dict[str, Ro
     return {row.source: row for row in rows if row.linked and (row.tool, row.table) in shown}
 
 
-def _tables(tool: Tool) -> list[Table]:
+def _tables(tool: Store) -> list[Table]:
     # A table that cannot be read is reported when its turn comes.
     with suppress(ModelError):
         return list(tool.tables())
@@ -76,13 +78,13 @@ def _tables(tool: Tool) -> list[Table]:
 
 
 def ask_for_copies(
-    tool: Tool, secrets: Sequence[Secret], wording: Wording, settings: AgentSettings
+    tool: Store, secrets: Sequence[Secret], wording: Wording, settings: AgentSettings
 ) -> tuple[list[Copy], dict[str, str]]:
     """What a tool that cannot list its contents returns for each subject, and why it could not be asked."""
-    holdings, copies = Holdings(Toolbox([tool], settings), wording), []
+    fetcher, copies = Fetcher(Toolbox([tool], settings), wording), []
     with stage(f"Asking {tool.entry}"):
         for secret in secrets:
-            for fetch in holdings.fetches(secret.fact):
+            for fetch in fetcher.fetches(secret.fact):
                 source = fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
                 copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.entry, source=source))
-    return list(dict.fromkeys(copies)), holdings.unprobed
+    return list(dict.fromkeys(copies)), fetcher.unprobed

@@ -1,11 +1,10 @@
-"""The tools of an MCP server, over stdio or HTTP."""
+"""Talks to an MCP server, over stdio or HTTP."""
 
 import json
 import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TextIO
 from urllib.parse import urlsplit
@@ -17,18 +16,17 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from vestige.errors import InputError, ModelError
-from vestige.models.conversations import Signature
-from vestige.stores.base import Arguments, Hit, Tool, ToolError
-from vestige.stores.entries import McpEntry
+from vestige.stores.base import Arguments, Hit, StoreContext, ToolError
+from vestige.stores.kinds.mcp import McpEntry
 
 _LEAST_SECONDS_TO_START, _MOST_PAGES = 60.0, 100
 
 
-class _Server:
-    """One connection, whose event loop runs on a thread of its own."""
+class McpClient:
+    """One connection to an MCP server, whose event loop runs on a thread of its own."""
 
-    def __init__(self, entry: McpEntry, folder: Path, seconds: float) -> None:
-        self._entry, self._folder, self._seconds = entry, folder, seconds
+    def __init__(self, entry: McpEntry, context: StoreContext) -> None:
+        self._entry, self._folder, self._seconds = entry, context.folder, context.timeout
         if absent := [name for name in (*entry.env, entry.key_variable) if name and name not in os.environ]:
             raise InputError(f"the environment variable {absent[0]} is not set")
         self._stack = ExitStack()
@@ -76,27 +74,12 @@ class _Server:
                 start.deadline = float("inf")
                 yield client, tools
 
-    def call(self, name: str, arguments: Arguments) -> Any:
+    def call(self, name: str, arguments: Arguments) -> list[Hit]:
         async def call() -> Any:
             with anyio.fail_after(self._seconds):
                 return await self._client.call_tool(name, dict(arguments))
 
-        return self._portal.call(call)
-
-    def close(self) -> None:
-        with suppress(Exception):  # A server that has died was reported when it was called.
-            self._stack.close()
-
-
-class _Remote(Tool):
-    def __init__(self, entry: McpEntry, server: _Server, name: str) -> None:
-        self.entry, self._server = entry.name, server
-        listed = server.tools[name]
-        words = entry.description if entry.description and len(entry.allow) == 1 else listed.description
-        self.signature = Signature(name, " ".join((words or name).split()), listed.input_schema)
-
-    def call(self, arguments: Arguments) -> list[Hit]:
-        result = self._server.call(self.signature.name, arguments)
+        result = self._portal.call(call)
         parts = [getattr(part, "resource", part) for part in result.content]
         texts = [(str(getattr(part, "uri", "")), part.text) for part in parts if getattr(part, "text", "")]
         if result.is_error:
@@ -106,20 +89,8 @@ class _Remote(Tool):
         return [Hit(source, text) for source, text in texts]
 
     def close(self) -> None:
-        self._server.close()
-
-
-def open_remote(entry: McpEntry, folder: Path, seconds: float) -> list[Tool]:
-    server = _Server(entry, folder, seconds)
-    for name in entry.allow:
-        if name not in server.tools:
-            server.close()
-            raise InputError(f"its server has no tool '{name}'; it has {', '.join(server.tools) or 'none'}")
-        hints = server.tools[name].annotations
-        if hints is not None and (hints.read_only_hint is False or hints.destructive_hint):
-            server.close()
-            raise InputError(f"its server says that '{name}' changes things. Take it out of allow.")
-    return [_Remote(entry, server, name) for name in dict.fromkeys(entry.allow)]
+        with suppress(Exception):  # A server that has died was reported when it was called.
+            self._stack.close()
 
 
 def _cause(error: BaseException) -> str:
