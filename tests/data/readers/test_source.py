@@ -16,6 +16,36 @@ def test_read_text_unpacks_decodes_and_unifies_line_ends(write):
     assert read_text(write(gzip.compress("Zürich\r\nBern\r".encode("utf-16")), "a.txt.gz")) == "Zürich\nBern\n"
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1252", "José Muñoz,born in,São Paulo\nHélène Lefèvre,lives in,Besançon\nSøren Kjær,born in,Århus\n"),
+        ("cp1250", "Małgorzata Dąbrowska,born in,Łódź\nJiří Dvořák,lives in,Plzeň\n"),
+        ("cp1254", "Ayşe Yılmaz,born in,Eskişehir\nÇağrı Öztürk,lives in,İzmir\n"),
+        ("cp1251", LINE + "Москва,in,Россия\n"),
+        ("mac-roman", "Zürich,in,CH\n"),
+        ("shift-jis", "東京都,in,日本\n"),
+        ("utf-16-le", "Москва,in,Россия\n"),
+        ("utf-8", LINE * 20_000 + "Łódź,country,Poland\n"),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_text_is_read_as_it_was_saved(write, encoding, text):
+    assert read_text(write(text.encode(encoding))) == text
+
+
+@pytest.mark.parametrize("read", [read_facts, read_table, read_text])
+def test_a_guessed_code_page_is_shown_with_the_names_that_it_gives(write, caplog, read):
+    read(write("Zürich,in,CH\n".encode("utf-16")))
+    assert not caplog.text
+    read(write("Zürich,in,CH\n".encode() + "Genève,in,CH\n".encode("cp1252")))
+    assert "is not UTF-8, and was read as cp1252: 'ZÃ¼rich', 'Genève'" in caplog.text
+
+
+def test_the_notes_name_the_encoding(write):
+    assert "encoding: cp1251" in read_facts(write("Москва,in,Россия\n".encode("cp1251"))).notes
+
+
 def test_a_letter_may_straddle_the_chunks_in_which_text_is_checked(write):
     text = "a" + "€" * 400_000
     assert read_text(write(text)) == text
@@ -32,10 +62,8 @@ def test_a_letter_may_straddle_the_chunks_in_which_text_is_checked(write):
         (gzip.compress(LINE.encode(), mtime=0)[:-6], "gzip data is damaged"),
         (LINE.encode("utf-16")[:-1], "damaged UTF-16"),
         (LINE.encode() + b"a\0,b,c", "line 2: a NUL byte"),
-        ("Zürich,in,CH\n".encode() + "Genève,in,CH\n".encode("cp1252"), "line 2: a byte that is not UTF-8"),
-        ((LINE + "Москва,in,Россия\n").encode("cp1251"), "line 2: the text near"),
-        ("Zürich,in,CH\n".encode("mac-roman"), "neither UTF-8 nor cp1252"),
-        ("東京都,in,日本\n".encode("shift-jis"), "neither UTF-8 nor cp1252"),
+        ("Genève,in,Zürich €".encode()[:-1], "damaged UTF-8"),
+        (b"%PDF-1.7\n1 0 obj", "binary"),
     ],
 )
 def test_unreadable_files_are_refused(refusal, read, content, cause):
@@ -102,5 +130,5 @@ def test_the_garbage_collector_runs_again_after_a_refusal(refusal):
 def test_a_small_table_needs_no_heavy_library(write):
     script = "import sys; from vestige.data.readers import read_facts; read_facts(sys.argv[1]); print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", script, write(LINE)], capture_output=True, text=True, check=True)
-    heavy = {"numpy", "pydantic", "torch", "pyoxigraph", "python_calamine", "charset_normalizer"}
+    heavy = {"numpy", "pydantic", "torch", "pyoxigraph", "python_calamine"}
     assert not heavy & set(run.stdout.split())

@@ -28,6 +28,7 @@ _MARKUP_START = re.compile(rb"\s*<(\?xml|!doctype|html)", re.IGNORECASE)
 def read_fact_file(path: Path) -> FactFile:
     """The facts of one file, with ids left as they are."""
     source = load(path)
+    source.warn_of_guess()
     suffix = format_suffix(path)
     result = FactFile(path, [], notes=source.notes)
     if source.is_zip:
@@ -51,6 +52,7 @@ def read_table(path: str | Path) -> list[Row]:
     Cells are trimmed and may span lines. All rows have the same length: that of the longest, less its empty end.
     """
     source = load(Path(path))
+    source.warn_of_guess()
     written: Iterable[Row] = workbook_rows(source) if source.is_zip else delimited_rows(source)[0]
     trimmed = ((line, [trim(cell) for cell in cells]) for line, cells in written)
     rows = [(line, cells) for line, cells in trimmed if any(cells)]

@@ -138,5 +138,4 @@ def _refuse_quoted_triples(source: Source) -> None:
     if b"<<" in source.data:
         for token in _QUOTED_TRIPLE.finditer(source.data):
             if token[1]:
-                line = source.data.count(b"\n", 0, token.start()) + 1
-                raise problem(source.path, _NO_RDF_STAR, line)
+                raise problem(source.path, _NO_RDF_STAR, source.line_at(token.start()))

@@ -2,19 +2,28 @@
 
 import gzip
 import io
+import logging
+import re
 import stat
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse, islice
 from pathlib import Path
 
+import chardet
+
 from vestige.data.readers import limits
-from vestige.data.readers.encoding import to_utf8
-from vestige.data.readers.problems import problem
+from vestige.data.readers.problems import listed, problem
 
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_DOS_END = b"\x1a"
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# What Windows and Excel save. With cp1257 or cp1258 among them, short Western files are often taken for those.
+_CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1257), 874, 932, 949)), "gb18030", "big5hkscs", "mac-roman")
 
 
 @dataclass
@@ -24,6 +33,8 @@ class Source:
     path: Path
     data: bytes
     notes: list[str] = field(default_factory=list)
+    encoding: str = "utf-8"
+    """The one that the file was saved in."""
 
     @property
     def is_zip(self) -> bool:
@@ -38,10 +49,23 @@ class Source:
     def lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8")
 
+    def warn_of_guess(self) -> None:
+        """A file does not say which code page it is in, so show the user some names as they were read."""
+        if self.encoding in _CODE_PAGES and not self.data.isascii():
+            sample = "".join(islice(filterfalse(str.isascii, self.lines()), 20))
+            words = list(dict.fromkeys(filterfalse(str.isascii, re.split(r'[\s,;|"]', sample))))
+            message = "%s is not UTF-8, and was read as %s: %s. If it does not say that, save it as UTF-8."
+            logging.getLogger("vestige").warning(message, self.path, self.encoding, listed(words[:6]))
+
+    def line_at(self, position: int) -> int:
+        return 1 + (self.data.count(b"\n", 0, position) or self.data.count(b"\r", 0, position))
+
 
 def read_text(path: str | Path) -> str:
     """The text of a file, gzipped or not, in any of the usual encodings. Lines end with a line feed."""
-    return load(Path(path)).text()
+    source = load(Path(path))
+    source.warn_of_guess()
+    return source.text()
 
 
 def format_suffix(path: Path) -> str:
@@ -57,8 +81,10 @@ def load(path: Path) -> Source:
     if source.data.startswith(_OLD_OFFICE):
         raise problem(path, "this is an .xls file or one with a password; save it as plain .xlsx or CSV")
     if not source.is_zip:
-        source.data, encoding = to_utf8(path, source.data)
-        source.notes.append(f"encoding: {encoding}")
+        source.data, source.encoding = to_utf8(path, source.data.removesuffix(_DOS_END))
+        source.notes.append(f"encoding: {source.encoding}")
+        if (position := source.data.find(b"\0")) >= 0:
+            raise problem(path, "a NUL byte: the file is damaged or binary", source.line_at(position))
     if not source.data or source.data.isspace():
         raise problem(path, "the file is empty")
     return source
@@ -71,6 +97,25 @@ def check_size(path: Path, size: int, packed: int) -> None:
     if size > max(limits.RATIO_FREE_BYTES, packed * limits.MAX_RATIO):
         cause = f"the file unpacks to over {limits.MAX_RATIO} times its size, which is the limit"
         raise problem(path, f"{cause}; if you trust it, unpack it first")
+
+
+def to_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
+    """The text as UTF-8 without a byte-order mark, and the encoding that it had."""
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding is None:
+        raise problem(path, "this is a binary file, not text; save it as CSV, TSV or JSON")
+    # In pieces, since one string of a large graph can take four times its size.
+    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
+    try:
+        return b"".join(map(str.encode, iter(lambda: text.read(2**20), ""))), encoding
+    except UnicodeDecodeError as error:
+        raise problem(path, f"this is binary data or damaged {encoding.upper()} text; save it as UTF-8") from error
 
 
 def _read_bytes(path: Path) -> bytes:
