@@ -1,11 +1,13 @@
 """A real MCP server: over stdio or, given the number of a listening socket, over HTTP."""
 
+import os
 import sys
 from pathlib import Path
 
 import anyio
 import uvicorn
 from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 server = MCPServer("wiki", log_level="ERROR")
@@ -14,6 +16,8 @@ server = MCPServer("wiki", log_level="ERROR")
 @server.tool()
 async def find_page(title: str) -> list[str]:
     """Finds a page."""
+    if title == "login":
+        raise ToolError(f"cannot log in with {os.environ['WORD']}")
     if title == "slow":
         await anyio.sleep(30)
     if title == "broken" or Path("down").exists():

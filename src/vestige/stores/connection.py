@@ -1,7 +1,5 @@
 """Opens a database so that it can only be read, and so that no statement runs for ever."""
 
-import os
-import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -14,6 +12,7 @@ from sqlalchemy.pool import NullPool
 
 from vestige.errors import InputError, missing_extra
 from vestige.stores.base import BadCall, ToolError
+from vestige.stores.credentials import expand_url
 
 _LONGEST_VALUE = 64 * 2**20
 _STEPS_BETWEEN_LOOKS = 1000
@@ -24,7 +23,7 @@ class Database:
 
     def __init__(self, address: str, folder: Path) -> None:
         try:
-            url = sql.make_url(re.sub(r"\$\{(\w+)\}", _variable, address))
+            url = sql.make_url(expand_url(address))
             if url.drivername in ("postgres", "postgresql"):
                 url = url.set(drivername="postgresql+psycopg")
             self.dialect = url.get_backend_name()
@@ -32,8 +31,8 @@ class Database:
             self.engine = self._engine(url, folder)
         except NoSuchModuleError as error:
             raise InputError(f"SQLAlchemy knows no such database: {error}") from error
-        except (ArgumentError, ValueError) as error:
-            raise InputError("url is not a database address, such as sqlite:///crm.db") from error
+        except (ArgumentError, ValueError):  # Its text may quote a password that was taken for a port.
+            raise InputError("url is not a database address, such as sqlite:///crm.db") from None
         except ImportError as error:
             if self.dialect == "postgresql":
                 raise missing_extra("postgres", "PostgreSQL") from error
@@ -79,9 +78,3 @@ class Database:
                 getattr(cause, "sqlstate", "")
             ).startswith(("21", "22", "25", "42"))
             raise (BadCall if mistaken else ToolError)((str(cause).strip().splitlines() or ["failed"])[0]) from error
-
-
-def _variable(found: re.Match[str]) -> str:
-    if found[1] not in os.environ:
-        raise InputError(f"url needs the environment variable {found[1]}, which is not set")
-    return os.environ[found[1]]

@@ -1,7 +1,7 @@
 """Talks to an MCP server, over stdio or HTTP."""
 
 import json
-import os
+import logging
 import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
@@ -17,9 +17,12 @@ from mcp.client.streamable_http import streamable_http_client
 
 from vestige.errors import InputError, ModelError
 from vestige.stores.base import Arguments, Hit, StoreContext, ToolError
+from vestige.stores.credentials import expand_url, masked, secrets_in, variable
 from vestige.stores.kinds.mcp import McpEntry
 
 _LEAST_SECONDS_TO_START, _MOST_PAGES = 60.0, 100
+_LOGGERS = ("httpx2", "mcp.client.streamable_http", "mcp.client.stdio")
+"""These quote the address, or what the server wrote."""
 
 
 class McpClient:
@@ -27,9 +30,17 @@ class McpClient:
 
     def __init__(self, entry: McpEntry, context: StoreContext) -> None:
         self._entry, self._folder, self._seconds = entry, context.folder, context.timeout
-        if absent := [name for name in (*entry.env, entry.key_variable) if name and name not in os.environ]:
-            raise InputError(f"the environment variable {absent[0]} is not set")
+        self._env = {name: variable(name) for name in entry.env}
+        self._key = variable(entry.key_variable).strip() if entry.key_variable else ""
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"the key in {entry.key_variable} holds a line break or a character that is not ASCII")
+        self._url = expand_url(entry.url or "")
+        written = [entry.url or "", self._url, *(entry.command or ())]
+        self._secrets = [self._key, *self._env.values(), *(one for text in written for one in secrets_in(text))]
         self._stack = ExitStack()
+        for logger in map(logging.getLogger, _LOGGERS):
+            logger.addFilter(self._mask_record)
+            self._stack.callback(logger.removeFilter, self._mask_record)
         said = self._stack.enter_context(TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         self._portal = self._stack.enter_context(start_blocking_portal())
         try:
@@ -40,7 +51,8 @@ class McpClient:
             said.seek(0)
             last = said.read().strip().splitlines()[-1:]
             self.close()
-            raise ModelError(f"its MCP server did not answer: {'; '.join([_cause(error), *last])}") from error
+            cause = masked("; ".join([_cause(error), *last]), self._secrets)
+            raise ModelError(f"its MCP server did not answer: {cause}") from None
 
     @asynccontextmanager
     async def _connected(self, said: TextIO) -> AsyncIterator[tuple[Client, dict[str, Any]]]:
@@ -48,19 +60,17 @@ class McpClient:
         with anyio.fail_after(max(self._seconds, _LEAST_SECONDS_TO_START)) as start:
             async with AsyncExitStack() as stack:
                 if entry.command is None:
-                    key = {"Authorization": f"Bearer {os.environ[entry.key_variable]}"} if entry.key_variable else {}
-                    is_near = urlsplit(str(entry.url)).hostname in ("localhost", "127.0.0.1", "::1")
+                    key = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+                    is_near = urlsplit(self._url).hostname in ("localhost", "127.0.0.1", "::1")
                     http = httpx2.AsyncClient(headers=key, timeout=None, trust_env=not is_near)
                     await stack.enter_async_context(http)
-                    transport = streamable_http_client(
-                        str(entry.url), http_client=http, keep_open_on_network_error=True
-                    )
+                    transport = streamable_http_client(self._url, http_client=http, keep_open_on_network_error=True)
                 else:
                     program, *arguments = entry.command
                     process = StdioServerParameters(
                         command=sys.executable if program == "python" else program,
                         args=arguments,
-                        env={name: os.environ[name] for name in entry.env},
+                        env=self._env,
                         cwd=self._folder,
                     )
                     transport = stdio_client(process, said)
@@ -79,11 +89,16 @@ class McpClient:
             with anyio.fail_after(self._seconds):
                 return await self._client.call_tool(name, dict(arguments))
 
-        result = self._portal.call(call)
+        try:
+            result = self._portal.call(call)
+        except TimeoutError:
+            raise
+        except Exception as error:
+            raise ToolError(masked(_cause(error), self._secrets)) from None
         parts = [getattr(part, "resource", part) for part in result.content]
         texts = [(str(getattr(part, "uri", "")), part.text) for part in parts if getattr(part, "text", "")]
         if result.is_error:
-            raise ToolError(" ".join(text for _, text in texts) or "the server reports an error")
+            raise ToolError(masked(" ".join(text for _, text in texts), self._secrets) or "the server reports an error")
         if not result.content and result.structured_content and any(result.structured_content.values()):
             texts = [("", json.dumps(result.structured_content, ensure_ascii=False))]
         return [Hit(source, text) for source, text in texts]
@@ -91,6 +106,10 @@ class McpClient:
     def close(self) -> None:
         with suppress(Exception):  # A server that has died was reported when it was called.
             self._stack.close()
+
+    def _mask_record(self, record: logging.LogRecord) -> bool:
+        record.msg, record.args, record.exc_info = masked(record.getMessage(), self._secrets), (), None
+        return True
 
 
 def _cause(error: BaseException) -> str:
