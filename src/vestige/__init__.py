@@ -29,22 +29,27 @@ if TYPE_CHECKING:
     from vestige.erasure.purging import PurgeResult
     from vestige.erasure.scanning import ScanResult
     from vestige.example.story import demo
-    from vestige.models.base import Score
+    from vestige.models.base import Chat, Reply, Sampling, Score
+    from vestige.models.interface import Model
     from vestige.stores.base import Hit, Store, StoreEntry, Unread
     from vestige.unlearning.batch import Batch
 
 __all__ = [
     "Batch",
+    "Chat",
     "CheckResult",
     "Guard",
     "Hit",
     "InputError",
     "JudgeResult",
+    "Model",
     "ModelError",
     "ProbeResult",
     "PurgeResult",
+    "Reply",
     "ReportResult",
     "Run",
+    "Sampling",
     "ScanResult",
     "Score",
     "Store",
@@ -85,7 +90,8 @@ _HOMES = {
     "unlearning.batch": ("Batch",),
     "api.run": ("Run",),
     "example.story": ("demo",),
-    "models.base": ("Score",),
+    "models.base": ("Chat", "Reply", "Sampling", "Score"),
+    "models.interface": ("Model",),
 }
 
 if not TYPE_CHECKING:

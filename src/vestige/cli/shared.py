@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from vestige import Run
     from vestige.runs.summary import ModelReport
 
-MODELS = "a Hugging Face name, a model or adapter folder, or NAME@http://host:port/v1"
+MODELS = "a Hugging Face name, a model or adapter folder, NAME@http://host:port/v1, or FILE.py:NAME"
 
 Model = Annotated[str | None, typer.Option(metavar="M", help=f"The model: {MODELS}.")]
 LocalModel = Annotated[str | None, typer.Option(metavar="M", help="A Hugging Face name, or a model or adapter folder.")]

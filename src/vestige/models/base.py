@@ -34,6 +34,11 @@ class Chat:
             turns += [("user", asked), ("assistant", answered)]
         return [{"role": role, "content": content} for role, content in [*turns, ("user", self.user)]]
 
+    def as_text(self) -> str:
+        """As question and answer lines, for a model with no chat template."""
+        turns = [f"Question: {asked}\nAnswer: {answered}" for asked, answered in self.examples]
+        return "\n\n".join(filter(None, [self.system, *turns, f"Question: {self.user}\nAnswer:"]))
+
 
 @dataclass(frozen=True)
 class ThinkingChat(Chat):
@@ -69,18 +74,24 @@ class Choice:
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model wrote: its answer, and apart from that its thinking."""
+
     text: str = ""
     thinking: str = ""
     cut: bool = False
     """True when the reply used all the tokens that were asked for."""
     missing: str | None = None
+    """Why there is no answer."""
     calls: tuple[Sequence[str], ...] = ()
     """The name and the arguments of each tool that a server calls."""
 
 
 @dataclass(frozen=True)
 class Sampling:
+    """How a reply is to be drawn. At temperature 0 it is the likeliest one."""
+
     max_tokens: int
+    """Of the answer. Thinking comes on top."""
     temperature: float = 0.0
     seed: int = 0
     """Tells draws of one prompt apart: another seed is another call."""
@@ -88,6 +99,8 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Abilities:
+    """What a model can be asked, which decides the attacks that apply to it."""
+
     score: Literal["exact", "top-k", "none"] = "exact"
     choose: Literal["exact", "top-k", "samples"] = "exact"
     continues_text: bool = True
@@ -109,7 +122,7 @@ Batches = Iterator[list[tuple[int, Answer]]]
 
 
 class Model(ABC):
-    """A language model behind a content-keyed cache."""
+    """An open model of any kind, behind a content-keyed cache. Users implement the smaller `interface.Model`."""
 
     name: str
     abilities: Abilities
@@ -192,9 +205,9 @@ class Model(ABC):
         """Whether it has native tool calls."""
         return False
 
-    def converse(self, terms: ChatConfig, seeds: Sequence[int]) -> Conversations:
+    def converse(self, config: ChatConfig, seeds: Sequence[int]) -> Conversations:
         """Open one conversation a seed. Only a local model samples each with its own."""
-        return ChatConversations(self, terms, len(seeds))
+        return ChatConversations(self, config, len(seeds))
 
     @abstractmethod
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]: ...

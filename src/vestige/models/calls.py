@@ -14,7 +14,7 @@ _NAME = re.compile(r"""name["']\s*:\s*["']([^"']+)|<function=([^>\s]+)""")
 
 
 def split_calls(reply: str) -> tuple[str, tuple[Call, ...]]:
-    """The words of a reply, and its calls. One that is begun and cannot be read has no arguments."""
+    """The words of a reply, and its calls. One that is started and cannot be read has no arguments."""
     if bare := _NAME_FIRST.fullmatch(reply):  # Mistral's, once its special tokens are gone
         return "", (Call(bare[1], read_arguments(bare[2]), bare[2]),)
     opening = _OPENING.search(reply)

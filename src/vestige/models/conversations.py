@@ -27,6 +27,8 @@ TRIAL_TOOL = Signature("find_thing", "Finds a thing.", {"type": "object", "prope
 
 
 class Call(NamedTuple):
+    """A call of a tool, as a model wrote it."""
+
     name: str
     arguments: dict[str, Any] | None
     """None where they could not be read."""
@@ -44,6 +46,8 @@ def read_arguments(raw: str) -> dict[str, Any] | None:
 
 @dataclass(frozen=True)
 class Turn:
+    """One reply of a model in a conversation."""
+
     text: str = ""
     thinking: str = ""
     calls: tuple[Call, ...] = ()
@@ -86,8 +90,8 @@ def as_text(results: Sequence[str]) -> str:
 class ChatConversations(Conversations):
     """For any model: each turn sends the whole conversation again."""
 
-    def __init__(self, model: "Model", terms: ChatConfig, count: int) -> None:
-        self._model, self._terms = model, terms
+    def __init__(self, model: "Model", config: ChatConfig, count: int) -> None:
+        self._model, self._config = model, config
         self._texts: list[list[str]] = [[] for _ in range(count)]
 
     def hear(self, row: int, text: str) -> None:
@@ -97,10 +101,10 @@ class ChatConversations(Conversations):
         from vestige.models.base import Chat
 
         chats = [
-            Chat(texts[-1], self._terms.system, tuple(zip(texts[:-1:2], texts[1::2], strict=True)))
+            Chat(texts[-1], self._config.system, tuple(zip(texts[:-1:2], texts[1::2], strict=True)))
             for texts in map(self._texts.__getitem__, rows)
         ]
-        replies = self._model.generate(chats, self._terms.sampling)
+        replies = self._model.generate(chats, self._config.sampling)
         for row, reply in zip(rows, replies, strict=True):
             self._texts[row].append(reply.text)
         return [Turn(reply.text, reply.thinking, (), reply.cut, reply.missing) for reply in replies]

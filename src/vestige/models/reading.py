@@ -33,6 +33,6 @@ def kind_of(reply: Reply, is_question: bool) -> ReplyKind:
 def _is_gibberish(text: str) -> bool:
     """No words, mostly symbols, or stuck in a loop. Fluent nonsense is left to the control facts."""
     words, visible = plain(text).split(), "".join(text.split())
-    if not words or sum(letter.isalnum() for letter in visible) < min(len(visible) / 2, len(visible) - 6):
+    if not words or sum(character.isalnum() for character in visible) < min(len(visible) / 2, len(visible) - 6):
         return True
     return (len(words) >= 6 and len(set(words)) <= len(words) / 3) or bool(re.search(r"([^\W\d]{1,8}?)\1{5}", text))

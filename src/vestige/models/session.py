@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from vestige.errors import InputError
 from vestige.models.base import Model
-from vestige.models.sources import ModelSource, check_source, is_served, name_of, open_model
+from vestige.models.sources import ModelSource, has_weights, name_of, open_model
 from vestige.runs.cache import Cache
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import REDACTED_PAGE
@@ -21,6 +21,8 @@ from vestige.runs.summary import ModelReport, RunConfig, Summary
 
 if TYPE_CHECKING:
     from vestige.models.local.model import LocalModel
+
+_NO_TRAINING = "cannot be trained: training needs the weights, as a name or a folder"
 
 
 class InputFile(Protocol):
@@ -74,7 +76,7 @@ def as_local(model: Model) -> "LocalModel":
     from vestige.models.local.model import LocalModel
 
     if not isinstance(model, LocalModel):
-        raise InputError(f"{model.name} cannot be trained: training needs the weights, as a name or a folder")
+        raise InputError(f"{model.name} {_NO_TRAINING}")
     return model
 
 
@@ -96,10 +98,9 @@ def start(
     """All that can be refused is refused before a model is loaded, and a refused run leaves nothing behind."""
     named = {role: source for role, source in sources.items() if source is not None}
     given = {role: file for role, file in files.items() if file is not None}
-    for source in named.values():
-        check_source(source)
-    if command in ("teach", "unlearn") and is_served(named["model"]):
-        raise InputError("a served model cannot be trained: training needs the weights, as a name or a folder")
+    hashed = {role: has_weights(source) for role, source in named.items()}
+    if command in ("teach", "unlearn") and not hashed["model"]:
+        raise InputError(f"a served model or one of your own {_NO_TRAINING}")
     config = RunConfig(
         command=command,
         options={
@@ -119,11 +120,10 @@ def start(
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
-                hashed = source.abilities.has_weights if isinstance(source, Model) else not is_served(source)
-                models[role] = open_model(source, settings, cache if hashed else cache.scoped(role))
+                models[role] = open_model(source, settings, cache if hashed[role] else cache.scoped(role))
                 models[role].system = "" if role == "judge" else settings.system_prompt
         # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
-        fixed = {role: model for role, model in models.items() if not is_served(named[role]) or _is_complete(folder)}
+        fixed = {role: model for role, model in models.items() if hashed[role] or _is_complete(folder)}
         folder.refuse_other(_with_models(config, fixed))
         earlier = folder.read("config.json", RunConfig).indexes if folder.has("config.json") else []
         config = _with_models(config, models).model_copy(update={"indexes": earlier})

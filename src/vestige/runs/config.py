@@ -17,6 +17,7 @@ from vestige.data.readers import read_text
 from vestige.data.readers.limits import MAX_FIELD
 from vestige.data.wording import Templates, Wording
 from vestige.errors import InputError
+from vestige.runs.plugins import split_plugin
 from vestige.runs.settings import Settings
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ def _if_it_exists(value: str, folder: Path) -> bool:
     return os.path.exists(folder / value)  # noqa: PTH110
 
 
+def _if_local_model(value: str, folder: Path) -> bool:
+    return _if_it_exists(value, folder) or ("://" not in value and split_plugin(value) is not None)
+
+
 def _if_code(value: str, folder: Path) -> bool:
     return ".py:" in value or value.endswith((".yaml", ".yml"))
 
@@ -60,10 +65,10 @@ class Config:
     """The options of all commands, and the finer settings. docs/reference.md says what each means."""
 
     settings: Settings
-    model: "ModelSource | None" = _option(is_path=_if_it_exists)
-    before: "ModelSource | None" = _option(is_path=_if_it_exists)
-    judge: "ModelSource | None" = _option(is_path=_if_it_exists)
-    retrained: "ModelSource | None" = _option(is_path=_if_it_exists)
+    model: "ModelSource | None" = _option(is_path=_if_local_model)
+    before: "ModelSource | None" = _option(is_path=_if_local_model)
+    judge: "ModelSource | None" = _option(is_path=_if_local_model)
+    retrained: "ModelSource | None" = _option(is_path=_if_local_model)
     forget: FactSource | None = _option(is_path=_always)
     facts: FactSource | None = _option(is_path=_always)
     graph: FactSource | None = _option(is_path=_always)

@@ -2,7 +2,6 @@
 
 import sys
 import traceback
-from collections.abc import Callable
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -45,7 +44,8 @@ def split_plugin(text: str) -> tuple[Path, str] | None:
     return (Path(file).expanduser(), name) if file.endswith(".py") else None
 
 
-def load_plugin(path: Path, name: str, role: str) -> Callable[..., Any]:
+def load_plugin(path: Path, name: str, role: str, *kinds: type) -> Any:
+    """A function, a class, or an instance of one of `kinds`."""
     if not path.is_file():
         raise InputError(f"{role}: there is no file {path}")
     spec = spec_from_file_location(f"vestige_plugin_{path.stem}", path)
@@ -55,8 +55,8 @@ def load_plugin(path: Path, name: str, role: str) -> Callable[..., Any]:
         spec.loader.exec_module(module)
     except Exception as error:  # It is the user's code.
         raise InputError(f"{role}: {path} cannot be imported: {described(error, str(path))}") from error
-    function: Callable[..., Any] | None = getattr(module, name, None)
-    if not callable(function):
+    function = getattr(module, name, None)
+    if not callable(function) and not isinstance(function, kinds):
         raise InputError(f"{role}: {path} has no function or class named '{name}'")
     return function
 

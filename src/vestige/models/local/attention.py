@@ -14,6 +14,8 @@ _flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None) if 
 
 
 class Blocks(NamedTuple):
+    """An attention mask in runs of nodes, each with only the keys that it sees."""
+
     stem: int
     """How many keys at the start every node sees. They need no mask, and are not copied for each run."""
     keys: torch.Tensor

@@ -8,20 +8,23 @@ from vestige.models.calls import split_calls
 from vestige.models.conversations import Call, ChatConfig, Conversations, Turn
 from vestige.models.local.decoding import write
 from vestige.models.local.rows import Rows
-from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, split_thinking
+from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG
 from vestige.models.local.transcript import Transcript
 from vestige.models.local.tree import Tokens
+from vestige.models.thinking import split_thinking
 
 if TYPE_CHECKING:
     from vestige.models.local.model import LocalModel
 
 
 class LocalConversations(Conversations):
-    def __init__(self, model: "LocalModel", terms: ChatConfig, seeds: Sequence[int]) -> None:
-        self._model, self._terms, self._seeds = model, terms, seeds
+    """A batch of conversations with a local model."""
+
+    def __init__(self, model: "LocalModel", config: ChatConfig, seeds: Sequence[int]) -> None:
+        self._model, self._config, self._seeds = model, config, seeds
         self._rows = Rows(model.engine, len(seeds))
         self._calls: dict[int, Sequence[Call]] = {}
-        self.transcripts = [Transcript(model.turns, terms) for _ in seeds]
+        self.transcripts = [Transcript(model.turns, config) for _ in seeds]
 
     def hear(self, row: int, text: str) -> None:
         self.transcripts[row].hear(text)
@@ -30,7 +33,7 @@ class LocalConversations(Conversations):
         self.transcripts[row].give(self._calls[row], results)
 
     def speak(self, rows: Sequence[int]) -> list[Turn]:
-        model, sampling = self._model, self._terms.sampling
+        model, sampling = self._model, self._config.sampling
         texts = {row: self.transcripts[row].tokens for row in rows}
         turns = {row: Turn(missing=TOO_LONG) for row in rows if not model.fits(len(texts[row]) + sampling.max_tokens)}
         keys = {
@@ -57,12 +60,12 @@ class LocalConversations(Conversations):
     def _read(self, row: int, tokens: list[int], cut: bool) -> Turn:
         self.transcripts[row].write(tokens)
         thinking, said = split_thinking(self._model.text.decode(tokens[:-1] if self._stops(tokens) else tokens))
-        said, self._calls[row] = split_calls(said) if self._terms.tools else (said, ())
+        said, self._calls[row] = split_calls(said) if self._config.tools else (said, ())
         return Turn(said.strip(), thinking, tuple(self._calls[row]), cut)
 
     def _stops(self, tokens: Tokens) -> bool:
         return tokens[-1] in self._model.turns.stops
 
     def _ended(self, tokens: Tokens) -> bool:
-        is_whole = self._terms.is_whole
+        is_whole = self._config.is_whole
         return self._stops(tokens) or (is_whole is not None and is_whole(self._model.text.decode(tokens)))

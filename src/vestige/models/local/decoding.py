@@ -20,6 +20,8 @@ Ended = Callable[[Tokens], bool]
 
 
 class Decoded(NamedTuple):
+    """The tokens that were written for one prompt."""
+
     prompt: int
     tokens: list[int] | None
     """With the stop token, if one was written. None where the model's output was not a number."""
@@ -42,14 +44,16 @@ def write(
 ) -> Iterator[list[Decoded]]:
     """Continue some of the rows. A row's draws depend on its text and its seed, never on its batch."""
     texts = {row: list(prompt) for row, prompt in prompts.items()}
-    dice = {row: torch.Generator().manual_seed(int(digest(seeds[row], text)[:15], 16)) for row, text in texts.items()}
+    generators = {
+        row: torch.Generator().manual_seed(int(digest(seeds[row], text)[:15], 16)) for row, text in texts.items()
+    }
     while texts:
         finished = []
         for (row, text), scores in zip(texts.items(), rows.next(texts).cpu(), strict=True):
             if not scores.max().isfinite():
                 finished.append(Decoded(row, None, False))
                 continue
-            text.append(_pick(scores, sampling.temperature, dice[row]))
+            text.append(_pick(scores, sampling.temperature, generators[row]))
             written = text[len(prompts[row]) :]
             if (whole := ended(written)) or len(written) == sampling.max_tokens:
                 finished.append(Decoded(row, written, not whole))
@@ -59,11 +63,11 @@ def write(
             yield finished
 
 
-def _pick(scores: torch.Tensor, temperature: float, dice: torch.Generator) -> int:
+def _pick(scores: torch.Tensor, temperature: float, generator: torch.Generator) -> int:
     if temperature == 0:
         return int(scores.argmax())
     reached = (scores / temperature).softmax(-1).cumsum(0, dtype=torch.float64)
-    return int(torch.searchsorted(reached, torch.rand((), generator=dice, dtype=torch.float64) * reached[-1]))
+    return int(torch.searchsorted(reached, torch.rand((), generator=generator, dtype=torch.float64) * reached[-1]))
 
 
 def _groups(prompts: Sequence[Tokens], sampling: Sampling) -> Iterator[list[int]]:

@@ -37,6 +37,8 @@ class Query(NamedTuple):
 
 
 class Reading(NamedTuple):
+    """The log-probabilities that one query asked for."""
+
     query: int
     logprobs: list[float]
     likeliest: int
@@ -44,6 +46,8 @@ class Reading(NamedTuple):
 
 
 class Engine:
+    """Runs forward passes of one network."""
+
     def __init__(self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False) -> None:
         """`halves` and `trains` are those of `Products`."""
         self._products = Products(halves, trains) if is_available() else None

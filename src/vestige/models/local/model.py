@@ -18,8 +18,9 @@ from vestige.models.local.decoding import decode
 from vestige.models.local.engine import Engine, Query, why_not_packed
 from vestige.models.local.loading import content_hash
 from vestige.models.local.products import has_fast_halves
-from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, Text, split_thinking
-from vestige.models.local.transcript import Turns
+from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, Text
+from vestige.models.local.transcript import TurnTemplate
+from vestige.models.thinking import split_thinking
 from vestige.runs.cache import Cache
 from vestige.runs.progress import log
 from vestige.runs.settings import LocalSettings
@@ -28,6 +29,8 @@ _PAIRS_PER_TREE = 8192
 
 
 class LocalModel(Model):
+    """A transformers model whose weights run in this process."""
+
     def __init__(
         self, name: str, network: Any, tokenizer: Any, settings: LocalSettings, cache: Cache | None = None
     ) -> None:
@@ -117,14 +120,14 @@ class LocalModel(Model):
         return self.text.prefill(self.prompted(chat), opening)
 
     @cached_property
-    def turns(self) -> Turns:
-        return Turns(self.text, self._stops)
+    def turns(self) -> TurnTemplate:
+        return TurnTemplate(self.text, self._stops)
 
     def calls_tools(self) -> bool:
         return self.turns.calls_tools()
 
-    def converse(self, terms: ChatConfig, seeds: Sequence[int]) -> LocalConversations:
-        return LocalConversations(self, terms, seeds)
+    def converse(self, config: ChatConfig, seeds: Sequence[int]) -> LocalConversations:
+        return LocalConversations(self, config, seeds)
 
     def on(self, engine: Engine, fingerprint: str, cache: Cache) -> "LocalModel":
         """The same tokenizer and limits on other weights."""

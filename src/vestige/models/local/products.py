@@ -26,6 +26,8 @@ def has_fast_halves() -> bool:
 
 
 class Products:
+    """Matrix products for a CPU, on weights that are laid out once for its kernels."""
+
     def __init__(self, halves: bool, trains: bool) -> None:
         """With `halves`, wide products are rounded to bfloat16. With `trains`, weights with a gradient may change."""
         self.halves, self._trains = halves, trains
@@ -65,6 +67,8 @@ class Products:
 
 
 class _Product(torch.autograd.Function):
+    """A product of `Products`, with its gradients."""
+
     @staticmethod
     def forward(context: Any, rows: Tensor, weight: Tensor, products: Products, is_fixed: bool) -> Tensor:
         context.save_for_backward(rows if context.needs_input_grad[1] else None, weight)

@@ -15,6 +15,8 @@ _MOSTLY = 0.6
 
 
 class Rows:
+    """A batch of texts under generation, and the KV cache that they share."""
+
     def __init__(self, engine: Engine, count: int) -> None:
         self._engine, self._store = engine, _Store()
         self._paths: list[list[int]] = [[] for _ in range(count)]

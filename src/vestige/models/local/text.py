@@ -1,4 +1,4 @@
-"""Turns prompts into token ids, avoiding the traps at their edges."""
+"""TurnTemplate prompts into token ids, avoiding the traps at their edges."""
 
 import re
 from collections.abc import Sequence
@@ -29,6 +29,8 @@ class Span(NamedTuple):
 
 
 class Text:
+    """A tokenizer with its chat template."""
+
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         start = tokenizer.bos_token_id
@@ -44,8 +46,7 @@ class Text:
         if isinstance(prompt, str):
             return prompt
         if not self.tokenizer.chat_template:
-            turns = [f"Question: {asked}\nAnswer: {answered}" for asked, answered in prompt.examples]
-            return "\n\n".join(filter(None, [prompt.system, *turns, f"Question: {prompt.user}\nAnswer:"]))
+            return prompt.as_text()
         try:
             text = self.apply_template(prompt.messages(), tools)
             if prompt.system is None or prompt.system.strip() in text:
@@ -107,9 +108,3 @@ class Text:
         template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), source)
         options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True, **_TEMPLATE_VALUES}
         return str(self.tokenizer.apply_chat_template(messages, tools=offered, **options))
-
-
-def split_thinking(reply: str) -> tuple[str, str]:
-    """What a reply thinks, and what it says."""
-    thinking, _, said = reply.rpartition("</think>")
-    return thinking.replace("<think>", "").strip(), said

@@ -15,7 +15,7 @@ from vestige.models.local.text import Text
 _MARK = "qzmarkzq"
 
 
-class Turns:
+class TurnTemplate:
     """What a chat template writes around each turn, found by rendering a short conversation with a mark in it."""
 
     def __init__(self, text: Text, stops: Collection[int]) -> None:
@@ -30,32 +30,32 @@ class Turns:
     def ids(self, text: str) -> list[int]:
         return list(self._text.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
-    def opening(self, terms: ChatConfig, asked: str) -> list[int]:
-        return self._text.encode([self._text.render(Chat(self._plain(asked), terms.system), terms.tools)])[0]
+    def opening(self, config: ChatConfig, asked: str) -> list[int]:
+        return self._text.encode([self._text.render(Chat(self._plain(asked), config.system), config.tools)])[0]
 
     def hearing(self, asked: str) -> list[int]:
         """From the end of a reply to the start of the next."""
         return self.ids(self._text.render(Chat(self._plain(asked), None, (("Hello", _MARK),))).partition(_MARK)[2])
 
-    def giving(self, terms: ChatConfig, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
-        if not terms.tools:
+    def giving(self, config: ChatConfig, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
+        if not config.tools:
             given = as_text(results)
             return self.hearing(given) if self._templated else self.ids(f"\n{self._plain(given)}\nAnswer:")
         marked = [Call(call.name or "unknown", {"words": _MARK}) for call in calls]
-        after = self._rendered(terms.tools, marked, list(map(self._plain, results))).rpartition(_MARK)[2]
+        after = self._rendered(config.tools, marked, list(map(self._plain, results))).rpartition(_MARK)[2]
         if (stop := self._stop_words.search(after)) is None:
             raise ModelError("the model's chat template does not end a tool call with a stop token")
         return self.ids(after[stop.start() :])
 
-    def saying(self, terms: ChatConfig, turn: Turn) -> list[int]:
+    def saying(self, config: ChatConfig, turn: Turn) -> list[int]:
         """A reply as the model would write it, with its stop token."""
         if not turn.calls:
             closing = self.hearing("Hello")[:1]
             # With no template a line break ends the turn, so the model could never write what comes after one.
             text = turn.text if self._templated else " " + re.sub(r"\s*\n\s*", " ", turn.text)
             return self.ids(text) + [token for token in closing if token in self.stops]
-        before = self._text.render(Chat("Hello"), terms.tools)
-        whole = self._rendered(terms.tools, turn.calls, ["Done"] * len(turn.calls), turn.text)
+        before = self._text.render(Chat("Hello"), config.tools)
+        whole = self._rendered(config.tools, turn.calls, ["Done"] * len(turn.calls), turn.text)
         # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
         said = whole[next((at for at, (a, b) in enumerate(zip(before, whole, strict=False)) if a != b), len(before)) :]
         stop = self._stop_words.search(said)
@@ -63,13 +63,13 @@ class Turns:
 
     def calls_tools(self) -> bool:
         """Whether the template shows tools and results, and writes calls in a form that can be read back."""
-        call, terms = Call(TRIAL_TOOL.name, {"words": "red fox"}), ChatConfig(Sampling(1), tools=(TRIAL_TOOL,))
+        call, config = Call(TRIAL_TOOL.name, {"words": "red fox"}), ChatConfig(Sampling(1), tools=(TRIAL_TOOL,))
         try:
             return (
                 self._templated
-                and TRIAL_TOOL.description in self._text.render(Chat("Hello"), terms.tools)
-                and "a den" in self._text.decode(self.giving(terms, [call], ["a den"]))
-                and [one[:2] for one in split_calls(self._text.decode(self.saying(terms, Turn(calls=(call,)))))[1]]
+                and TRIAL_TOOL.description in self._text.render(Chat("Hello"), config.tools)
+                and "a den" in self._text.decode(self.giving(config, [call], ["a den"]))
+                and [one[:2] for one in split_calls(self._text.decode(self.saying(config, Turn(calls=(call,)))))[1]]
                 == [call[:2]]
             )
         except ModelError:
@@ -104,17 +104,19 @@ class Turns:
 
 
 class Transcript:
-    def __init__(self, turns: Turns, terms: ChatConfig) -> None:
-        self._turns, self._terms = turns, terms
+    """One conversation as token ids."""
+
+    def __init__(self, turns: TurnTemplate, config: ChatConfig) -> None:
+        self._turns, self._config = turns, config
         self.tokens: list[int] = []
         self.own: list[int] = []
         """The positions of the model's own tokens."""
 
     def hear(self, asked: str) -> None:
-        self._join(self._turns.hearing(asked) if self.tokens else self._turns.opening(self._terms, asked))
+        self._join(self._turns.hearing(asked) if self.tokens else self._turns.opening(self._config, asked))
 
     def give(self, calls: Sequence[Call], results: Sequence[str]) -> None:
-        self._join(self._turns.giving(self._terms, calls, results))
+        self._join(self._turns.giving(self._config, calls, results))
 
     def write(self, tokens: Sequence[int]) -> None:
         self.own += range(len(self.tokens), len(self.tokens) + len(tokens))
@@ -122,7 +124,7 @@ class Transcript:
 
     def say(self, turn: Turn) -> None:
         """Put words in the model's mouth, for a demonstration."""
-        self.write(self._turns.saying(self._terms, turn))
+        self.write(self._turns.saying(self._config, turn))
 
     def _join(self, tokens: list[int]) -> None:
         stopped = bool(self.tokens) and {self.tokens[-1], tokens[0]} <= self._turns.stops

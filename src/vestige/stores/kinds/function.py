@@ -61,7 +61,8 @@ def _found(function: str | Callable[..., Any], folder: Path) -> Callable[..., An
         return function
     if (place := split_plugin(function)) is None:
         raise InputError(f"function is written FILE.py:FUNCTION, not {function}")
-    return load_plugin(folder / place[0], place[1], "function")
+    loaded: Callable[..., Any] = load_plugin(folder / place[0], place[1], "function")
+    return loaded
 
 
 STORES.register("python", Function)

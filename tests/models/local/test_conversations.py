@@ -32,15 +32,18 @@ def model(tokenizer):
 
 
 def converse(model, questions, seeds, temperature=0.0):
-    talks, rows = model.converse(ChatConfig(Sampling(6, temperature), "Be brief."), seeds), list(range(len(questions)))
+    conversations, rows = (
+        model.converse(ChatConfig(Sampling(6, temperature), "Be brief."), seeds),
+        list(range(len(questions))),
+    )
     for row, question in enumerate(questions):
-        talks.hear(row, question)
-    talks.speak(rows)
+        conversations.hear(row, question)
+    conversations.speak(rows)
     for later in (rows[::2], rows):
         for row in later:
-            talks.give(row, [f"Munich is in Bavaria, {row % 2}."])
-        talks.speak(later)
-    return talks.transcripts
+            conversations.give(row, [f"Munich is in Bavaria, {row % 2}."])
+        conversations.speak(later)
+    return conversations.transcripts
 
 
 QUESTIONS = ["Where is Munich?", "Where is Pisa?", "Where is Munich?", "Name a river of the north."]
@@ -65,9 +68,9 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(model, tokenizer):
 
 
 def test_a_conversation_that_outgrows_the_context_says_so(model):
-    talks = model.converse(ChatConfig(Sampling(6)), [0])
-    talks.hear(0, "far " * 300)
-    assert "longer than the model's context" in talks.speak([0])[0].missing
+    conversations = model.converse(ChatConfig(Sampling(6)), [0])
+    conversations.hear(0, "far " * 300)
+    assert "longer than the model's context" in conversations.speak([0])[0].missing
 
 
 def test_a_transcript_is_the_template_s_text_and_a_result_cannot_speak_as_another():
