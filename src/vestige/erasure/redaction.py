@@ -4,14 +4,12 @@ Each record is built anew from the fields named here, so that a field which is a
 dropped, not searched: reasons, warnings, paths and ids can all quote a target in a spelling that no search foresees.
 """
 
-import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import permutations
+from functools import cached_property
 from typing import Any, TypeVar
 
-from vestige.data.names import UNSPACED, plain
-from vestige.matching.names import UMLAUTS, Name
-from vestige.matching.words import Words
+from vestige.erasure.labels import ValueParts, WholeValues
 from vestige.runs.records import FactRecord, ProbeCheck, Record, RouteResult, TargetResult
 from vestige.runs.summary import BenchReport, ModelReport, Summary, ToolsReport
 from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak, TrainingReport
@@ -50,52 +48,35 @@ def redacted(summary: Summary) -> Summary:
 
 
 class _Names:
-    """Numbers the targets and cut facts, and tells whether a short label gives a target away."""
+    """What stands in a redacted record for targets, cut facts and labels that users chose."""
 
     def __init__(self, targets: Sequence[TargetResult]) -> None:
         self.ids = {target.id: str(at) for at, target in enumerate(targets, 1)}
         self._facts: dict[tuple[str, ...], str] = {}
-        self._telling: set[str] = set()
-        self._dates: list[Name] = []
+        self._targets, self._whole = targets, WholeValues(targets)
+        own: dict[str, list[TargetResult]] = defaultdict(list)
         for target in targets:
-            subjects = [target.subject, *target.aliases.get(target.subject, ())]
-            if target.kind != "fact":
-                subjects = re.findall(r"\b[A-Z]\w+(?: [A-Z]\w+)*", f"{target.subject} . {target.object}")
-            self._dates += [value] if (value := Name(target.object[:40])).days else []
-            for name in filter(None, [*subjects, target.topic]):
-                self._telling |= _short_forms(name) | _short_forms(name.translate(UMLAUTS))
-            values = map(plain, [target.object, *target.aliases.get(target.object, ())])
-            # A request's id often holds a year or a count, and gives no such value away by that.
-            self._telling |= {value for value in values if len(value) > 4 or not value.isdigit()}
-        self._long = {
-            word.replace(" ", "") for word in self._telling if len(word) > 4 or re.search(f"[{UNSPACED}]", word)
+            own[target.request or ""].append(target)
+        # Among the values of many people, some part of any id would turn up by chance.
+        nobodys = ValueParts(own.pop("", []))
+        self.requests = {
+            id: f"request {at}" if any(one.are_in(id) for one in (self._whole, ValueParts(some), nobodys)) else id
+            for at, (id, some) in enumerate(own.items(), 1)
         }
-        requests = dict.fromkeys(filter(None, (target.request for target in targets)))
-        self.requests = {one: self.label(one, f"request {at}") for at, one in enumerate(requests, 1)}
 
     def label(self, text: str, otherwise: str) -> str:
-        if re.fullmatch(r"\d{8}-[0-9a-f]{6}", text):
-            # As `scan` makes them. A random letter that equals a value tells nothing.
-            text, tail = text.split("-")
-            return f"{text}-{tail}" if self.label(text, "") else otherwise
-        words, parted = plain(text), plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
-        tells = {*words.split(), *re.findall(r"[^\W\d]+", f"{words} {parted}")} & self._telling or any(
-            day.spans(Words(text)) for day in self._dates
-        )
-        return otherwise if tells or any(word in words.replace(" ", "") for word in self._long) else text
+        """A name or description from the user's code, unless it holds a part of any target."""
+        return otherwise if self._whole.are_in(text) or self._parts.are_in(text) else text
+
+    @cached_property
+    def _parts(self) -> ValueParts:
+        return ValueParts(self._targets)
 
     def fact(self, fact: FactRecord) -> dict[str, Any]:
         return _BLANK | {"relation": self._facts.setdefault(fact.triple, str(len(self._facts) + 1))}
 
     def numbered(self, ids: Sequence[str]) -> list[str]:
         return [self.ids.get(id, WITHHELD) for id in ids]
-
-
-def _short_forms(name: str) -> set[str]:
-    """Ann Lee is also given away by lee, alee, leea and annl."""
-    parts = re.findall(r"[^\W\d]+", plain(name.partition("@")[0]))
-    pairs = (joined for one, other in permutations(parts[:5], 2) for joined in (one[0] + other, one + other[0]))
-    return {plain(name), *(word for word in parts if len(word) > 1), *(word for word in pairs if len(word) > 2)}
 
 
 def _only(record: _Kept, kept: str, /, **changed: Any) -> _Kept:
