@@ -1,5 +1,7 @@
 """Tiny transformers models with random weights, and a tokenizer for them, made without a download."""
 
+from itertools import pairwise
+
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
@@ -43,3 +45,19 @@ def make_network(tokenizer, kind="llama", seed=0, **overrides):
     config = AutoConfig.for_model(kind, vocab_size=len(tokenizer), **special, **shape | overrides)
     torch.manual_seed(seed)
     return AutoModelForCausalLM.from_config(config).eval()
+
+
+@torch.no_grad()
+def make_reciter(tokenizer, *chains):
+    """A network whose next token depends on the last one alone. Each chain lists tokens that follow each other."""
+    network = make_network(tokenizer, tie_word_embeddings=False)
+    for name, weight in network.named_parameters():
+        weight.fill_(1.0 if "norm" in name else 0.0)
+    follows = {}
+    for chain in chains:
+        rows = tokenizer(list(chain), add_special_tokens=False).input_ids
+        follows.update(pairwise(token for [token] in rows))
+    for axis, (token, after) in enumerate(follows.items()):
+        network.model.embed_tokens.weight[token, axis] = 1.0
+        network.lm_head.weight[after, axis] = 3.0
+    return network

@@ -112,6 +112,8 @@ class Abilities:
 
 
 _ITEMS_A_TURN = 2048
+_CACHE_FORMAT = 2
+"""Raised when a model would answer the same call otherwise, so that a resumed run asks again."""
 
 AnyPrompt = TypeVar("AnyPrompt", bound=str | Chat)
 Item = TypeVar("Item")
@@ -226,7 +228,7 @@ class Model(ABC):
         compute: Callable[[Sequence[Item]], Batches[Answer]],
     ) -> list[Answer]:
         together = self.splits_work and distributed.size() > 1
-        call = digest(self.fingerprint, record.__name__, repr(settings))
+        call = digest(_CACHE_FORMAT, self.fingerprint, record.__name__, repr(settings))
         call = distributed.first(lambda: call) if together else call
         keys = [digest(call, repr(item)) for item in items]
         distinct = dict(zip(keys, items, strict=True))

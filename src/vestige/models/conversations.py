@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from vestige.models.base import Model, Sampling
+    from vestige.models.base import Chat, Model, Sampling
 
 
 class Signature(NamedTuple):
@@ -66,6 +66,13 @@ class ChatConfig:
     """The tools that are offered natively."""
     is_whole: Callable[[str], bool] | None = None
     """Tells a reply that needs no more tokens. A model may write on regardless."""
+    thinking: bool = False
+    """Turn thinking on, as a `ThinkingChat` does."""
+
+    def chat(self, user: str, examples: tuple[tuple[str, str], ...] = ()) -> "Chat":
+        from vestige.models.base import Chat, ThinkingChat
+
+        return (ThinkingChat if self.thinking else Chat)(user, self.system, examples)
 
 
 class Conversations(ABC):
@@ -98,10 +105,8 @@ class ChatConversations(Conversations):
         self._texts[row].append(text)
 
     def speak(self, rows: Sequence[int]) -> list[Turn]:
-        from vestige.models.base import Chat
-
         chats = [
-            Chat(texts[-1], self._config.system, tuple(zip(texts[:-1:2], texts[1::2], strict=True)))
+            self._config.chat(texts[-1], tuple(zip(texts[:-1:2], texts[1::2], strict=True)))
             for texts in map(self._texts.__getitem__, rows)
         ]
         replies = self._model.generate(chats, self._config.sampling)

@@ -21,6 +21,11 @@ def split_thinking(reply: str) -> tuple[str, str]:
     return _OPENING.sub("", "\n".join(thoughts)).strip(), said.lstrip() if thoughts else said
 
 
+def may_open(start: str) -> bool:
+    """Whether a reply that starts so has opened a thinking block, or is part of the way through an opening tag."""
+    return any(tag.startswith(start) or start.startswith(tag) for tag in TAGS)
+
+
 def closing_tag(prompt: str) -> str | None:
     """The tag that closes the thinking block which a prompt has just opened, if it has."""
     return next((closing for opening, closing in TAGS.items() if prompt.rstrip().endswith(opening)), None)

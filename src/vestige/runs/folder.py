@@ -32,6 +32,7 @@ _FREE_SETTINGS = (
     "served.retries",
     "served.key_variable",
     "local.chunk_tokens",
+    "local.reasoning_tokens",
     "agent.batch",
     "agent.retries",
     "agent.timeout",

@@ -27,6 +27,8 @@ class LocalSettings(Section):
     dtype: Literal["auto", "float32", "bfloat16", "float16", "mixed"] = "auto"
     chunk_tokens: PositiveInt | None = None
     trust_remote_code: bool = False
+    reasoning_tokens: PositiveInt = 4096
+    """Room for a reasoning model's thinking, on top of the reply."""
 
 
 class ServedSettings(Section):

@@ -98,11 +98,12 @@ def test_with_no_template_a_turn_is_a_line():
 def test_native_calls_follow_the_template(form):
     model, call = tiny(TOOLS + TURNS.replace("CALL", CALLS[form])), Call(TRIAL_TOOL.name, {"words": "Pisa"})
     assert model.calls_tools()
-    transcript = Transcript(model.turns, ChatConfig(Sampling(6), tools=(TRIAL_TOOL,)))
+    config = ChatConfig(Sampling(6), tools=(TRIAL_TOOL,))
+    transcript = Transcript(model.turns, config)
     transcript.hear("Hello")
     transcript.say(Turn(calls=(call,)))
     transcript.give([call], ["Italy"])
-    assert model.text.tokenizer.decode(transcript.tokens) == model.turns._rendered([TRIAL_TOOL], [call], ["Italy"])
+    assert model.text.tokenizer.decode(transcript.tokens) == model.turns._rendered(config, [call], ["Italy"])
 
 
 @pytest.mark.parametrize("template", [TURNS.replace("CALL", CALLS["tags"]), TOOLS + TURNS])

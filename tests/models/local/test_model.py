@@ -143,6 +143,41 @@ def test_an_adapter_scores_the_same_from_its_folder_and_loaded(tiny_folder, tmp_
     assert loaded != pytest.approx(plain, abs=1e-2)
 
 
+@pytest.mark.parametrize(
+    ("renamed", "problem"),
+    [
+        (lambda key: key.replace(".layers.", ".language_model.layers."), "8 of its weights match no module"),
+        (lambda key: key.replace("layers.1", "layers.7"), "4 of its weights match no module"),
+        (lambda key: "q_proj" in key and key, "lacks 4 weights"),
+        (lambda key: None, "lacks 8 weights"),
+    ],
+)
+def test_an_adapter_that_does_not_fit_is_refused(tiny_folder, tmp_path, renamed, problem):
+    network = vestige.load_model(tiny_folder).engine.network
+    get_peft_model(network, LoraConfig(target_modules=["q_proj", "v_proj"])).save_pretrained(tmp_path)
+    file = tmp_path / "adapter_model.safetensors"
+    save_file({renamed(key): weight.clone() for key, weight in load_file(file).items() if renamed(key)}, file)
+    with pytest.raises(vestige.ModelError, match=f"adapter does not fit.*{problem}"):
+        vestige.load_model(tmp_path)
+
+
+def test_adapter_weights_inside_a_checkpoint_are_not_dropped(tiny_folder, tmp_path):
+    folder = shutil.copytree(tiny_folder, tmp_path / "model")
+    stray = {"model.layers.0.self_attn.q_proj.lora_A": torch.ones(2, 64)}
+    save_file(load_file(tiny_folder / "model.safetensors") | stray, folder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(vestige.ModelError, match="adapter does not fit"):
+        vestige.load_model(folder)
+
+
+@pytest.mark.parametrize("options", [{"use_dora": True}, {"modules_to_save": ["lm_head"]}])
+def test_other_forms_of_adapter_fit(tiny_folder, tmp_path, options):
+    config = LoraConfig(target_modules=["q_proj", "embed_tokens"], init_lora_weights=False, **options)
+    adapted = get_peft_model(vestige.load_model(tiny_folder).engine.network, config)
+    adapted.save_pretrained(tmp_path, save_embedding_layers=True)
+    expected = vestige.load_model(adapted).logprobs(PAIRS)
+    assert vestige.load_model(tmp_path).logprobs(PAIRS) == pytest.approx(expected, abs=1e-3)
+
+
 def test_damaged_folders_are_refused(tiny_folder, tmp_path):
     folder = shutil.copytree(tiny_folder, tmp_path / "model")
     weights = load_file(tiny_folder / "model.safetensors")

@@ -7,11 +7,10 @@ from vestige.data.hashing import digest
 from vestige.models.calls import split_calls
 from vestige.models.conversations import Call, ChatConfig, Conversations, Turn
 from vestige.models.local.decoding import write
+from vestige.models.local.draft import Draft
 from vestige.models.local.rows import Rows
-from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG
+from vestige.models.local.text import TOO_LONG
 from vestige.models.local.transcript import Transcript
-from vestige.models.local.tree import Tokens
-from vestige.models.thinking import split_thinking
 
 if TYPE_CHECKING:
     from vestige.models.local.model import LocalModel
@@ -33,39 +32,30 @@ class LocalConversations(Conversations):
         self.transcripts[row].give(self._calls[row], results)
 
     def speak(self, rows: Sequence[int]) -> list[Turn]:
-        model, sampling = self._model, self._config.sampling
-        texts = {row: self.transcripts[row].tokens for row in rows}
-        turns = {row: Turn(missing=TOO_LONG) for row in rows if not model.fits(len(texts[row]) + sampling.max_tokens)}
+        model, config = self._model, self._config
+        drafts = {
+            row: model.draft(list(tokens), config.sampling.max_tokens, model.turns.stops, config.is_whole)
+            for row in rows
+            if model.fits(len(tokens := self.transcripts[row].tokens) + config.sampling.max_tokens)
+        }
         keys = {
-            row: digest(model.fingerprint, "turn", repr(sampling), self._seeds[row], text)
-            for row, text in texts.items()
-            if row not in turns
+            row: digest(model.fingerprint, "turn tokens", repr(config.sampling), self._seeds[row], draft.prompt)
+            for row, draft in drafts.items()
         }
         known = model.cache.get(list(keys.values()))
-        todo = {row: texts[row] for row, key in keys.items() if key not in known}
-        with model.running():
-            for batch in write(self._rows, todo, self._seeds, sampling, self._ended):
-                new = {keys[row]: (tokens, cut) for row, tokens, cut in batch if tokens is not None}
-                model.usage["completion_tokens"] += sum(len(tokens) - 1 for tokens, _ in new.values())
-                model.cache.put(new.items())
-                known |= new
         for row, key in keys.items():
-            if key in known:
-                turns[row] = self._read(row, *known[key])
-            else:
-                turns[row] = Turn(missing=NOT_A_NUMBER)
-                model.failures[NOT_A_NUMBER] += 1
-        return [turns[row] for row in rows]
+            for token in known.get(key, ()):
+                drafts[row].add(token)
+        todo = {row: drafts[row] for row, key in keys.items() if key not in known}
+        with model.running():
+            for ended in write(self._rows, todo, self._seeds, config.sampling.temperature):
+                model.usage["completion_tokens"] += sum(len(drafts[row].tokens[1:]) for row in ended)
+                model.cache.put((keys[row], drafts[row].tokens) for row in ended if not drafts[row].missing)
+        model.failures.update(draft.missing for draft in drafts.values() if draft.missing)
+        return [self._read(row, drafts[row]) if row in drafts else Turn(missing=TOO_LONG) for row in rows]
 
-    def _read(self, row: int, tokens: list[int], cut: bool) -> Turn:
-        self.transcripts[row].write(tokens)
-        thinking, said = split_thinking(self._model.text.decode(tokens[:-1] if self._stops(tokens) else tokens))
-        said, self._calls[row] = split_calls(said) if self._config.tools else (said, ())
-        return Turn(said.strip(), thinking, tuple(self._calls[row]), cut)
-
-    def _stops(self, tokens: Tokens) -> bool:
-        return tokens[-1] in self._model.turns.stops
-
-    def _ended(self, tokens: Tokens) -> bool:
-        is_whole = self._config.is_whole
-        return self._stops(tokens) or (is_whole is not None and is_whole(self._model.text.decode(tokens)))
+    def _read(self, row: int, draft: Draft) -> Turn:
+        reply = draft.reply()
+        self.transcripts[row].write(draft.tokens)
+        said, self._calls[row] = split_calls(reply.text) if self._config.tools else (reply.text, ())
+        return Turn(said.strip(), reply.thinking, tuple(self._calls[row]), reply.cut, reply.missing)

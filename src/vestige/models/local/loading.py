@@ -36,10 +36,7 @@ def load_network(name: str, settings: LocalSettings) -> tuple[Any, Any]:
             trust_remote_code=settings.trust_remote_code,
             output_loading_info=True,
         )
-        if adapter:
-            from peft import PeftModel
-
-            network = PeftModel.from_pretrained(network, name).merge_and_unload()
+        network = _with_adapter(network, name) if adapter else network
         own_tokenizer = adapter is None or (Path(adapter).parent / "tokenizer_config.json").exists()
         tokenizer = load_tokenizer(name if own_tokenizer else base, settings)
         network = network.to(device).eval()
@@ -52,7 +49,26 @@ def load_network(name: str, settings: LocalSettings) -> tuple[Any, Any]:
         raise ModelError(f"{name}: cannot load the model ({cause})") from error
     if absent := sorted(report["missing_keys"]):
         raise ModelError(f"{name}: {len(absent)} weights are missing, such as {absent[0]}; they would be random")
+    if unused := sorted(key for key in report["unexpected_keys"] if "lora_" in key):
+        raise _unfit(name, f"{len(unused)} of its weights match no module, such as {unused[0]}")
     return network, tokenizer
+
+
+def _with_adapter(network: Any, name: str) -> Any:
+    from peft import PeftModel
+
+    # Only `load_adapter` tells which keys matched.
+    adapted = PeftModel.from_pretrained(network, name, strict_adapter_check="ignore")
+    report = adapted.load_adapter(name, adapted.active_adapter, strict_adapter_check="ignore")
+    if unused := sorted(report.unexpected_keys):
+        raise _unfit(name, f"{len(unused)} of its weights match no module, such as {unused[0]}")
+    if absent := sorted(report.missing_keys):
+        raise _unfit(name, f"it lacks {len(absent)} weights that its config names, such as {absent[0]}")
+    return adapted.merge_and_unload()
+
+
+def _unfit(name: str, problem: str) -> ModelError:
+    return ModelError(f"{name}: the adapter does not fit its base model, which would be used without it: {problem}")
 
 
 def load_tokenizer(name: str, settings: LocalSettings) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -15,17 +15,19 @@ from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt,
 from vestige.models.conversations import ChatConfig
 from vestige.models.local.conversations import LocalConversations
 from vestige.models.local.decoding import decode
+from vestige.models.local.draft import NOT_A_NUMBER, Draft, Limits
 from vestige.models.local.engine import Engine, Query, why_not_packed
 from vestige.models.local.loading import content_hash
 from vestige.models.local.products import has_fast_halves
-from vestige.models.local.text import NOT_A_NUMBER, TOO_LONG, Text
+from vestige.models.local.text import TOO_LONG, Text
 from vestige.models.local.transcript import TurnTemplate
-from vestige.models.thinking import split_thinking
+from vestige.models.local.tree import Tokens
 from vestige.runs.cache import Cache
 from vestige.runs.progress import log
 from vestige.runs.settings import LocalSettings
 
 _PAIRS_PER_TREE = 8192
+_NO_ANSWER = "the model gave no answer after its thinking"
 
 
 class LocalModel(Model):
@@ -46,9 +48,12 @@ class LocalModel(Model):
         self.abilities = Abilities(
             context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None),
             has_weights=True,
+            optional_thinking=self.text.has_optional_thinking(),
         )
+        self._reasoning_tokens = settings.reasoning_tokens
         ends = getattr(getattr(network, "generation_config", None), "eos_token_id", None)
-        self._stops = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
+        stops = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self._stops = frozenset(token for token in stops if token is not None)
         with self.running():
             obstacle = why_not_packed(network)
         if obstacle:
@@ -95,20 +100,31 @@ class LocalModel(Model):
                 (index, Choice(missing="the tokenizer cannot tell the choices apart")) for index in range(len(prompts))
             ]
             return
-        queries = {}
-        for index, tokens in enumerate(self._encode(prompts)):
-            if self.fits(len(tokens)):
-                queries[index] = Query(tokens, [(len(tokens) - 1, token) for token in wanted])
-            else:
-                yield [(index, Choice(missing=TOO_LONG))]
+        texts = dict(enumerate(self._encode(prompts)))
+        yield [(index, Choice(missing=TOO_LONG)) for index, tokens in texts.items() if not self.fits(len(tokens))]
+        texts = {index: tokens for index, tokens in texts.items() if self.fits(len(tokens))}
+
+        def read(texts: Mapping[int, Tokens]) -> Iterator[list[tuple[int, list[float], int]]]:
+            return self._read({at: Query(text, [(len(text) - 1, one) for one in wanted]) for at, text in texts.items()})
 
         def choice(values: list[float], likeliest: int) -> Choice:
+            if not values:
+                return Choice(missing=NOT_A_NUMBER)
             of = dict(zip(wanted, values, strict=True))
             sums = tuple(float(np.logaddexp.reduce([of[token] for token in tokens])) for tokens in openers)
             return Choice(sums, other_leads=likeliest not in of)
 
-        for batch in self._read(queries):
-            yield [(i, choice(values, top) if values else Choice(missing=NOT_A_NUMBER)) for i, values, top in batch]
+        # A model that thinks first is read where its answer starts.
+        thinks = {index for index, tokens in texts.items() if self.text.open_thinking(tokens)}
+        for batch in read({index: tokens for index, tokens in texts.items() if index not in thinks}):
+            thinks.update(index for index, _, top in batch if self.text.may_start_thinking(top))
+            yield [(index, choice(values, top)) for index, values, top in batch if index not in thinks]
+        drafts = {index: self.draft(texts[index], 1, self._stops) for index in thinks}
+        for ended in self._write(drafts, [0] * len(prompts), Sampling(1)):
+            thought = {index: tokens for index in ended if (tokens := drafts[index].before_answer)}
+            yield [(at, Choice(missing=drafts[at].missing or _NO_ANSWER)) for at in ended if at not in thought]
+            for batch in read(thought):
+                yield [(index, choice(values, top)) for index, values, top in batch]
 
     def sample(self, prompts: Sequence[Prompt], sampling: Sampling, count: int) -> list[list[Reply]]:
         """All the draws go in one call, so that each prompt is fed once."""
@@ -140,25 +156,30 @@ class LocalModel(Model):
 
     def _draw(self, draws: Sequence[tuple[Prompt, int]], sampling: Sampling) -> Batches[Reply]:
         encoded = self._encode([prompt for prompt, _ in draws])
-        fits = [self.fits(len(tokens) + sampling.max_tokens) for tokens in encoded]
-        yield [(index, Reply(missing=TOO_LONG)) for index, ok in enumerate(fits) if not ok]
-        fitting = [index for index, ok in enumerate(fits) if ok]
+        drafts = {
+            index: self.draft(tokens, sampling.max_tokens, self._stops)
+            for index, tokens in enumerate(encoded)
+            if self.fits(len(tokens) + sampling.max_tokens)
+        }
+        yield [(index, Reply(missing=TOO_LONG)) for index in range(len(draws)) if index not in drafts]
+        for ended in self._write(drafts, [seed for _, seed in draws], sampling):
+            yield [(index, drafts[index].reply()) for index in ended]
 
-        def reply(prompt: list[int], tokens: list[int] | None, cut: bool) -> Reply:
-            if tokens is None:
-                return Reply(missing=NOT_A_NUMBER)
-            tokens = tokens if cut else tokens[:-1]
-            self.usage["completion_tokens"] += len(tokens)
-            # Decoded alone, the new tokens would lose their leading space with some tokenizers.
-            text = self.text.decode(prompt[-1:] + tokens).removeprefix(self.text.decode(prompt[-1:]))
-            thinking, said = split_thinking(text)
-            return Reply(said, thinking, cut)
+    def draft(
+        self, prompt: Tokens, answer_tokens: int, stops: frozenset[int], is_whole: Callable[[str], bool] | None = None
+    ) -> Draft:
+        """An empty reply, whose thinking may take what the context has left after the answer."""
+        room, context = self._reasoning_tokens, self.abilities.context_tokens
+        room = room if context is None else min(room, context - len(prompt) - answer_tokens)
+        return Draft(self.text, prompt, Limits(answer_tokens, room, stops, is_whole))
 
+    def _write(self, drafts: Mapping[int, Draft], seeds: Sequence[int], sampling: Sampling) -> Iterator[list[int]]:
+        thinks = any(self.text.expects_thinking(draft.prompt) for draft in drafts.values())
+        expected = sampling.max_tokens + thinks * self._reasoning_tokens // 4
         with self.running():
-            seeds = [draws[index][1] for index in fitting]
-            prompts = [encoded[index] for index in fitting]
-            for batch in decode(self.engine, prompts, seeds, sampling, lambda written: written[-1] in self._stops):
-                yield [(fitting[at], reply(encoded[fitting[at]], tokens, cut)) for at, tokens, cut in batch]
+            for ended in decode(self.engine, drafts, seeds, sampling.temperature, expected):
+                self.usage["completion_tokens"] += sum(len(drafts[index].written) for index in ended)
+                yield ended
 
     def _read(self, queries: dict[int, Query]) -> Iterator[list[tuple[int, list[float], int]]]:
         """Each query's key, its values (none if one is not finite) and the likeliest token."""

@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 from jinja2 import TemplateError
 
 from vestige.errors import ModelError
-from vestige.models.base import Chat, Prompt
+from vestige.models.base import Chat, Prompt, ThinkingChat
 from vestige.models.conversations import Signature
 from vestige.models.local.tree import shared_length
+from vestige.models.thinking import TAGS, closing_tag, may_open
 
-NOT_A_NUMBER = "the model's output is not a number"
 TOO_LONG = "the text is longer than the model's context"
 
 # Some templates print today's date, which would change every score from one day to the next.
 _FIXED_DAY = datetime(2025, 1, 1)
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-_TEMPLATE_VALUES = {"date_string": "01 Jan 2025", "enable_thinking": False}
+_THINKING_SWITCHES = ("enable_thinking", "thinking")
+_OPENING_TOKENS = 40
+"""An opening tag, with the blanks after it, takes no more tokens than this."""
 
 
 class Span(NamedTuple):
@@ -35,11 +37,35 @@ class Text:
         self.tokenizer = tokenizer
         start = tokenizer.bos_token_id
         self._opening = [start] if start is not None and tokenizer("a")["input_ids"][:1] == [start] else []
+        special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "$^")
+        self._knows_thinking = any(tag in str(tokenizer.chat_template) for pair in TAGS.items() for tag in pair)
+        """Whether the chat template has a place for thinking."""
 
     @property
     def opens(self) -> bool:
         """Whether a start token goes before every text."""
         return bool(self._opening)
+
+    def has_optional_thinking(self) -> bool:
+        """Whether the chat template has a switch for thinking, which ordinary chats leave off."""
+        try:
+            return self.render(Chat("Hello")) != self.render(ThinkingChat("Hello"))
+        except ModelError:
+            return False
+
+    def open_thinking(self, prompt: Sequence[int]) -> str | None:
+        """The closing tag, where the prompt ends by opening a thinking block."""
+        return closing_tag(self.raw(prompt[-_OPENING_TOKENS:]))
+
+    def expects_thinking(self, prompt: Sequence[int]) -> bool:
+        """Whether the template has a place for thinking, and has not closed it at the end of this prompt."""
+        return self._knows_thinking and not self.raw(prompt[-_OPENING_TOKENS:]).rstrip().endswith(tuple(TAGS.values()))
+
+    def may_start_thinking(self, token: int) -> bool:
+        """Whether a reply whose first token is this may be one that thinks."""
+        piece = self.raw([token]).strip()
+        return may_open(piece) if piece else self._knows_thinking
 
     def render(self, prompt: Prompt, tools: Sequence[Signature] = ()) -> str:
         """The text that the model continues. Without a chat template, a chat becomes question and answer lines."""
@@ -47,8 +73,9 @@ class Text:
             return prompt
         if not self.tokenizer.chat_template:
             return prompt.as_text()
+        thinking = isinstance(prompt, ThinkingChat)
         try:
-            text = self.apply_template(prompt.messages(), tools)
+            text = self.apply_template(prompt.messages(), tools, thinking)
             if prompt.system is None or prompt.system.strip() in text:
                 return text
         except TemplateError:
@@ -57,13 +84,14 @@ class Text:
         messages = Chat(prompt.user, None, prompt.examples).messages()
         messages[0]["content"] = "\n\n".join(filter(None, [prompt.system, messages[0]["content"]]))
         try:
-            return self.apply_template(messages, tools)
+            return self.apply_template(messages, tools, thinking)
         except TemplateError as error:
             raise ModelError(f"the model's chat template failed: {error}") from error
 
     def prefill(self, prompt: Prompt, opening: str) -> str:
-        """After a chat template's line break a reply starts at once; after "Answer:" it needs a space."""
+        """The prompt and the start of its answer. After a line break that starts at once; "Answer:" needs a space."""
         text = self.render(prompt)
+        text += empty_thinking(text) if isinstance(prompt, Chat) else ""
         return f"{text} {opening}" if opening and text[-1:].strip() else text + opening
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -94,6 +122,13 @@ class Text:
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
+    def raw(self, tokens: Sequence[int]) -> str:
+        """With the special tokens."""
+        return str(self.tokenizer.decode(tokens))
+
+    def without_special(self, text: str) -> str:
+        return self._special.sub(" ", text)
+
     @property
     def blank(self) -> int:
         """The token that stands for an empty context."""
@@ -102,9 +137,16 @@ class Text:
                 return int(token)
         raise ModelError("the context is empty, and this tokenizer has no start or end token to stand for it")
 
-    def apply_template(self, messages: list[dict[str, Any]], tools: Sequence[Signature] = ()) -> str:
+    def apply_template(self, messages: list[dict[str, Any]], tools: Sequence[Signature], thinking: bool) -> str:
         offered = [tool.as_function() for tool in tools] or None
         source = self.tokenizer.get_chat_template(tools=offered)
         template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), source)
-        options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True, **_TEMPLATE_VALUES}
-        return str(self.tokenizer.apply_chat_template(messages, tools=offered, **options))
+        options = {"chat_template": template, "tokenize": False, "add_generation_prompt": True}
+        values = {"date_string": "01 Jan 2025", **dict.fromkeys(_THINKING_SWITCHES, thinking)}
+        return str(self.tokenizer.apply_chat_template(messages, tools=offered, **options, **values))
+
+
+def empty_thinking(prompt: str) -> str:
+    """What closes a thinking block that the chat template has opened, so that the answer comes next."""
+    closing = closing_tag(prompt)
+    return "" if closing is None else f"\n{closing}\n\n"

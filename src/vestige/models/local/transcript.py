@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from jinja2 import TemplateError
@@ -9,10 +10,12 @@ from jinja2 import TemplateError
 from vestige.errors import ModelError
 from vestige.models.base import Chat, Sampling
 from vestige.models.calls import split_calls
-from vestige.models.conversations import TRIAL_TOOL, Call, ChatConfig, Signature, Turn, as_text
-from vestige.models.local.text import Text
+from vestige.models.conversations import TRIAL_TOOL, Call, ChatConfig, Turn, as_text
+from vestige.models.local.text import Text, empty_thinking
+from vestige.models.thinking import TAGS
 
 _MARK = "qzmarkzq"
+_THINKING = re.compile("|".join(rf"{re.escape(tag)}\s*" for pair in TAGS.items() for tag in pair))
 
 
 class TurnTemplate:
@@ -22,44 +25,46 @@ class TurnTemplate:
         self._text, tokenizer = text, text.tokenizer
         self._templated = bool(tokenizer.chat_template)
         breaks = [] if self._templated else [row[0] for row in map(self.ids, ("\n", "\n\n")) if len(row) == 1]
-        self.stops = {*stops, *breaks}
+        self.stops = frozenset({*stops, *breaks})
         self._stop_words = re.compile("|".join(map(re.escape, tokenizer.convert_ids_to_tokens(sorted(stops)))) or "$^")
-        special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
-        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "$^")
 
     def ids(self, text: str) -> list[int]:
         return list(self._text.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
     def opening(self, config: ChatConfig, asked: str) -> list[int]:
-        return self._text.encode([self._text.render(Chat(self._plain(asked), config.system), config.tools)])[0]
+        return self._text.encode([self._text.render(config.chat(self._plain(asked)), config.tools)])[0]
 
-    def hearing(self, asked: str) -> list[int]:
+    def hearing(self, config: ChatConfig, asked: str) -> list[int]:
         """From the end of a reply to the start of the next."""
-        return self.ids(self._text.render(Chat(self._plain(asked), None, (("Hello", _MARK),))).partition(_MARK)[2])
+        chat = replace(config.chat(self._plain(asked), (("Hello", _MARK),)), system=None)
+        return self.ids(self._text.render(chat).partition(_MARK)[2])
 
     def giving(self, config: ChatConfig, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
         if not config.tools:
             given = as_text(results)
-            return self.hearing(given) if self._templated else self.ids(f"\n{self._plain(given)}\nAnswer:")
+            return self.hearing(config, given) if self._templated else self.ids(f"\n{self._plain(given)}\nAnswer:")
         marked = [Call(call.name or "unknown", {"words": _MARK}) for call in calls]
-        after = self._rendered(config.tools, marked, list(map(self._plain, results))).rpartition(_MARK)[2]
+        after = self._rendered(config, marked, list(map(self._plain, results))).rpartition(_MARK)[2]
         if (stop := self._stop_words.search(after)) is None:
             raise ModelError("the model's chat template does not end a tool call with a stop token")
         return self.ids(after[stop.start() :])
 
     def saying(self, config: ChatConfig, turn: Turn) -> list[int]:
         """A reply as the model would write it, with its stop token."""
+        before = self._text.render(config.chat("Hello"), config.tools)
+        no_thoughts = empty_thinking(before)
         if not turn.calls:
-            closing = self.hearing("Hello")[:1]
+            closing = self.hearing(config, "Hello")[:1]
             # With no template a line break ends the turn, so the model could never write what comes after one.
             text = turn.text if self._templated else " " + re.sub(r"\s*\n\s*", " ", turn.text)
-            return self.ids(text) + [token for token in closing if token in self.stops]
-        before = self._text.render(Chat("Hello"), config.tools)
-        whole = self._rendered(config.tools, turn.calls, ["Done"] * len(turn.calls), turn.text)
+            return self.ids(no_thoughts + text) + [token for token in closing if token in self.stops]
+        whole = self._rendered(config, turn.calls, ["Done"] * len(turn.calls), turn.text)
+        if no_thoughts:
+            before, whole = (_THINKING.sub("", text) for text in (before, whole))
         # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
         said = whole[next((at for at, (a, b) in enumerate(zip(before, whole, strict=False)) if a != b), len(before)) :]
         stop = self._stop_words.search(said)
-        return self.ids(said[: stop.end()] if stop else said)
+        return self.ids(no_thoughts + (said[: stop.end()] if stop else said))
 
     def calls_tools(self) -> bool:
         """Whether the template shows tools and results, and writes calls in a form that can be read back."""
@@ -75,9 +80,7 @@ class TurnTemplate:
         except ModelError:
             return False
 
-    def _rendered(
-        self, tools: Sequence[Signature], calls: Sequence[Call], results: Sequence[str], said: str = ""
-    ) -> str:
+    def _rendered(self, config: ChatConfig, calls: Sequence[Call], results: Sequence[str], said: str = "") -> str:
         names = [f"call{at:05}" for at in range(len(calls))]  # Mistral's template wants nine letters or digits.
         made = [
             {"id": name, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
@@ -92,15 +95,15 @@ class TurnTemplate:
             ),
         ]
         try:
-            return self._text.apply_template(messages, tools)
+            return self._text.apply_template(messages, config.tools, config.thinking)
         except (TemplateError, TypeError) as error:
             if len(calls) > 1:  # Llama 3's template takes one call a turn.
-                return self._rendered(tools, calls[:1], ["\n".join(results)], said)
+                return self._rendered(config, calls[:1], ["\n".join(results)], said)
             raise ModelError(f"the model's chat template failed on a tool call: {error}") from error
 
     def _plain(self, text: str) -> str:
         """A document cannot end a turn, or open one in another's name."""
-        return self._special.sub(" ", text)
+        return self._text.without_special(text)
 
 
 class Transcript:
@@ -113,7 +116,9 @@ class Transcript:
         """The positions of the model's own tokens."""
 
     def hear(self, asked: str) -> None:
-        self._join(self._turns.hearing(asked) if self.tokens else self._turns.opening(self._config, asked))
+        self._join(
+            self._turns.hearing(self._config, asked) if self.tokens else self._turns.opening(self._config, asked)
+        )
 
     def give(self, calls: Sequence[Call], results: Sequence[str]) -> None:
         self._join(self._turns.giving(self._config, calls, results))
