@@ -95,7 +95,7 @@ def test_a_prefill_starts_the_answer_and_not_the_thinking():
 
 
 @pytest.mark.parametrize("turn", [Turn("Italy."), Turn(calls=(Call(TRIAL_TOOL.name, {"words": "Pisa"}),))])
-def test_a_demonstration_closes_the_thinking_that_the_template_opened(turn):
+def test_a_demonstration_starts_after_the_thinking(turn):
     def written(ending):
         tokenizer = make_tokenizer(template=TOOLS + TURNS.replace("CALL", CALLS["tags"]) + ending)
         model = vestige.load_model((make_reciter(tokenizer), tokenizer))
@@ -105,6 +105,7 @@ def test_a_demonstration_closes_the_thinking_that_the_template_opened(turn):
         return tokenizer.decode([transcript.tokens[at] for at in transcript.own])
 
     assert written("<think>") == "\n</think>\n\n" + written("")
+    assert written("<think></think>") == written("")
 
 
 @pytest.mark.parametrize(("opening", "closing"), TAGS.items())

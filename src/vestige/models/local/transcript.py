@@ -59,9 +59,8 @@ class TurnTemplate:
             text = turn.text if self._templated else " " + re.sub(r"\s*\n\s*", " ", turn.text)
             return self.ids(no_thoughts + text) + [token for token in closing if token in self.stops]
         whole = self._rendered(config, turn.calls, ["Done"] * len(turn.calls), turn.text)
-        if no_thoughts:
-            before, whole = (_THINKING.sub("", text) for text in (before, whole))
         # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
+        before, whole = (_THINKING.sub("", text) for text in (before, whole))
         said = whole[next((at for at, (a, b) in enumerate(zip(before, whole, strict=False)) if a != b), len(before)) :]
         stop = self._stop_words.search(said)
         return self.ids(no_thoughts + (said[: stop.end()] if stop else said))
