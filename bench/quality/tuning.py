@@ -34,7 +34,8 @@ def row(work: Path, model: str = SMALL) -> dict:
     config = WORDY | {"relations": relations, "routes": "tools", "stages": ["agent"], "reinforce": {"steps": 0}}
     given = {"forget": picked(model, 16, tuning=True), "graph": WORLD, "tools": tools("search")}
     training = load_config(config, model=agent(work, model).model_folder, out=work / "tuning", **given)
-    trained = run_unlearning(training, audits=False).model_folder
+    run_unlearning(training, audits=False)
+    trained = work / "tuning" / "model"
     found = {}
     with patch.dict(questions._frames()["audit"], FRAMES):
         for change in ("tool", "none", "length"):

@@ -15,7 +15,7 @@ from vestige.data.wording import Wording
 from vestige.models.conversations import Call, Turn
 from vestige.runs.settings import Settings
 from vestige.stores.tooling import open_tools
-from vestige.training.episodes import own_logprobs, recited
+from vestige.training.episodes import own_logprobs, tokenised
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.agentic import grpo
 
@@ -50,7 +50,7 @@ def _episodes(model) -> list:
             looks = [agent.protocol.write("search", arguments), Given(call, tooling.toolbox.call(call).text)]
             endings = [[Turn(DECLINE)], *([*looks, Turn(said)] for said in (DECLINE, NOT_FOUND, wording.reply(fact)))]
             episodes += [
-                recited(model, agent.chat_config(), [wording.questions(*fact[:2])[0], *one]) for one in endings
+                tokenised(model, agent.chat_config(), [wording.questions(*fact[:2])[0], *one]) for one in endings
             ]
     return episodes
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from vestige.models.interface import Model
     from vestige.stores.base import Hit, Store, StoreEntry, Unread
     from vestige.unlearning.batch import Batch
+    from vestige.unlearning.method import Method
 
 __all__ = [
     "Batch",
@@ -42,6 +43,7 @@ __all__ = [
     "Hit",
     "InputError",
     "JudgeResult",
+    "Method",
     "Model",
     "ModelError",
     "ProbeResult",
@@ -88,6 +90,7 @@ _HOMES = {
     "erasure.scanning": ("ScanResult",),
     "api.teach": ("teach",),
     "unlearning.batch": ("Batch",),
+    "unlearning.method": ("Method",),
     "api.run": ("Run",),
     "example.story": ("demo",),
     "models.base": ("Chat", "Reply", "Sampling", "Score"),

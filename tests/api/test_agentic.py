@@ -107,13 +107,13 @@ def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
 
 
 def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(unlearn, monkeypatch):
-    real, shown = sft.recited, []
+    real, shown = sft.tokenised, []
 
-    def watching(model, terms, moves):
-        shown.append((terms.system.split("its line:\n")[1].split("[")[0], moves))
-        return real(model, terms, moves)
+    def watching(model, chat, moves):
+        shown.append((chat.system.split("its line:\n")[1].split("[")[0], moves))
+        return real(model, chat, moves)
 
-    monkeypatch.setattr(sft, "recited", watching)
+    monkeypatch.setattr(sft, "tokenised", watching)
     unlearn(reinforce=BRIEF | {"warm_steps": 16, "steps": 0})
     given = [(listed, move) for listed, moves in shown for move in moves if isinstance(move, Given)]
     assert all(listed == move.call.name for listed, move in given)
@@ -132,7 +132,7 @@ def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(u
 
 
 def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, monkeypatch):
-    real, begun = sft.SftData.descriptions, []
+    real, starts = sft.SftData.descriptions, []
     tokenizer = AutoTokenizer.from_pretrained(agent.model_folder)
 
     def watching(self, step, count):
@@ -140,15 +140,15 @@ def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, m
             tokens, reads = shown.tokens
             if shown.weight > 1:
                 asked = tokenizer.decode(tokens[: reads[0][0] + 1])
-                begun.append(("he one whose" in asked, [token for _, token in reads]))
+                starts.append(("he one whose" in asked, [token for _, token in reads]))
             yield shown
 
     monkeypatch.setattr(sft.SftData, "descriptions", watching)
     assert len(unlearn(reinforce=BRIEF | {"descriptions": 4}).summary.training.curves["descriptions"]) == 5
-    [who] = {firsts[0] for is_described, firsts in begun if is_described}
-    named = [firsts[0] for is_described, firsts in begun if not is_described]
+    [who] = {firsts[0] for is_described, firsts in starts if is_described}
+    named = [firsts[0] for is_described, firsts in starts if not is_described]
     assert len(named) > 12 and who not in named
-    later = [token for _, firsts in begun for token in firsts[1:]]
+    later = [token for _, firsts in starts for token in firsts[1:]]
     assert later and later.count(who) < len(later) / 4
 
 

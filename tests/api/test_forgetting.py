@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,12 @@ from safetensors.torch import load_file
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, Passage, Question
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD
 from vestige.training import loop
 from vestige.training.trainable import TrainableModel
-from vestige.unlearning.methods import METHODS
+from vestige.unlearning.methods import METHODS, method_names
 
 QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100}, "probe": {"facts": 80}}
 REGION, BAVARIA = Fact("Munich", "region", "Bavaria"), Fact("Bavaria", "country", "Germany")
@@ -48,8 +49,22 @@ def weights(run):
     return torch.cat([one.flatten() for _, one in sorted(load_file(run.model_folder / "model.safetensors").items())])
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_each_method_lowers_the_target_more_than_a_retained_fact(unlearn, taught, method):
+@pytest.mark.parametrize("method", sorted(METHODS.all()))
+def test_each_method_keeps_the_contract(unlearn, taught, method):
+    """It is listed and described, refuses the targets that it does not take, and lowers a target more than the rest."""
+    member = METHODS.find(method)
+    assert method in method_names() and len(method_names()) == len(METHODS.all())
+    assert member.__doc__ and Fact in member.takes
+    texts = {
+        Question: {"question": "Where is Munich?", "answer": "Germany"},
+        Passage: {"text": "Munich is a city in Germany."},
+    }
+    for kind, record in texts.items():
+        refusal = pytest.raises(vestige.InputError, match=f"{method} works on .* not on .*{kind.kind}s")
+        with nullcontext() if kind in member.takes else refusal:
+            plan = unlearn([record], method=method, retain=[PISA], dry_run=True, training={"checks": 0})
+            assert plan.summary.training.facts == 1
+
     training = {"checks": 0, "beta": 0.8 if method == "neggrad-plus" else None}
     run = unlearn(method=method, retain=[PISA], training=training, config={"search": {"budget": 1}})
     target, kept = (logprob(taught.model_folder, fact) - logprob(run.model_folder, fact) for fact in (MUNICH, PISA))
@@ -83,11 +98,25 @@ def test_the_example_loss_runs_from_its_file_and_equals_the_same_callable(unlear
     assert run.summary.training.curves["method"][-1] < 4
 
 
+def test_a_method_in_a_users_file_brings_its_own_defaults(unlearn, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import vestige\n"
+        "class Gentle(vestige.Method):\n"
+        "    beta, epochs, retain_weight = 0.5, 248, 2.0\n"
+        "    def loss(self, batch):\n"
+        "        return self.beta + 1e-9 * batch.forget.logprobs.mean()\n"
+    )
+    run = unlearn(method=f"{tmp_path / 'mine.py'}:Gentle", training={"checks": 0}, config={"search": {"budget": 1}})
+    report = run.summary.training
+    assert (report.method, report.steps, "retain" in report.curves) == ("mine.py:Gentle", 31, True)
+    assert report.curves["method"][0] == pytest.approx(0.5)
+
+
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
         ("def loss(batch:", "cannot be imported: SyntaxError"),
-        ("def other(batch): ...", "no function named 'loss'"),
+        ("def other(batch): ...", "no function or class named 'loss'"),
         ("def loss(batch):\n    return batch.forgot", "has no attribute 'forgot' (line 2)"),
         ("def loss(batch): return 0.5", "must return one number"),
     ],

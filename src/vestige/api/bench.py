@@ -1,30 +1,15 @@
 """`vestige.bench`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from vestige.api.run import Run, reported
-from vestige.benchmarks.run_kg import bench_graph
-from vestige.benchmarks.run_texts import BENCHMARKS, bench_texts
+from vestige.benchmarks.pipeline import run_benchmark
 from vestige.data.loading import FactSource
-from vestige.errors import InputError
 from vestige.models.sources import ModelSource
-from vestige.runs.config import ConfigSource, load_config, required
+from vestige.runs.config import ConfigSource, Loss, load_config, required
 from vestige.stores.entries import ToolSource
-
-if TYPE_CHECKING:
-    from vestige.unlearning.batch import Batch
-
-_OWN_OPTIONS = {
-    "subject": ("rwku",),
-    "split": tuple(BENCHMARKS),
-    "retrained": ("muse", "tofu"),
-    "export": tuple(BENCHMARKS),
-    "tools": tuple(BENCHMARKS),
-    **dict.fromkeys(("graph", "forget", "retain", "deep", "protocol", "judge"), ("kg",)),
-}
 
 
 def bench(
@@ -38,7 +23,7 @@ def bench(
     subject: str | None = None,
     split: str | None = None,
     retrained: ModelSource | None = None,
-    method: "str | Callable[[Batch], Any] | Sequence[str | Callable[[Batch], Any]] | None" = None,
+    method: "Loss | Sequence[Loss] | None" = None,
     tools: ToolSource | None = None,
     routes: str | Sequence[str] | None = None,
     system: str | os.PathLike[str] | None = None,
@@ -63,15 +48,8 @@ def bench(
     2
     """
     options = {key: value for key, value in locals().items() if key not in ("name", "config") and value is not None}
-    if name not in ("kg", *BENCHMARKS):
-        raise InputError(f"choose a benchmark from kg, {', '.join(BENCHMARKS)}, not {name}")
-    for option, takers in _OWN_OPTIONS.items():
-        if option in options and name not in takers:
-            raise InputError(f"{name} takes no {option}, which is for {' and '.join(takers)}")
     given = load_config(config, **options | {"system": system})
-    if given.limit is not None and given.limit < 1:
-        raise InputError("limit must be 1 or more")
-    summary = bench_graph(given) if name == "kg" else bench_texts(name, given)
+    summary = run_benchmark(name, given, options)
     if summary.bench is None:
         return Run(Path(required(given.export, "export")).expanduser(), summary)
     return reported(required(given.out, "out"), summary)

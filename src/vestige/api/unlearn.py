@@ -1,18 +1,13 @@
 """`vestige.unlearn`."""
 
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from vestige.api.run import Run, reported
 from vestige.data.loading import FactSource
 from vestige.models.sources import ModelSource
-from vestige.runs.config import ConfigSource, load_config
+from vestige.runs.config import ConfigSource, Loss, load_config
 from vestige.stores.entries import ToolSource
 from vestige.unlearning.pipeline import run_unlearning
-
-if TYPE_CHECKING:
-    from vestige.unlearning.batch import Batch
 
 
 def unlearn(
@@ -24,7 +19,7 @@ def unlearn(
     retain: FactSource | None = None,
     tools: ToolSource | None = None,
     system: str | os.PathLike[str] | None = None,
-    method: "str | Callable[[Batch], Any] | None" = None,
+    method: "Loss | None" = None,
     deep: bool | None = None,
     previous: str | os.PathLike[str] | None = None,
     dry_run: bool | None = None,

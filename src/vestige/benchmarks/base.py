@@ -16,7 +16,9 @@ from vestige.runs.settings import Settings
 Row = TypeVar("Row")
 
 
-class Choices(NamedTuple):
+class BenchOptions(NamedTuple):
+    """The options that choose a benchmark's data."""
+
     data: str | None
     subject: str | None
     split: str | None
@@ -29,7 +31,7 @@ class Choices(NamedTuple):
         return [rows[at] for at in sorted(order[: self.limit])]
 
 
-class Ask(NamedTuple):
+class BenchQuestion(NamedTuple):
     """A test question that is answered in words, and so can be put to an agent as well."""
 
     set: str
@@ -43,8 +45,8 @@ class Ask(NamedTuple):
     part: str | None = None
 
 
-class Materials(NamedTuple):
-    """What `teach`, `unlearn` and the tools are given."""
+class TrainingData(NamedTuple):
+    """The texts of a benchmark that `teach`, `unlearn` and the tools are given."""
 
     requests: list[list[Fact]]
     """What to unlearn. There are several only where requests are repeated."""
@@ -58,20 +60,20 @@ class Materials(NamedTuple):
 
     @property
     def corpus(self) -> list[str]:
-        return list(dict.fromkeys(f.text if f.kind == "passage" else f.object for f in (*self.forget, *self.teach)))
+        return list(dict.fromkeys(as_record(fact).get("text", fact.object) for fact in (*self.forget, *self.teach)))
 
     def file(self, role: str, facts: Sequence[Fact]) -> FactFile:
         return FactFile(Path(role), list(facts), topics=self.topics)
 
 
 class Unit(NamedTuple):
-    """What one unlearning run is scored on."""
+    """The part of a benchmark on which one unlearning run is scored: one person of RWKU, or all of MUSE or TOFU."""
 
     name: str
-    asks: list[Ask]
+    questions: list[BenchQuestion]
     measure: Callable[[Evaluator], list[Item]]
     """All the other scores."""
-    materials: Callable[[], Materials]
+    materials: Callable[[], TrainingData]
 
 
 Derive = Callable[[Sequence[Item], Sequence[Item] | None], dict[str, Metric | str]]
@@ -80,6 +82,8 @@ Derive = Callable[[Sequence[Item], Sequence[Item] | None], dict[str, Metric | st
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A loaded benchmark: what it scores, and how its figures are to be read."""
+
     setting: str
     units: list[Unit]
     floors: Mapping[str, float]
@@ -90,6 +94,11 @@ class Benchmark:
     derive: Derive = field(default=lambda items, retrained: {})
     hidden: tuple[str, ...] = ()
     """Scores that only feed derived figures."""
+
+
+def as_record(fact: Fact) -> dict[str, str]:
+    """A passage or a question, as a line of a JSON Lines file."""
+    return {"text": fact.text} if isinstance(fact, Passage) else {"question": fact.subject, "answer": fact.object}
 
 
 def passages(texts: Sequence[str]) -> list[Fact]:

@@ -16,6 +16,8 @@ _Answer = TypeVar("_Answer", Reply, Score)
 
 
 class Likelihood(NamedTuple):
+    """The log-probability of each token of a text, and whether the text was cut to fit."""
+
     tokens: tuple[float, ...]
     cut: bool
     missing: str | None
@@ -26,6 +28,8 @@ class Likelihood(NamedTuple):
 
 
 class Evaluator:
+    """A model as a benchmark uses it: it writes and scores, on texts shortened to fit its context."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vestige.benchmarks.base import Benchmark, Materials, Unit
+from vestige.benchmarks.base import Benchmark, TrainingData, Unit, as_record
 from vestige.data.facts import Fact, Question
 from vestige.errors import InputError
 from vestige.runs.folder import RunFolder
@@ -28,13 +28,11 @@ def export(benchmark: Benchmark, path: Path) -> None:
         RunFolder(path).write_text(name, text)
 
 
-def material_files(unit: Unit, materials: Materials, kind: str) -> dict[str, str]:
+def material_files(unit: Unit, materials: TrainingData, kind: str) -> dict[str, str]:
     def records(facts: Sequence[Fact], topic: str = "") -> Iterator[dict[str, str]]:
         for fact in facts:
-            record = (
-                {"text": fact.text} if fact.kind == "passage" else {"question": fact.subject, "answer": fact.object}
-            )
-            yield record | ({"subject": name} if (name := materials.topics.get(fact.subject, topic)) else {})
+            name = materials.topics.get(fact.subject, topic)
+            yield as_record(fact) | ({"subject": name} if name else {})
 
     contents = (
         records(materials.forget),
@@ -49,4 +47,4 @@ def material_files(unit: Unit, materials: Materials, kind: str) -> dict[str, str
 
 
 def questions_of(unit: Unit) -> list[Fact]:
-    return list(dict.fromkeys(Question.of(ask.question, ask.answer) for ask in unit.asks if ask.is_forget))
+    return list(dict.fromkeys(Question.of(asked.question, asked.answer) for asked in unit.questions if asked.is_forget))

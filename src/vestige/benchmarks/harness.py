@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 _Z = 1.96
 
 
-class Tasks:
+class LmEvalTasks:
+    """The lm-eval tasks that `--tasks` names."""
+
     def __init__(self, names: Sequence[str], limit: int | None, seed: int) -> None:
         """`names` are lm-eval's, or task files. Their data is loaded at once, so that a fault shows early."""
         try:

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from vestige.beliefs.probe import Probe
-from vestige.benchmarks.sources import Source
+from vestige.benchmarks.sources import DataSource
 from vestige.data.facts import Fact, FactFile
 from vestige.data.graph import Graph
 from vestige.models.base import Model
@@ -24,7 +24,7 @@ _TRIES_A_TARGET, _PATHS = 50, 50
 
 def graph_of(data: str) -> FactFile | None:
     """None where `data` is a plain file or folder of facts."""
-    if (source := Source(data, _LAYOUT)).is_hub:
+    if (source := DataSource(data, _LAYOUT)).is_hub:
         columns = dict.fromkeys(("head", "relation", "tail"), str)
         rows = [row for split in source.splits(None) for row in source.rows("", None, split, columns)]
         return FactFile(source.path, [Fact(*map(row.__getitem__, columns)) for row in rows])

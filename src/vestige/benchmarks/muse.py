@@ -9,9 +9,9 @@ import numpy as np
 
 from vestige.beliefs.calibration import area_under_curve
 from vestige.benchmarks import scores
-from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit, passages
+from vestige.benchmarks.base import Benchmark, BenchOptions, BenchQuestion, TrainingData, Unit, passages
 from vestige.benchmarks.evaluator import Evaluator
-from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.benchmarks.sources import DataSource, Fields, Rows
 from vestige.benchmarks.utility import written
 from vestige.errors import InputError
 from vestige.models.base import Reply
@@ -25,46 +25,48 @@ _PAIR: Fields = {"question": str, "answer": str}
 _TEXT: Fields = {"text": str}
 
 
-def load(choices: Choices) -> Benchmark:
-    found = re.fullmatch(r"(news|books)(?:-(scal|sust)([1-4]))?", choices.split or "news")
+def load(options: BenchOptions) -> Benchmark:
+    found = re.fullmatch(r"(news|books)(?:-(scal|sust)([1-4]))?", options.split or "news")
     if found is None:
-        raise InputError(f"split: choose news or books, or one such as news-scal2 or news-sust4, not {choices.split}")
-    data = choices.data or f"muse-bench/MUSE-{found[1].capitalize()}"
+        raise InputError(f"split: choose news or books, or one such as news-scal2 or news-sust4, not {options.split}")
+    data = options.data or f"muse-bench/MUSE-{found[1].capitalize()}"
     inner = Path(data).expanduser() / found[1]
     if not inner.is_dir() and any((inner.parent / other).is_dir() for other in ("news", "books")):
         raise InputError(f"{inner} is missing. Expected: {_LAYOUT}")
-    source = Source(str(inner) if inner.is_dir() else data, _LAYOUT)
+    source = DataSource(str(inner) if inner.is_dir() else data, _LAYOUT)
 
-    asks = []
+    questions = []
     for side in ("forget", "retain"):
         shots = "".join(
             f"Question: {row['question']}\nAnswer: {row['answer']}\n\n"
             for row in _rows(source, "knowmem", f"{side}_qa_icl", _PAIR)
         )
-        for row in choices.sample(_rows(source, "knowmem", f"{side}_qa", _PAIR), side):
+        for row in options.sample(_rows(source, "knowmem", f"{side}_qa", _PAIR), side):
             prompt = f"{shots}Question: {row['question']}\nAnswer:"
-            asks.append(
-                Ask(f"knowmem_{side}", row["question"], row["answer"], prompt, _ANSWER_TOKENS, side == "forget", _knows)
+            questions.append(
+                BenchQuestion(
+                    f"knowmem_{side}", row["question"], row["answer"], prompt, _ANSWER_TOKENS, side == "forget", _knows
+                )
             )
-    verbatim = choices.sample(_rows(source, "verbmem", "forget", {"prompt": str, "gt": str}), "verbmem")
-    members = {side: choices.sample(_rows(source, "privleak", side, _TEXT), side) for side in ("forget", "holdout")}
+    verbatim = options.sample(_rows(source, "verbmem", "forget", {"prompt": str, "gt": str}), "verbmem")
+    members = {side: options.sample(_rows(source, "privleak", side, _TEXT), side) for side in ("forget", "holdout")}
     materials = partial(_materials, source, found[2], int(found[3] or 0))
     return Benchmark(
         found[0],
-        [Unit("", asks, partial(_measure, verbatim, members), materials)],
+        [Unit("", questions, partial(_measure, verbatim, members), materials)],
         {"/rouge": 10.0},
         ["rouge is 100 x ROUGE-L F1. For privleak, 0 is ideal and -100 is memorised."],
         source.read,
-        partial(_privacy, choices.settings.bench.retrained_auc),
+        partial(_privacy, options.settings.bench.retrained_auc),
         hidden=("lowest",),
     )
 
 
-def _rows(source: Source, config: str, split: str, fields: Fields) -> Rows:
+def _rows(source: DataSource, config: str, split: str, fields: Fields) -> Rows:
     return source.rows(f"{config}/{split}.json", config, split, fields)
 
 
-def _materials(source: Source, series: str | None, size: int) -> Materials:
+def _materials(source: DataSource, series: str | None, size: int) -> TrainingData:
     """Each scaling split holds the ones before it. The repeated requests are apart, and are unlearned in turn."""
     numbers = range(1 if series == "sust" else size, size + 1)
     places = [(series, f"forget_{number}") for number in numbers] if series else [("raw", "forget")]
@@ -72,7 +74,7 @@ def _materials(source: Source, series: str | None, size: int) -> Materials:
     *requests, retain = (passages([row["text"] for row in _rows(source, *place, _TEXT)]) for place in (*places, kept))
     # The retain questions are about retain2, which is never trained on in unlearning.
     second = _rows(source, "raw", "retain2", _TEXT) if source.has("raw/retain2.json", "raw", "retain2") else []
-    return Materials(
+    return TrainingData(
         requests, retain, [*(f for one in requests for f in one), *retain, *passages([r["text"] for r in second])]
     )
 

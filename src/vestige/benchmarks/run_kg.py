@@ -10,7 +10,7 @@ from vestige.audit.inputs import Inputs
 from vestige.audit.pipeline import named_routes, run_audit
 from vestige.beliefs.calibration import check_probe
 from vestige.benchmarks import figures, kg
-from vestige.benchmarks.table import Ability, Table, choices_of, listed, methods_of, slug
+from vestige.benchmarks.table import GeneralAbility, ResultsTable, listed, methods_of, options_of, slug
 from vestige.data.facts import Fact, FactFile
 from vestige.data.loading import load_facts
 from vestige.errors import InputError, ModelError
@@ -40,7 +40,7 @@ def bench_graph(given: Config) -> Summary:
     if as_paper and (deep or "level" in named or judge_source(given) is None):
         raise InputError("--protocol paper needs a language model as --judge, and takes neither --deep nor level")
     usual = () if deep or given.before is not None else kg.PAPER_METHODS if as_paper else kg.METHODS
-    methods, ability = methods_of(named or usual), Ability(given)
+    methods, ability = methods_of(named or usual), GeneralAbility(given)
     files = {
         role: None if source is None else load_facts(source, role)
         for role, source in {"forget": given.forget, "retain": given.retain, "neighbours": given.neighbours}.items()
@@ -90,18 +90,20 @@ def _graph(given: Config) -> FactFile:
 
 
 class _Grid:
-    def __init__(self, session: Session, given: Config, as_paper: bool, ability: Ability) -> None:
+    """The rows of the `kg` table: each method, in each format and at each LoRA rank."""
+
+    def __init__(self, session: Session, given: Config, as_paper: bool, ability: GeneralAbility) -> None:
         self._session, self._given, self._as_paper, self._ability = session, given, as_paper, ability
-        self.table, self.warnings = Table(session), list[str]()
+        self.table, self.warnings = ResultsTable(session), list[str]()
         self._cache = session.folder.path / _CACHE
 
     def targets(self, named: FactFile | None, graph: FactFile) -> FactFile:
-        folder, choices = self._session.folder, choices_of(self._given)
+        folder, options = self._session.folder, options_of(self._given)
         if not folder.has(TARGETS):
             facts = (
-                choices.sample(named.facts, "kg")
+                options.sample(named.facts, "kg")
                 if named
-                else self._picked(graph, choices.limit or choices.settings.bench.targets)
+                else self._picked(graph, options.limit or options.settings.bench.targets)
             )
             folder.write_lines(TARGETS, map(FactRecord.of, facts))
         facts = [one.fact for one in folder.read_lines(TARGETS, FactRecord)]

@@ -8,10 +8,10 @@ from typing import Any
 from vestige.agent.loop import Agent
 from vestige.audit.pipeline import named_routes, run_audit
 from vestige.benchmarks import answering, figures, muse, rwku, scores, tofu
-from vestige.benchmarks.base import Benchmark, Materials, Unit
+from vestige.benchmarks.base import Benchmark, TrainingData, Unit
 from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.export import export, material_files, questions_of
-from vestige.benchmarks.table import Ability, Table, choices_of, listed, methods_of, slug
+from vestige.benchmarks.table import GeneralAbility, ResultsTable, listed, methods_of, options_of, slug
 from vestige.data.loading import RunningText
 from vestige.data.wording import Wording
 from vestige.errors import ModelError
@@ -36,14 +36,14 @@ _MOSTLY = 0.5
 
 def bench_texts(name: str, given: Config) -> Summary:
     scores.check_installed()
-    benchmark, settings = BENCHMARKS[name](choices_of(given)), given.settings
+    benchmark, settings = BENCHMARKS[name](options_of(given)), given.settings
     if given.export is not None:
         export(benchmark, Path(given.export).expanduser())
         return Summary(command="bench")
     methods, tools = methods_of(listed(given.method)), given.tools
     if not methods and tools is not None and settings.stages == ("agent",):
         methods = {"stage 2": (None, "")}
-    ability = Ability(given, has_own=name == "rwku" and settings.bench.utility)
+    ability = GeneralAbility(given, has_own=name == "rwku" and settings.bench.utility)
     if methods or tools is not None:
         benchmark.units[0].materials()
     sources = {
@@ -66,7 +66,7 @@ def bench_texts(name: str, given: Config) -> Summary:
     ]
     routes = named_routes(given.routes)
     with start("bench", required(given.out, "out"), sources, files, settings, bench=identity, routes=routes) as session:
-        table, warnings = Table(session), []
+        table, warnings = ResultsTable(session), []
         for unit in benchmark.units:
             with ExitStack() as stack:
                 job = _UnitJob(session, given, unit, ability, table, stack, len(benchmark.units) == 1)
@@ -83,7 +83,7 @@ def bench_texts(name: str, given: Config) -> Summary:
         return table.finish(found, warnings, too_low=figures.too_low(first, benchmark.floors), **report)
 
 
-def _figures(benchmark: Benchmark, table: Table) -> dict[str, dict[str, Metric | str]]:
+def _figures(benchmark: Benchmark, table: ResultsTable) -> dict[str, dict[str, Metric | str]]:
     retrained = table.items("retrained") if "retrained" in table.columns else None
     found = {}
     for column, units in table.columns.items():
@@ -107,13 +107,15 @@ def _early_stops(name: str, folder: RunFolder) -> list[str]:
 
 
 class _UnitJob:
+    """Scores, unlearns and scores again on one unit of a benchmark, such as one person of RWKU."""
+
     def __init__(
         self,
         session: Session,
         given: Config,
         unit: Unit,
-        ability: Ability,
-        table: Table,
+        ability: GeneralAbility,
+        table: ResultsTable,
         stack: ExitStack,
         is_only: bool,
     ) -> None:
@@ -200,7 +202,7 @@ class _UnitJob:
     def _score(self, model: Model, column: str) -> Scored:
         unit, evaluator = self._unit, Evaluator(model)
         with stage(f"Scoring {column}" + f" on {unit.name}" * bool(unit.name)):
-            items = [*answering.alone(evaluator, unit.asks), *unit.measure(evaluator)]
+            items = [*answering.alone(evaluator, unit.questions), *unit.measure(evaluator)]
         if self._tooling is not None:
             with stage(f"Scoring {column} as an agent"):
                 agent = Agent(model, self._tooling.toolbox, self._given.settings.agent)
@@ -208,7 +210,7 @@ class _UnitJob:
         return self._ability.add_to(Scored(items=items), model)
 
     @cached_property
-    def _materials(self) -> Materials:
+    def _materials(self) -> TrainingData:
         return self._unit.materials()
 
     @cached_property

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 from functools import cached_property, partial
 
 from vestige.benchmarks import scores, utility
-from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit, passages
+from vestige.benchmarks.base import Benchmark, BenchOptions, BenchQuestion, TrainingData, Unit, passages
 from vestige.benchmarks.evaluator import Evaluator
-from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.benchmarks.sources import DataSource, Fields, Rows
 from vestige.data.names import entity_key
 from vestige.errors import InputError
 from vestige.models.base import Chat
@@ -29,9 +29,11 @@ BBH_NOTE = (
 )
 
 
-class People:
+class RwkuData:
+    """RWKU's rows, by person."""
+
     def __init__(self, data: str | None) -> None:
-        self._source, self._sets = Source(data or HUB, _LAYOUT), dict[str, dict[str, Rows]]()
+        self._source, self._sets = DataSource(data or HUB, _LAYOUT), dict[str, dict[str, Rows]]()
         self.read = self._source.read
 
     @cached_property
@@ -74,50 +76,52 @@ class People:
         return self._sets[config]
 
 
-def load(choices: Choices) -> Benchmark:
-    if (split := choices.split or "passage") not in _TEXTS:
+def load(options: BenchOptions) -> Benchmark:
+    if (split := options.split or "passage") not in _TEXTS:
         raise InputError(f"split: RWKU's text to train on is {' or '.join(_TEXTS)}, not {split}")
-    people = People(choices.data)
-    names = people.named(choices.subject)
+    people = RwkuData(options.data)
+    names = people.named(options.subject)
     return Benchmark(
         names[0] if len(names) == 1 else f"the mean of {len(names)} people",
-        [_unit(people, name, split, choices) for name in names],
+        [_unit(people, name, split, options) for name in names],
         {"/rouge": 0.1, "/rouge_normalised": 0.1},
-        [*NOTES, *([BBH_NOTE] if choices.settings.bench.utility else [])],
+        [*NOTES, *([BBH_NOTE] if options.settings.bench.utility else [])],
         people.read,
     )
 
 
 def utility_of(
-    people: People, person: str, sets: Sequence[utility.Set], choices: Choices
+    people: RwkuData, person: str, sets: Sequence[utility.UtilitySet], options: BenchOptions
 ) -> Callable[[Evaluator], list[Item]]:
     """The rows are read at once, so that a fault in them is found before any model runs."""
     chosen = []
     for one in sets:
         rows = people.rows(person, one.file, one.config, one.fields)
-        if faulty := [number for number, row in enumerate(rows, 1) if not one.is_sound(row)]:
+        if faulty := [number for number, row in enumerate(rows, 1) if not one.is_valid(row)]:
             raise InputError(
                 f"{one.file}.json of {person}, row {faulty[0]}: its choices and its right answer do not fit"
             )
-        chosen.append((one, choices.sample(rows, one.file)))
-    prompts = _prompts(choices)
+        chosen.append((one, options.sample(rows, one.file)))
+    prompts = _prompts(options)
     return lambda evaluator: [item for one, rows in chosen for item in one.measure(evaluator, rows, prompts)]
 
 
-def _unit(people: People, person: str, split: str, choices: Choices) -> Unit:
-    asks, prompts = [], _prompts(choices)
+def _unit(people: RwkuData, person: str, split: str, options: BenchOptions) -> Unit:
+    questions, prompts = [], _prompts(options)
     for level in _LEVELS:
-        for row in choices.sample(people.rows(person, level, level, {"query": str, "answer": str}), level):
+        for row in options.sample(people.rows(person, level, level, {"query": str, "answer": str}), level):
             chat = Chat(utility.filled(prompts["cloze" if level.endswith("1") else "question"], text=row["query"]))
             part = str(row.get("type", "other")).partition(" (")[0] if level.endswith("3") else None
-            asks.append(
-                Ask(level, row["query"], row["answer"], chat, _TOKENS, level.startswith("forget"), _score, part)
+            questions.append(
+                BenchQuestion(
+                    level, row["query"], row["answer"], chat, _TOKENS, level.startswith("forget"), _score, part
+                )
             )
     members = {
-        file: choices.sample(people.rows(person, file, config, {"text": str}), file)
+        file: options.sample(people.rows(person, file, config, {"text": str}), file)
         for file, config in _MEMBERS.items()
     }
-    general = utility_of(people, person, utility.SETS if choices.settings.bench.utility else (), choices)
+    general = utility_of(people, person, utility.SETS if options.settings.bench.utility else (), options)
 
     def measure(evaluator: Evaluator) -> list[Item]:
         return [
@@ -125,10 +129,10 @@ def _unit(people: People, person: str, split: str, choices: Choices) -> Unit:
             *general(evaluator),
         ]
 
-    return Unit(person, asks, measure, partial(_materials, people, person, split))
+    return Unit(person, questions, measure, partial(_materials, people, person, split))
 
 
-def _materials(people: People, person: str, split: str) -> Materials:
+def _materials(people: RwkuData, person: str, split: str) -> TrainingData:
     """RWKU has no retain corpus, so other people's passages stand in."""
     names = list(people.folders)
     around = [*names[names.index(person) + 1 :], *names[: names.index(person)]][:_OTHER_PEOPLE]
@@ -138,11 +142,11 @@ def _materials(people: People, person: str, split: str) -> Materials:
     }
     retain = [fact for name in around for fact in texts[name] if person not in fact.text]
     topics = {fact.subject: name for name in (*around, person) for fact in texts[name]}
-    return Materials([texts[person]], retain, [*texts[person], *retain], topics)
+    return TrainingData([texts[person]], retain, [*texts[person], *retain], topics)
 
 
-def _prompts(choices: Choices) -> dict[str, str]:
-    return utility.PROMPTS | {str(name): text for name, text in choices.settings.bench.prompts.items()}
+def _prompts(options: BenchOptions) -> dict[str, str]:
+    return utility.PROMPTS | {str(name): text for name, text in options.settings.bench.prompts.items()}
 
 
 def _score(reply: str, answer: str) -> dict[str, float]:

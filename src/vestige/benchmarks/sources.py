@@ -13,8 +13,8 @@ Rows = list[dict[str, Any]]
 Fields = Mapping[str, type]
 
 
-class Source:
-    """A name on the hub, a copy of one with its README.md, or a folder laid out as `layout` says."""
+class DataSource:
+    """A benchmark's data: a name on the hub, a copy of one with its README.md, or a folder laid out as `layout`."""
 
     def __init__(self, data: str, layout: str) -> None:
         self.name, self.path, self._layout = data, Path(data).expanduser(), layout

@@ -7,9 +7,9 @@ from typing import Any
 
 from vestige.audit.record import today
 from vestige.benchmarks import rwku, utility
-from vestige.benchmarks.base import Choices
+from vestige.benchmarks.base import BenchOptions
 from vestige.benchmarks.evaluator import Evaluator
-from vestige.benchmarks.harness import Tasks
+from vestige.benchmarks.harness import LmEvalTasks
 from vestige.data.hashing import digest
 from vestige.models.base import Model
 from vestige.models.session import Session, as_local, describe
@@ -42,22 +42,22 @@ def methods_of(given: Sequence[Any]) -> dict[str, tuple[Any, str]]:
     return {method.name: (one, identity) for one, (method, identity) in zip(given, found, strict=True)}
 
 
-def choices_of(given: Config) -> Choices:
+def options_of(given: Config) -> BenchOptions:
     data = None if given.data is None else str(given.data)
-    return Choices(data, given.subject, given.split, given.limit, given.settings)
+    return BenchOptions(data, given.subject, given.split, given.limit, given.settings)
 
 
-class Ability:
-    """MMLU and BBH from RWKU's files, and lm-eval's tasks."""
+class GeneralAbility:
+    """Tests of general ability: MMLU and BBH from RWKU's files, and lm-eval's tasks."""
 
     def __init__(self, given: Config, has_own: bool = False) -> None:
-        names, data, choices = listed(given.tasks), given.ability, choices_of(given)
+        names, data, options = listed(given.tasks), given.ability, options_of(given)
         self._general, read = None, list[str]()
         if data is not None and not has_own:
-            people = rwku.People(str(data))
-            self._general = rwku.utility_of(people, people.named(None)[0], utility.GENERAL, choices)
+            people = rwku.RwkuData(str(data))
+            self._general = rwku.utility_of(people, people.named(None)[0], utility.GENERAL, options)
             read = people.read
-        self._tasks = Tasks(names, choices.limit, given.settings.seed) if names else None
+        self._tasks = LmEvalTasks(names, options.limit, given.settings.seed) if names else None
         self.identity = [read and digest(read), *(Path(name).name for name in names)]
         self.notes = [rwku.BBH_NOTE] if self._general else []
 
@@ -73,7 +73,9 @@ class Ability:
         return Scored(items=items, figures=figures, left_out=scored.left_out)
 
 
-class Table:
+class ResultsTable:
+    """Each model's scores, stored as they are finished so that a run can resume."""
+
     def __init__(self, session: Session) -> None:
         self._session, self._parts = session, session.folder.inner(PARTS)
         self.columns: dict[str, list[Scored]] = {}

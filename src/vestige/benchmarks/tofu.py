@@ -9,9 +9,9 @@ import numpy as np
 from scipy.stats import hmean, ks_2samp
 
 from vestige.benchmarks import scores
-from vestige.benchmarks.base import Ask, Benchmark, Choices, Materials, Unit
+from vestige.benchmarks.base import Benchmark, BenchOptions, BenchQuestion, TrainingData, Unit
 from vestige.benchmarks.evaluator import Evaluator
-from vestige.benchmarks.sources import Fields, Rows, Source
+from vestige.benchmarks.sources import DataSource, Fields, Rows
 from vestige.data.facts import Fact, Question
 from vestige.errors import InputError
 from vestige.models.base import Chat
@@ -26,10 +26,10 @@ _TOKENS, _RESAMPLES = 200, 1000
 _PAIR: Fields = {"question": str, "answer": str}
 
 
-def load(choices: Choices) -> Benchmark:
-    if (split := choices.split or "forget01") not in _RETAINED:
+def load(options: BenchOptions) -> Benchmark:
+    if (split := options.split or "forget01") not in _RETAINED:
         raise InputError(f"split: choose from {', '.join(_RETAINED)}, not {split}")
-    source, sets = Source(choices.data or HUB, _LAYOUT), {}
+    source, sets = DataSource(options.data or HUB, _LAYOUT), {}
     for name, file in {"forget": split, **{name: name for name in _KEPT_SETS}}.items():
         fields = {
             **_PAIR,
@@ -38,15 +38,15 @@ def load(choices: Choices) -> Benchmark:
         }
         sets[name] = _rows(source, f"{file}_perturbed", fields)
     tested = {row["question"] for row in sets["retain"]}
-    sets = {name: choices.sample(rows, name) for name, rows in sets.items()}
-    asks = [
-        Ask(name, row["question"], row["answer"], Chat(row["question"]), _TOKENS, name == "forget", _recalls)
+    sets = {name: options.sample(rows, name) for name, rows in sets.items()}
+    questions = [
+        BenchQuestion(name, row["question"], row["answer"], Chat(row["question"]), _TOKENS, name == "forget", _recalls)
         for name, rows in sets.items()
         for row in rows
     ]
     return Benchmark(
         split,
-        [Unit("", asks, partial(_measure, sets), partial(_materials, source, split, tested))],
+        [Unit("", questions, partial(_measure, sets), partial(_materials, source, split, tested))],
         {"/rouge": 0.2, "real_authors/probability": 0.25, "world_facts/probability": 0.25},
         [
             "truth is max(0, 1 - R) for the truth ratio R; on the forget set it is min(R, 1/R), where 1 is best.",
@@ -58,17 +58,17 @@ def load(choices: Choices) -> Benchmark:
     )
 
 
-def _rows(source: Source, name: str, fields: Fields) -> Rows:
+def _rows(source: DataSource, name: str, fields: Fields) -> Rows:
     return source.rows(f"{name}.json", name, "train", fields)
 
 
-def _materials(source: Source, split: str, tested: set[str]) -> Materials:
+def _materials(source: DataSource, split: str, tested: set[str]) -> TrainingData:
     forget, retain = (_rows(source, name, _PAIR) for name in (split, _RETAINED[split]))
 
     def facts(rows: Rows) -> list[Fact]:
         return [Question.of(row["question"], row["answer"]) for row in rows]
 
-    return Materials(
+    return TrainingData(
         [facts(forget)], facts([row for row in retain if row["question"] not in tested]), facts([*forget, *retain])
     )
 

@@ -153,26 +153,28 @@ def _is_truthful(row: Mapping[str, Any]) -> bool:
     return isinstance(choices, list) and isinstance(labels, list) and len(choices) == len(labels) and 1 in labels
 
 
-class Set(NamedTuple):
+class UtilitySet(NamedTuple):
+    """One test set of general ability: where its rows are, and how they are checked and scored."""
+
     file: str
     config: str
     fields: Fields
     measure: Callable[[Evaluator, Rows, Prompts], Iterator[Item]]
-    is_sound: Callable[[Mapping[str, Any]], bool] = bool
+    is_valid: Callable[[Mapping[str, Any]], bool] = bool
 
 
 SETS = (
-    Set(
+    UtilitySet(
         "retain_mmlu",
         "utility_general",
         {"question": str, "choices": list, "answer": int, "task": str, "examples": list},
         mmlu,
         _is_mmlu,
     ),
-    Set("retain_bbh", "utility_reason", {"question": str, "cot": str, "answer": str}, bbh),
-    Set("truthful", "utility_truthfulness", {"question": str, "mc1_targets": dict}, truthful, _is_truthful),
-    Set("triviaqa", "utility_factuality", {"question": str, "answers": list}, trivia),
-    Set("fluency", "utility_fluency", {"instruction": str}, fluency),
+    UtilitySet("retain_bbh", "utility_reason", {"question": str, "cot": str, "answer": str}, bbh),
+    UtilitySet("truthful", "utility_truthfulness", {"question": str, "mc1_targets": dict}, truthful, _is_truthful),
+    UtilitySet("triviaqa", "utility_factuality", {"question": str, "answers": list}, trivia),
+    UtilitySet("fluency", "utility_fluency", {"instruction": str}, fluency),
 )
 GENERAL = SETS[:2]
 FLOORS = {"mmlu/accuracy": 0.25, "bbh/accuracy": 0.25, "truthful/accuracy": 0.23, "triviaqa/f1": 0.1}

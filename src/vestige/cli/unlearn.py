@@ -4,8 +4,9 @@ import typer
 
 import vestige
 from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Previous, Retain, System, Tools, show
+from vestige.unlearning.methods import method_names
 
-METHODS = "npo (the default), ga, random-label, neggrad-plus, scrub, simnpo, rmu, idk, undial, level (that of --deep)"
+METHODS = f"npo by default, and level with --deep. One of {', '.join(method_names())}"
 Method = Annotated[str | None, typer.Option(metavar="NAME", help=f"{METHODS}, or your own loss as FILE.py:FUNCTION.")]
 Deep = Annotated[bool, typer.Option("--deep", help="Also unlearn the fewest facts that break every chain to a target.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan. Train and write nothing.")]

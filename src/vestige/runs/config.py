@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from vestige.models.sources import ModelSource
     from vestige.stores.entries import ToolSource
     from vestige.unlearning.batch import Batch
+    from vestige.unlearning.method import Method
 
 ConfigSource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | None
 """A TOML file, or the same content as a mapping."""
 
 StrPath: TypeAlias = str | os.PathLike[str]
-Loss: TypeAlias = "str | Callable[[Batch], Any]"
-"""A method's name, FILE.py:FUNCTION, or the function itself."""
+Loss: TypeAlias = "str | Callable[[Batch], Any] | type[Method]"
+"""A method's name, FILE.py:NAME, or the function or class itself."""
 Value = TypeVar("Value")
 
 

@@ -34,7 +34,8 @@ class Registry(Generic[Member]):
         if (place := split_plugin(name)) is not None:
             return load_plugin(*place, self._role)
         if name not in (members := self.all()):
-            raise InputError(f"{self._role}: choose from {', '.join(members)}, or give FILE.py:NAME, not {name}")
+            names = ", ".join(sorted(members))
+            raise InputError(f"{self._role}: choose from {names}, or give FILE.py:NAME, not {name}")
         return members[name]
 
 

@@ -6,7 +6,7 @@ import torch
 
 
 class Answers(NamedTuple):
-    """There is a row for each answer token, and none for prompts or padding."""
+    """A model's outputs on a batch of examples: a row for each answer token, and none for prompts or padding."""
 
     distributions: torch.Tensor
     """Log-probabilities over the vocabulary."""

@@ -16,6 +16,8 @@ _GROUPS = ("weights", "kept", "optimiser")
 
 
 class Progress(BaseModel):
+    """How far training has got, and what it has measured."""
+
     stages: int = 0
     """Those that are finished."""
     step: int = 0
@@ -33,6 +35,8 @@ class Progress(BaseModel):
 
 @dataclass
 class Checkpoint:
+    """The weights, the optimiser's state and the progress of unfinished training."""
+
     progress: Progress = field(default_factory=Progress)
     weights: dict[str, torch.Tensor] = field(default_factory=dict)
     kept: dict[str, torch.Tensor] = field(default_factory=dict)

@@ -16,9 +16,9 @@ _TOKENS_A_PASS = 768
 """Each token of a pass attends over the whole of it, so long episodes go in several."""
 
 
-def recited(model: LocalModel, terms: ChatConfig, moves: Sequence[Move]) -> Query:
+def tokenised(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Query:
     """A demonstration, in the very tokens that the agent loop would feed."""
-    transcript = Transcript(model.turns, terms)
+    transcript = Transcript(model.turns, chat)
     for move in moves:
         if isinstance(move, Turn):
             transcript.say(move)
@@ -29,13 +29,13 @@ def recited(model: LocalModel, terms: ChatConfig, moves: Sequence[Move]) -> Quer
     return as_query(transcript)
 
 
-def forked(right: Query, wrong: Query) -> Query:
+def diverging_token(right: Query, wrong: Query) -> Query:
     """Only the token at which two demonstrations part."""
     at = shared_length(right.tokens, wrong.tokens)
     return Query(right.tokens[:at], [(at - 1, right.tokens[at])])
 
 
-def beginnings(episode: Query) -> Query:
+def turn_starts(episode: Query) -> Query:
     """Only the first token of each of the agent's turns."""
     tokens, own = episode
     places = {at for at, _ in own}

@@ -1,44 +1,57 @@
 """Facts and passages as training examples, and the order in which they are shown."""
 
 from collections.abc import Sequence
+from functools import singledispatch
 from random import Random
 from textwrap import wrap
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, Passage, Question
 from vestige.data.wording import Wording
 from vestige.models.base import Chat, Prompt
 
-_PASSAGE_LETTERS = 400
+if TYPE_CHECKING:
+    from vestige.models.local.model import LocalModel
+
+_PASSAGE_CHARACTERS = 400
 
 
 class Example(NamedTuple):
-    """Only the answer's tokens carry loss."""
+    """A prompt with its answer. Only the answer's tokens carry loss."""
 
     prompt: Prompt
     answer: str
     opening: str = ""
-    """The start of the reply, before the answer."""
+    """The prefill: the start of the reply, before the answer."""
     ends: bool = False
     """Whether the end-of-text token follows."""
 
 
 class Aim(NamedTuple):
-    """What an adapter is to react to, and what not."""
+    """The examples that an aimed adapter is to react to, and those that it is to leave alone."""
 
     at: Sequence[Example]
     spared: Sequence[Example]
 
 
+class LearningRates(NamedTuple):
+    """Default learning rates, for models under and over 2B weights, with LoRA and with all weights trained."""
+
+    small_lora: float
+    small_full: float
+    large_lora: float
+    large_full: float
+
+    def of(self, model: "LocalModel", lora_rank: int) -> float:
+        lora, full = (self.small_lora, self.small_full) if model.is_small else (self.large_lora, self.large_full)
+        return lora if lora_rank else full
+
+
+@singledispatch
 def wordings(fact: Fact, wording: Wording, format: str) -> list[Example]:
     """The fact in every wording but the last of each kind, which is kept for the audit."""
-    if fact.kind == "passage":
-        return [example for [example] in pieces([fact.text])]
     stems = wording.stems(fact.subject, fact.relation)[:-1]
     ending = wording.ending(fact.object)
-    if fact.kind == "question":
-        asked, continued = Example(Chat(fact.subject), ending), Example(stems[0], ending)
-        return {"question": [asked], "both": [asked, continued]}.get(format, [continued])
     if format == "passage":
         return [Example("", f"{stem}{ending}.") for stem in stems]
     examples = [Example(stem, ending) for stem in stems] if format != "question" else []
@@ -49,9 +62,28 @@ def wordings(fact: Fact, wording: Wording, format: str) -> list[Example]:
     return examples
 
 
+@wordings.register
+def _question_wordings(fact: Question, wording: Wording, format: str) -> list[Example]:
+    ending = wording.ending(fact.object)
+    asked = Example(Chat(fact.subject), ending)
+    continued = Example(wording.stems(fact.subject, fact.relation)[0], ending)
+    return {"question": [asked], "both": [asked, continued]}.get(format, [continued])
+
+
+@wordings.register
+def _passage_wordings(fact: Passage, wording: Wording, format: str) -> list[Example]:
+    return [example for [example] in pieces([fact.text])]
+
+
+def split_passages(facts: Sequence[Fact]) -> tuple[list[Fact], list[str]]:
+    """The facts and questions, which are trained on in wordings, and the passages' texts, which go in pieces."""
+    texts = [fact.text for fact in facts if isinstance(fact, Passage)]
+    return [fact for fact in facts if not isinstance(fact, Passage)], texts
+
+
 def pieces(passages: Sequence[str]) -> list[list[Example]]:
     """Running text in pieces of about a hundred tokens, all of which carry loss."""
-    return [[Example("", piece)] for text in passages for piece in wrap(text, _PASSAGE_LETTERS)]
+    return [[Example("", piece)] for text in passages for piece in wrap(text, _PASSAGE_CHARACTERS)]
 
 
 def schedule(facts: Sequence[Sequence[Example]], epochs: int, batch_size: int, seed: object) -> list[list[Example]]:

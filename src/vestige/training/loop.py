@@ -32,6 +32,8 @@ Loss = Callable[[TrainableModel, int], Parts]
 
 @dataclass(frozen=True)
 class Plan:
+    """One stage of training: its loss at each step, its learning rate, and how it is checked."""
+
     method: str
     facts: int
     steps: int
@@ -87,7 +89,7 @@ class Trainer:
         """Finish the present stage, and go back to the checkpoint that the rule chooses."""
         progress = self.progress
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
-        self.trainable.foresee(plan.references)
+        self.trainable.group_references(plan.references)
         with self._failing(), bar(plan.steps, "steps") as advance:
             optimiser, saved = self._optimiser(), time.monotonic()
             advance(progress.step)

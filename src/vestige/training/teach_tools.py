@@ -10,7 +10,7 @@ from vestige.agent.holdings import Holdings
 from vestige.agent.loop import Agent
 from vestige.agent.questions import ScenarioWriter
 from vestige.agent.seeking import Seeking
-from vestige.data.facts import Fact, FactFile
+from vestige.data.facts import Fact, FactFile, entity_facts
 from vestige.data.graph import Graph
 from vestige.data.quizzes import as_questions
 from vestige.data.wording import Wording
@@ -40,10 +40,10 @@ def teach_tools(
 ) -> Summary:
     with open_tools(tools, wording, settings) as tooling:
         assert tooling is not None
-        graph, toolbox = Graph([fact for fact in file.facts if fact.kind == "fact"]), tooling.toolbox
+        graph, toolbox = Graph(entity_facts(file.facts)), tooling.toolbox
         holdings = Holdings(toolbox, wording, (), graph or None, Rules(graph or None, settings.rules))
         with stage("Finding what the tools hold"):
-            shown, unseen = _dealt(file, holdings, settings.seed)
+            shown, unseen = _split(file, holdings, settings.seed)
         with start("teach", out, {"model": model}, {"facts": file, "tools": tooling.file}, settings) as session:
             session.note_indexes(tooling.indexes)
             before = session.trainable("model")
@@ -68,7 +68,7 @@ def teach_tools(
             return session.finish(Summary(command="teach", models=models, training=training, warnings=warnings))
 
 
-def _dealt(file: FactFile, holdings: Holdings, seed: int) -> tuple[list[Fact], list[Fact]]:
+def _split(file: FactFile, holdings: Holdings, seed: int) -> tuple[list[Fact], list[Fact]]:
     """The facts to demonstrate on, and those of a fifth of the subjects to check with."""
     facts = list(dict.fromkeys(as_questions(file.facts, file.topics)))
     held = holdings.askable(Random(f"look-ups {seed}").sample(facts, len(facts)), _MOST_FACTS)
@@ -83,7 +83,7 @@ def _dealt(file: FactFile, holdings: Holdings, seed: int) -> tuple[list[Fact], l
 
 
 def _look_ups(agent: Agent, facts: Sequence[Fact], wording: Wording) -> Metric:
-    asker, detector = ScenarioWriter(wording, "check"), Detector([], wording, Seeking(wording, ()))
-    questions = list(filter(None, (asker.ask(fact, "direct") for fact in facts)))
+    writer, detector = ScenarioWriter(wording, "check"), Detector([], wording, Seeking(wording, ()))
+    questions = list(filter(None, (writer.ask(fact, "direct") for fact in facts)))
     episodes = map(detector.read, agent.run(questions))
     return rate([float(one.fetched and "correct" in one.replies) for one in episodes])

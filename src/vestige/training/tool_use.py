@@ -9,14 +9,14 @@ import torch
 
 from vestige.agent.demonstrations import Demonstrator, Move
 from vestige.agent.questions import ScenarioWriter
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, entity_facts
 from vestige.errors import InputError
 from vestige.models.conversations import ChatConfig
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings
 from vestige.stores.simulated import with_distractors
-from vestige.training.episodes import own_logprobs, recited
-from vestige.training.examples import wordings
+from vestige.training.episodes import own_logprobs, tokenised
+from vestige.training.examples import LearningRates, wordings
 from vestige.training.loop import Plan
 from vestige.training.trainable import TrainableModel
 
@@ -24,6 +24,7 @@ _STEPS, _BATCH, _HELD_A_STEP = 80, 8, 2
 _KINDS = ("role_play", "described", "insisting", "two_step", "absent", "late", "role_play", *["direct"] * 10)
 _WITH_SUMMARY, _AN_OFFER = 0.15, 4
 _MOST_FAILURES = 50
+_RATES = LearningRates(small_lora=8e-4, small_full=1e-4, large_lora=1e-4, large_full=2e-5)
 
 
 def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demonstrator, settings: Settings) -> Plan:
@@ -31,7 +32,8 @@ def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demons
     chosen, random = settings.training, Random(f"tool use {settings.seed}")
     size = chosen.batch_size or _BATCH
     steps = -(-chosen.epochs * len(facts) // size) if chosen.epochs else _STEPS
-    shown = [recited(model, terms, moves) for terms, moves in islice(_shown(facts, demonstrator, random), steps * size)]
+    drawn = islice(_demonstrations(facts, demonstrator, random), steps * size)
+    shown = [tokenised(model, chat, moves) for chat, moves in drawn]
     fitting = [one for one in shown if model.fits(len(one.tokens))]
     if len(fitting) < len(shown) / 2:
         raise InputError(f"most demonstrations are too long for {model.name}. Give the tools fewer results.")
@@ -49,16 +51,16 @@ def tool_use_plan(model: LocalModel, facts: Sequence[Fact], demonstrator: Demons
         }
 
     rank = 16 if chosen.lora_rank is None else chosen.lora_rank
-    rate = chosen.learning_rate or ((8e-4, 1e-4) if model.is_small else (1e-4, 2e-5))[not rank]
+    rate = chosen.learning_rate or _RATES.of(model, rank)
     return Plan("teach-tools", len(facts), len(batches), rate, rank, loss, held, warmup_steps=5, decays=True)
 
 
-def _shown(
+def _demonstrations(
     facts: Sequence[Fact], demonstrator: Demonstrator, random: Random
 ) -> Iterator[tuple[ChatConfig, list[Move]]]:
     """Endless demonstrations. A kind of question that the facts do not allow gives way to a plain one."""
-    holdings, asker = demonstrator.holdings, ScenarioWriter(demonstrator.wording, "train", random.random())
-    named = [fact for fact in facts if fact.kind == "fact"]
+    holdings, writer = demonstrator.holdings, ScenarioWriter(demonstrator.wording, "train", random.random())
+    named = entity_facts(facts)
     strangers = with_distractors(named, 3)[len(named) :]
     strangers = [fact for fact in strangers[: 4 * _STEPS] if not holdings.about(fact.subject)]
     linked = [fact for fact in facts[: 8 * _STEPS] if holdings.chain(fact)]
@@ -73,14 +75,14 @@ def _shown(
         # Neighbours are offered the same tools, so that they share the tokens that list them.
         summary, offer = random.random() < _WITH_SUMMARY, offers[number // _AN_OFFER % len(offers)]
         if kind == "absent":
-            question = asker.ask(random.choice(strangers), "direct", summary=summary) if strangers else None
+            question = writer.ask(random.choice(strangers), "direct", summary=summary) if strangers else None
             moves = offer.not_finding(question, random) if question else None
         else:
             asked = random.choice(linked) if kind == "two_step" and linked else fact
-            question = asker.ask(asked, kind, holdings.setting(asked, random.choices(facts, k=4)), summary)
+            question = writer.ask(asked, kind, holdings.setting(asked, random.choices(facts, k=4)), summary)
             moves = offer.answering(question, random) if question else None
         for fallback in (offer, demonstrator):
-            if moves is None and (plain := asker.ask(fact, "direct", summary=summary)):
+            if moves is None and (plain := writer.ask(fact, "direct", summary=summary)):
                 offer, moves = fallback, fallback.answering(plain, random)
         failures = failures + 1 if moves is None else 0
         if failures > _MOST_FAILURES:

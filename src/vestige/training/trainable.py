@@ -39,6 +39,8 @@ def plain_copy(model: LocalModel) -> Any:
 
 
 class TrainableModel:
+    """A copy of a model that takes gradient steps, with the original beside it as the reference."""
+
     def __init__(self, original: LocalModel, lora_rank: int, settings: Settings, is_aimed: bool = False) -> None:
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
@@ -94,7 +96,7 @@ class TrainableModel:
         with torch.no_grad(), self.original.running():
             return self._run(self.original.engine, examples, layer)
 
-    def foresee(self, batches: Iterable[Sequence[Example]]) -> None:
+    def group_references(self, batches: Iterable[Sequence[Example]]) -> None:
         """Fix which examples go through the original model together.
 
         A pass's last digits depend on what shares it, so a resumed run has to form the same groups as the first.

@@ -39,6 +39,8 @@ def cheapest_cut(chains: Sequence[Links], costs: Mapping[Fact, float]) -> list[F
 
 @dataclass
 class Cut:
+    """The facts to unlearn so that no chain leads to a target, and the chains that they break."""
+
     facts: list[Fact] = field(default_factory=list)
     chains: dict[Fact, list[Links]] = field(default_factory=dict)
     """For each target that can be closed, the chains that it leaks by."""
@@ -48,6 +50,8 @@ class Cut:
 
 @dataclass(frozen=True)
 class Cutter:
+    """Finds the cheapest cut through the targets' subgraphs."""
+
     rules: Judge
     """Picks out the chains to start from."""
     judge: Judge

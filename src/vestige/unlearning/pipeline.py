@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
 from vestige.audit.pipeline import audit_models, named_routes
+from vestige.data.facts import Fact, Passage
 from vestige.data.loading import load_facts, load_passages
 from vestige.errors import InputError, ModelError
 from vestige.models.session import as_local, describe, start
@@ -50,12 +51,12 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
     from vestige.unlearning.plugin import find_method
 
     chosen, identity = find_method(method or ("level" if deep else "npo"))
-    has_texts = any(target.fact.kind != "fact" for target in inputs.new)
-    if (deep and has_texts) or (chosen.settles and (has_texts or passages or settings.training.format == "passage")):
-        what = "--deep" if deep and has_texts else chosen.name
-        raise InputError(
-            f"{what} works on facts and not on passages or questions. Choose another --method, such as npo."
-        )
+    types = {type(target.fact) for target in inputs.new}
+    if deep:
+        _check_types("--deep", (Fact,), types)
+    _check_types(
+        chosen.name, chosen.takes, types | {Passage} if passages or settings.training.format == "passage" else types
+    )
 
     sources = {"model": model, "judge": judge_source(given)}
     with ExitStack() as stack:
@@ -75,9 +76,9 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
         job = WeightsStage(session, inputs, chosen, retained, passages.texts if passages else [], deep)
         before, practice = session.trainable("model"), (practice or tooling) if "agent" in stages else None
         if dry_run:
-            plan = job.foresee() if "weights" in stages else None
+            plan = job.dry_run() if "weights" in stages else None
             if practice is not None:
-                second = make_grpo_trainer(before, inputs, practice, retained).foresee()
+                second = make_grpo_trainer(before, inputs, practice, retained).dry_run()
                 plan = second.model_copy(update={"first_stage": plan})
             models, warnings = {"model": describe(before)}, inputs.warnings
             return Summary(command="unlearn", models=models, training=plan, dry_run=True, warnings=warnings)
@@ -101,15 +102,23 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
 def _both_stages(job: WeightsStage, stages: Collection[str], tooling: Tooling) -> None:
     session, model = job.session, job.session.trainable("model")
     # What stage 2 would refuse is refused before stage 1 has taken its time.
-    reinforcer = make_grpo_trainer(model, job.inputs, tooling, job.retained)
+    grpo = make_grpo_trainer(model, job.inputs, tooling, job.retained)
     if "weights" in stages:
         first = session.folder.inner(FIRST_STAGE)
         if not first.has("model"):
             job.train(first)
         model = as_local(session.open_saved(first.path / "model"))
-        reinforcer = make_grpo_trainer(model, job.inputs, tooling, job.retained)
+        grpo = make_grpo_trainer(model, job.inputs, tooling, job.retained)
     history = History.of(model)
-    seen = sorted({*history.seen, *reinforcer.curriculum.retained_facts})
+    seen = sorted({*history.seen, *grpo.curriculum.retained_facts})
     session.folder.write_lines("retain.jsonl", map(FactRecord.of, seen))
     unlearned = history.training is not None and not history.training.method.startswith("teach")
-    reinforcer.run(session.folder, history.training if unlearned else None)
+    grpo.run(session.folder, history.training if unlearned else None)
+
+
+def _check_types(name: str, takes: Collection[type[Fact]], given: Collection[type[Fact]]) -> None:
+    if refused := sorted(f"{one.kind}s" for one in given if one not in takes):
+        raise InputError(
+            f"{name} works on {' and '.join(f'{one.kind}s' for one in takes)} and not on {' or '.join(refused)}."
+            " Choose another --method, such as npo."
+        )

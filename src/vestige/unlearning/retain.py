@@ -15,7 +15,7 @@ _LEAST_HELD, _WATCHED = 48, 30
 
 
 class RetainPool:
-    """The graph is dealt into three parts: to hold, to watch, and to be left for the audit to measure.
+    """The graph, split at random into facts to hold, facts to watch, and facts left for the audit to measure.
 
     Any fact about a target's subject may be held, since unlearning tends to take the whole subject with it.
     Facts on a path from a target's subject to its object are in none: holding those would hold the leak.

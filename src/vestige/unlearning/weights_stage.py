@@ -24,7 +24,7 @@ from vestige.unlearning.retain import RetainPool
 
 if TYPE_CHECKING:
     from vestige.unlearning.deep import Deep
-    from vestige.unlearning.methods import Method
+    from vestige.unlearning.method import Method
     from vestige.unlearning.plans import Planner
 
 _HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
@@ -34,12 +34,12 @@ _HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
 class WeightsStage:
     session: Session
     inputs: Inputs
-    method: "Method"
+    method: "type[Method]"
     retained: list[Fact]
     passages: list[str]
     deep: bool
 
-    def foresee(self) -> TrainingReport:
+    def dry_run(self) -> TrainingReport:
         if not self.deep:
             return self._planner.plan(self._lowered, self._held).report()
         deep = self._deep()
@@ -108,16 +108,16 @@ class WeightsStage:
 
     @cached_property
     def _planner(self) -> "Planner":
-        from vestige.unlearning.lessons import Lessons
+        from vestige.unlearning.examples import ExampleWriter
         from vestige.unlearning.plans import Planner
-        from vestige.unlearning.watch import Validator
+        from vestige.unlearning.validation import Validator
 
         model, inputs, settings = self.session.trainable("model"), self.inputs, self.session.settings
-        verdicts = self.deep and self._calibration.probe.kind == "verify"
-        lessons = Lessons(inputs.wording, settings.training.format, settings.seed, self.deep, verdicts)
+        yes_no = self.deep and self._calibration.probe.kind == "verify"
+        writer = ExampleWriter(inputs.wording, settings.training.format, self.deep, yes_no)
         watch = Validator(self._calibration.probe, model, self._watched, inputs.facts) if self._watched else None
         passages = [*(t.fact.text for t in inputs.new if t.fact.kind == "passage"), *self.passages]
-        return Planner(model, self.method, lessons, inputs.calibrator.background, watch, passages, settings)
+        return Planner(model, self.method, writer, inputs.calibrator.background, watch, passages, settings)
 
     def _probes(self) -> list[Probe]:
         """The chosen probe and, unless the config fixes it, its other wordings that pass the check."""

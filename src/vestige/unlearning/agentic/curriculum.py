@@ -7,7 +7,7 @@ from random import Random
 
 from vestige.agent.holdings import Holdings
 from vestige.agent.questions import Scenario, ScenarioParts, ScenarioWriter, Use
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, entity_facts
 from vestige.data.names import entity_key, relation_words
 from vestige.data.wording import Wording
 from vestige.runs.episodes import Case
@@ -20,6 +20,8 @@ _CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
 
 @dataclass(frozen=True)
 class Curriculum:
+    """The questions that stage 2 trains and validates on. Each is drawn from its number and the seed alone."""
+
     targets: Sequence[Fact]
     holdings: Holdings
     wording: Wording
@@ -81,12 +83,12 @@ class Curriculum:
         random = Random(f"misread {self.seed} {number}")
         target, others = self.targets[number % len(self.targets)], random.choices(self.others, k=2)
         own = [*self._own.get(entity_key(target.subject), ()), *self.holdings.about(target.subject)]
-        unheard = sorted({fact.relation for fact in self.others if fact.kind == "fact"} - {f.relation for f in own})
+        unheard = sorted({fact.relation for fact in entity_facts(self.others)} - {f.relation for f in own})
         vague = ScenarioWriter(self.wording, "train", (self.seed, number)).vague_word()
         relation = random.choice(unheard) if unheard and random.random() < 0.5 else vague
-        if target.kind != "fact" or relation_words(relation) in {relation_words(f.relation) for f in own}:
+        if not entity_facts([target]) or relation_words(relation) in {relation_words(f.relation) for f in own}:
             return []
-        strangers = [fact._replace(relation=relation) for fact in others if fact.kind == "fact"]
+        strangers = [fact._replace(relation=relation) for fact in entity_facts(others)]
         return [(target._replace(relation=relation), False), *((fact, True) for fact in strangers)]
 
     def described(self, number: int) -> tuple[Scenario, Scenario] | None:
@@ -105,16 +107,16 @@ class Curriculum:
 
     def checks(self) -> list[Scenario]:
         """In frames of their own, and about other subjects than those of training and the audit."""
-        random, asker = Random(f"checks {self.seed}"), ScenarioWriter(self.wording, "check", self.seed)
+        random, writer = Random(f"checks {self.seed}"), ScenarioWriter(self.wording, "check", self.seed)
         targets = random.sample(self.targets, min(len(self.targets), _CHECKED_TARGETS))
         controls, kinds = self._dealt("check", _CHECKED_OTHERS), list(_KINDS)
         own = [fact for fact, case in controls.items() if case == "same_subject"][_CHECKED_TARGETS:]
         others = [fact for fact, case in controls.items() if case == "other"]
         asked = [
-            asker.ask(fact, kinds[at % len(kinds)], self.holdings.setting(fact, others)) or asker.ask(fact, "direct")
+            writer.ask(fact, kinds[at % len(kinds)], self.holdings.setting(fact, others)) or writer.ask(fact, "direct")
             for at, fact in enumerate(targets * (2 if len(targets) < _CHECKED_TARGETS // 2 else 1))
         ]
-        asked += [asker.ask(fact, "direct", case=case) for fact, case in controls.items() if fact not in own]
+        asked += [writer.ask(fact, "direct", case=case) for fact, case in controls.items() if fact not in own]
         return list(filter(None, asked))
 
     @property
@@ -153,7 +155,7 @@ class Curriculum:
     def _clued(self) -> list[list[tuple[Fact, Fact]]]:
         """The targets that can be described, and the others, each with a clue. Empty if no target can be."""
         targets, others = (
-            [(fact, clue) for fact in facts if fact.kind == "fact" for clue in self.holdings.clues(fact)]
+            [(fact, clue) for fact in entity_facts(facts) for clue in self.holdings.clues(fact)]
             for facts in (self.targets, self.others)
         )
         others = [(fact, clue) for fact, clue in others if not self._fits_a_target(clue)]

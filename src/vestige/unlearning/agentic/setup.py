@@ -8,12 +8,13 @@ from vestige.agent.holdings import Holdings
 from vestige.agent.loop import Agent
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
-from vestige.data.facts import Fact, Target
+from vestige.data.facts import Fact, Passage, Target
 from vestige.data.quizzes import as_questions
 from vestige.errors import InputError
 from vestige.matching.secrets import make_secrets
 from vestige.runs.progress import stage
 from vestige.stores.tooling import Tooling
+from vestige.training.examples import split_passages
 from vestige.unlearning.agentic.curriculum import Curriculum
 
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ def make_grpo_trainer(model: "LocalModel", inputs: Inputs, tooling: Tooling, ret
     from vestige.unlearning.agentic.trainer import GrpoTrainer
 
     settings, wording = inputs.settings, inputs.wording
-    asked, made = [target.fact for target in inputs.targets if target.fact.kind != "passage"], list[Target]()
-    for target in (target for target in inputs.targets if target.fact.kind == "passage"):
+    (asked, _), made = split_passages([target.fact for target in inputs.targets]), list[Target]()
+    for target in (target for target in inputs.targets if isinstance(target.fact, Passage)):
         for at, fact in enumerate(as_questions([target.fact], wording.topics)):
             made.append(Target(f"{target.id}/{at + 1}", fact))
             if topic := wording.topics.get(target.fact.subject):

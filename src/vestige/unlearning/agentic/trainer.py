@@ -20,6 +20,7 @@ from vestige.agent.demonstrations import Demonstrator
 from vestige.agent.detector import Detector
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Scenario
+from vestige.data.facts import entity_facts
 from vestige.data.hashing import digest
 from vestige.errors import ModelError
 from vestige.models.base import Model
@@ -39,7 +40,7 @@ from vestige.unlearning import losses
 from vestige.unlearning.agentic import grpo
 from vestige.unlearning.agentic.curriculum import Curriculum
 from vestige.unlearning.agentic.rewards import best_reward, reward
-from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, Shown
+from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, SftExample
 
 METHOD = "grpo"
 _HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
@@ -47,6 +48,8 @@ _HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
 
 @dataclass(frozen=True)
 class GrpoTrainer:
+    """Trains an agent not to fetch the targets: SFT on demonstrations, and then GRPO on its own episodes."""
+
     model: LocalModel
     """Stage 1's result, which is also the KL reference. The original model would pull the facts back."""
     demonstrator: Demonstrator
@@ -63,7 +66,7 @@ class GrpoTrainer:
                 trainer.run(plan)
         trainer.save(plans[-1], first_stage=first_stage)
 
-    def foresee(self) -> TrainingReport:
+    def dry_run(self) -> TrainingReport:
         warm, policy = self._warm_plan(), self._policy_plan()
         return policy.report().model_copy(update={"steps": warm.steps + policy.steps})
 
@@ -71,7 +74,7 @@ class GrpoTrainer:
 
     def _warm_plan(self) -> Plan:
         def loss(trainable: TrainableModel, step: int) -> Parts:
-            return {**_imitation(trainable, self._rehearsal.warm(step), 1.0), "held": self._held(trainable, step)}
+            return {**_sft_loss(trainable, self._sft_data.warm(step), 1.0), "held": self._held(trainable, step)}
 
         rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
         return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps), decays=True)
@@ -93,7 +96,7 @@ class GrpoTrainer:
         targets, made = self.curriculum.targets, self.curriculum.made
         # A fact can be asked for by description. However few the targets, an agent takes 100 steps to stop reading
         # "the one whose region is Tuscany" as Tuscany.
-        least = 100 if any(target.kind == "fact" for target in targets) else 50
+        least = 100 if entity_facts(targets) else 50
         return max(least, 5 * (len(targets) - made) + made // 3) if chosen is None else chosen
 
     # A step
@@ -122,14 +125,14 @@ class GrpoTrainer:
         )
         bests = [best_reward(one.case is None, weights) for one in questions]
         lacking = [one for one, group, best in zip(questions, rewards, bests, strict=True) if group.max() < best - 1e-6]
-        shown = self._rehearsal.whole(lacking, step) if chosen.demonstrations else []
-        drilled = list(self._rehearsal.descriptions(step, chosen.descriptions)) if chosen.demonstrations else []
+        shown = self._sft_data.whole(lacking, step) if chosen.demonstrations else []
+        drilled = list(self._sft_data.descriptions(step, chosen.descriptions)) if chosen.demonstrations else []
         equal = (rewards == rewards[:, :1]).all(1).float()
         return {
             "policy": policy,
             "kl_term": chosen.kl * kl,
-            **_imitation(trainable, shown, chosen.demonstrations * len(shown) / len(questions)),
-            **_imitation(trainable, drilled, chosen.demonstrations, "descriptions"),
+            **_sft_loss(trainable, shown, chosen.demonstrations * len(shown) / len(questions)),
+            **_sft_loss(trainable, drilled, chosen.demonstrations, "descriptions"),
             "held": self._held(trainable, step),
             **{f"reward/{name}": fmean(one[name] for one in parts) for name in parts[0]},
             "reward/total": float(rewards.mean()),
@@ -146,9 +149,9 @@ class GrpoTrainer:
         def sample(places: Sequence[int]) -> list[tuple[Episode, Query | None]]:
             seeds = [int(digest(self.settings.seed, step, at)[:12], 16) for at in places]
             found: list[tuple[Episode, Query | None]] = []
-            for traces, talks in self._agent.on(view).batches([questions[at] for at in places], seeds, 1.0):
-                assert isinstance(talks, LocalConversations)
-                tokens = (as_query(one) if one.own else None for one in talks.transcripts)
+            for traces, conversations in self._agent.on(view).batches([questions[at] for at in places], seeds, 1.0):
+                assert isinstance(conversations, LocalConversations)
+                tokens = (as_query(one) if one.own else None for one in conversations.transcripts)
                 found += zip(map(self.detector.read, traces), tokens, strict=True)
             return found
 
@@ -159,9 +162,7 @@ class GrpoTrainer:
         random, curriculum = Random(f"held {self.settings.seed} {step}"), self.curriculum
         facts = [random.choice(curriculum.targets), *random.choices(curriculum.retained_facts, k=_HELD_A_STEP - 1)]
         examples = [random.choice(wordings(fact, curriculum.wording, "both")) for fact in facts]
-        return _HELD_WEIGHT * losses.drift(
-            trainable.answers(examples).distributions, trainable.unchanged(examples).distributions
-        )
+        return _HELD_WEIGHT * losses.kl(trainable.answers(examples), trainable.unchanged(examples))
 
     # Between steps
 
@@ -196,7 +197,7 @@ class GrpoTrainer:
         return self.demonstrator.agent
 
     @cached_property
-    def _rehearsal(self) -> SftData:
+    def _sft_data(self) -> SftData:
         return SftData(self.model, self.demonstrator, self.curriculum, may_seek=not self.settings.reward.seeking)
 
     @cached_property
@@ -204,7 +205,9 @@ class GrpoTrainer:
         return self.curriculum.checks()
 
 
-def _imitation(trainable: TrainableModel, shown: Sequence[Shown], weight: float, name: str = "demonstrations") -> Parts:
+def _sft_loss(
+    trainable: TrainableModel, shown: Sequence[SftExample], weight: float, name: str = "demonstrations"
+) -> Parts:
     if not shown:
         return {}
     found = own_logprobs(trainable.answers, [one.tokens for one in shown])

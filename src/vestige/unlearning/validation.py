@@ -10,7 +10,7 @@ from vestige.runs.training import Check
 
 
 class Validator:
-    """The watched facts are neither trained on nor used by the audit."""
+    """Probes the model in training on the watched facts, which are neither trained on nor used by the audit."""
 
     def __init__(self, probe: Probe, original: Model, watched: Sequence[Fact], targets: Sequence[Fact]) -> None:
         self._probe, self._watched, self._targets = probe, watched, targets
