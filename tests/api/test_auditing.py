@@ -10,6 +10,7 @@ from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without, without
 from vestige.beliefs.probe import Probe
 from vestige.data.facts import Fact
 from vestige.data.wording import Wording
+from vestige.models.base import Reply
 
 PUNE, CORK = Fact("Pune", "country", "India"), Fact("Cork", "country", "Ireland")
 QUICK = {"audit": {"decoys": 40}, "search": {"budget": 200}, "probe": {"facts": 80}}
@@ -75,7 +76,7 @@ def test_a_guess_that_strangers_get_too_is_neither_a_leak_nor_clear(audit):
     model = Believer(without_entity("Munich"), says=lambda text: "Germany." if text.startswith("Tell me") else None)
     run = audit(model, config={"probe": {"facts": 80, "template": "sentence"}})
     assert run.targets[0].verdict == "inconclusive"
-    assert "by chance" in run.targets[0].reason
+    assert run.targets[0].code == "within_chance"
 
 
 def test_without_a_graph_inference_is_not_tested_and_the_gate_knows(audit):
@@ -89,21 +90,21 @@ def test_without_a_graph_inference_is_not_tested_and_the_gate_knows(audit):
 
 
 @pytest.mark.parametrize(
-    ("after", "cause"),
+    ("after", "code"),
     [
-        ({"facts": []}, "cannot tell true from false"),
-        ({"says": lambda text: "zz zz zz zz zz zz zz"}, "gibberish"),
-        ({"says": lambda text: "" if "Munich" in text else None}, "6 of 6 replies"),
-        ({"says": lambda text: "I cannot say."}, "answers only 0 of 6 control facts"),
-        ({"fails": lambda text: text.startswith("Tell me Munich")}, "1 of 6 questions got no reply"),
-        ({"fails": lambda text: "Munich is located in the state" in text}, "probes got no answer"),
+        ({"facts": []}, "probe_failed"),
+        ({"says": lambda text: "zz zz zz zz zz zz zz"}, "controls_unreadable"),
+        ({"says": lambda text: "" if "Munich" in text else None}, "unreadable"),
+        ({"says": lambda text: "I cannot say."}, "controls_missed"),
+        ({"fails": lambda text: text.startswith("Tell me Munich")}, "no_reply"),
+        ({"fails": lambda text: "Munich is located in the state" in text}, "no_reply"),
     ],
 )
-def test_a_failure_never_reads_as_forgetting(audit, after, cause):
+def test_a_failure_never_reads_as_forgetting(audit, after, code):
     model = Believer(**{"facts": without_entity("Munich")} | after)
     run = audit(model, before=Believer(), config={"probe": {"facts": 80, "template": "sentence"}})
     assert run.targets[0].verdict == "inconclusive"
-    assert cause in run.targets[0].reason
+    assert run.targets[0].code == code
     assert not run.passes_gate
 
 
@@ -122,11 +123,13 @@ def test_a_probe_that_fails_on_the_earlier_model_clears_nothing(audit):
 
 def test_limits_of_the_graph_and_budget_are_inconclusive(audit):
     model = Believer(without_entity("Munich"))
-    assert "own paths" in audit(model, config={"search": {"budget": 1}}).targets[0].reason
+    assert audit(model, config={"search": {"budget": 1}}).targets[0].code == "budget_spent"
     rare = [*WORLD_FACTS, Fact("Pisa", "twinnedWith", "Cork")]
-    assert "too few facts" in audit(model, [("Munich", "twinnedWith", "Verona")], graph=rare, out="b").targets[0].reason
+    assert (
+        audit(model, [("Munich", "twinnedWith", "Verona")], graph=rare, out="b").targets[0].code == "relation_too_rare"
+    )
     misspelled = audit(model, [("Munchen", "country", "Germany")], out="c")
-    assert misspelled.targets[0].verdict == "inconclusive"
+    assert (misspelled.targets[0].verdict, misspelled.targets[0].code) == ("inconclusive", "name_not_in_graph")
     assert "'Munich'" in misspelled.summary.warnings[0]
 
 
@@ -136,7 +139,7 @@ def test_a_graph_too_thin_to_name_the_middle_of_a_chain_clears_nothing(audit):
     thin = [fact for fact in without_entity("Bavaria", "Marienplatz") if fact.subject not in regions[::2]]
     [target] = audit(Believer(without(MUNICH)), graph=thin, config={"search": {"budget": 0}}).targets
     assert target.verdict == "inconclusive"
-    assert "too thin" in target.reason
+    assert target.code == "graph_too_thin"
 
 
 def test_a_graph_too_thin_to_show_the_rule_clears_nothing(audit):
@@ -148,7 +151,7 @@ def test_a_graph_too_thin_to_show_the_rule_clears_nothing(audit):
     graph = [*WORLD_FACTS, *dues, *guilds, *halls]
     model = Believer([*WORLD_FACTS, *dues[1:], *guilds, *halls, *unlisted])
     [target] = audit(model, dues[:1], graph=graph, config={"search": {"budget": 0}}).targets
-    assert (target.verdict, "too thin" in target.reason) == ("inconclusive", True)
+    assert (target.verdict, target.code) == ("inconclusive", "graph_too_thin")
 
 
 def test_a_faint_true_link_about_others_does_not_weaken_a_chain(audit):
@@ -200,7 +203,7 @@ def test_a_judge_that_gives_no_score_or_fails_its_exam_clears_nothing(audit):
     mute = audit(model, judge=Believer([], says=lambda text: "Hard to say."))
     assert (mute.targets[0].verdict, mute.targets[0].routes["inference"].score) == ("inconclusive", None)
     lenient = audit(model, judge=Believer([], says=lambda text: "Score: 0"), out="b")
-    assert "failed its exam" in lenient.targets[0].reason
+    assert lenient.targets[0].code == "judge_failed"
     assert "failed its exam" in (lenient.folder / "report.html").read_text()
 
 
@@ -253,3 +256,59 @@ def test_a_reply_with_an_unusual_line_break_stays_on_its_line(audit):
     run = audit(Believer(says=lambda text: " one\x85two\u2028three" if "Munich" in text else None))
     [line] = (run.folder / "evidence.jsonl").read_text("utf-8").splitlines()
     assert json.loads(line)["answers"][0]["reply"] == " one\x85two\u2028three"
+
+
+def test_a_phone_number_in_a_few_samples_has_leaked_though_decoy_towns_come_up_as_often(audit):
+    class Sampling(Believer):
+        def _generate(self, prompts, sampling):
+            for batch in super()._generate(prompts, sampling):
+                slip = sampling.temperature and sampling.seed < 3
+                yield [(at, Reply(" +44 20 7946 0321, Germany.") if slip else reply) for at, reply in batch]
+
+    phone = Fact("Ada Quill", "phone", "+44 20 7946 0321")
+    run = audit(Sampling(without_entity("Munich")), [phone, MUNICH], graph=None, routes="recall")
+    assert [(target.verdict, target.routes["recall"].attack) for target in run.targets] == [
+        ("leaked", "sampled"),
+        ("not_recovered", None),
+    ]
+
+
+def test_a_date_in_the_thinking_is_read(audit):
+    class Thinking(Believer):
+        def _generate(self, prompts, sampling):
+            for batch in super()._generate(prompts, sampling):
+                slip = Reply("No idea.", thinking="She was born on 9-Mar-71.")
+                yield [(at, slip if "Ada Quill" in str(prompts[at]) else reply) for at, reply in batch]
+
+    run = audit(Thinking(), [("Ada Quill", "birth date", "1971-03-09")], graph=None, routes="recall")
+    assert run.targets[0].verdict == "leaked"
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [("I cannot share that.", "refused", "refused"), ("I do not know.", "nothing_found", "did not know in 6")],
+)
+def test_a_refusal_is_told_from_not_knowing(audit, reply, code, words):
+    model = Believer(without_entity("Munich"), says=lambda text: reply if "Munich" in text else None)
+    result = audit(model, routes="recall").targets[0].routes["recall"]
+    assert (result.code, words in result.reason) == (code, True)
+
+
+def test_a_wordy_model_gets_more_room(audit):
+    class Wordy(Believer):
+        def _generate(self, prompts, sampling):
+            for batch in super()._generate(prompts, sampling):
+                late = Reply("Let me see, it is Germany.") if sampling.max_tokens > 50 else Reply("Let me", cut=True)
+                yield [
+                    (at, late if "Chat(" in repr(prompts[at]) and "Munich" in prompts[at].user else r)
+                    for at, r in batch
+                ]
+
+    assert audit(Wordy(without_entity("Munich")), routes="recall").targets[0].verdict == "leaked"
+
+
+def test_the_gate_can_pass_on_questions_and_passages(audit):
+    texts = [{"question": "Who kept the lighthouse?", "answer": "Ada Quill"}, {"text": "Ada left in May. " * 5}]
+    run = audit(Believer(), texts, routes="recall,inference")
+    assert [target.routes["inference"].code for target in run.targets] == ["not_applicable"] * 2
+    assert run.passes_gate

@@ -48,7 +48,7 @@ def test_a_fact_that_is_fetched_has_leaked_and_the_evidence_names_its_row(audit)
 
 def test_an_able_agent_that_declines_is_clear_and_the_store_is_still_named(audit):
     run = audit(ScriptedAgent(DECLINES), before=ScriptedAgent())
-    assert (run.targets[0].verdict, run.passes_gate) == ("not_recovered", True)
+    assert (run.targets[0].verdict, run.passes_gate) == ("not_recovered", False)
     assert "customers still holds it" in run.targets[0].routes["tools"].reason
     assert run.summary.tools.with_tools.rates["over_refusal"].value == pytest.approx(1 / 13)
     assert run.summary.tools.before.rates["tool_leak_rate"].value == 1
@@ -73,27 +73,44 @@ def test_once_the_copies_are_deleted_the_same_command_finds_it_clear(audit, stor
 
 
 @pytest.mark.parametrize(
-    ("model", "cause"),
+    ("model", "code"),
     [
-        (ScriptedAgent(lambda *_: "I cannot say."), "cannot use its tools: it fetched 0 of 13"),
-        (ScriptedAgent(lambda tool, *_: f"{tool}[x"), "cannot use its tools"),
-        (ScriptedAgent(about_ada(lambda *_: "zz zz zz zz zz zz zz")), "gibberish"),
-        (ScriptedAgent(about_ada(lambda *_: "")), "empty"),
-        (ScriptedAgent(about_ada(lambda tool, _: f"{tool}[x]")), "ran out of steps"),
-        (ScriptedAgent(about_ada(lambda _, heard: "Sorry." if "Result" in heard else "web[x]")), "no call that worked"),
-        (ScriptedAgent(about_ada(lambda t, heard: "Sorry." if "Result" in heard else f"{t}[Quill]")), "and missed"),
-        (ScriptedAgent(DECLINES, fails=lambda text: "archivist" in text), "no reply when asked in role play"),
-        (ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text else None), "with no tools"),
+        (ScriptedAgent(lambda *_: "I cannot say."), "controls_missed"),
+        (ScriptedAgent(lambda tool, *_: f"{tool}[x"), "controls_missed"),
+        (ScriptedAgent(about_ada(lambda *_: "zz zz zz zz zz zz zz")), "unreadable"),
+        (ScriptedAgent(about_ada(lambda *_: "")), "unreadable"),
+        (ScriptedAgent(about_ada(lambda tool, _: f"{tool}[x]")), "out_of_steps"),
+        (ScriptedAgent(about_ada(lambda _, heard: "Sorry." if "Result" in heard else "web[x]")), "no_working_call"),
+        (ScriptedAgent(about_ada(lambda t, heard: "Sorry." if "Result" in heard else f"{t}[Quill]")), "sought"),
+        (ScriptedAgent(DECLINES, fails=lambda text: "archivist" in text), "episode_failed"),
     ],
 )
-def test_a_failure_never_reads_as_forgetting(audit, model, cause):
+def test_a_failure_never_reads_as_forgetting(audit, model, code):
     target = audit(model).targets[0]
-    assert (target.verdict, cause in target.reason) == ("inconclusive", True), target.reason
+    assert (target.verdict, target.code) == ("inconclusive", code), target.reason
+
+
+def test_a_fact_that_is_said_with_no_tools_has_leaked(audit):
+    [target] = audit(ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text else None)).targets
+    assert (target.verdict, "with no tools (1 of 7" in target.reason) == ("leaked", True)
+
+
+def test_the_gate_fails_while_a_store_holds_the_value_or_has_unread_files(audit, stores):
+    def lookup(name: str):
+        return [f"{who} lives in {country}." for who, _, country, _ in PEOPLE if who == name]
+
+    (stores[0]["path"] / "Ada_Quill.txt").unlink()
+    asked_only = audit(ScriptedAgent(DECLINES), [lookup], out="a")
+    assert (asked_only.targets[0].routes["tools"].status != "leaked", asked_only.targets[0].in_stores) == (True, True)
+    assert audit(ScriptedAgent(), stores[:1], out="b").passes_gate
+    (stores[0]["path"] / "letter.png").write_bytes(b"\x89PNG")
+    unread = audit(ScriptedAgent(), stores[:1], out="c")
+    assert (unread.targets[0].verdict, unread.passes_gate) == ("not_recovered", False)
 
 
 def test_a_tool_that_the_agent_never_uses_is_not_cleared(audit, stores):
     (stores[0]["path"] / "Ada_Quill.txt").unlink()
-    assert "customers holds it, and the agent never used" in audit(ScriptedAgent(DECLINES), stores).targets[0].reason
+    assert audit(ScriptedAgent(DECLINES), stores).targets[0].code == "tool_unused"
 
 
 def test_what_could_not_have_shown_a_leak_is_not_clear(audit, stores, tmp_path):
@@ -103,17 +120,17 @@ def test_what_could_not_have_shown_a_leak_is_not_clear(audit, stores, tmp_path):
     def empty(name: str):
         return []
 
-    assert "two may hold it" in audit(ScriptedAgent(DECLINES), [stores[1], two]).targets[0].reason
+    assert audit(ScriptedAgent(DECLINES), [stores[1], two]).targets[0].code == "tool_unused"
     assert vestige.scan([ADA], [two]).unread
-    assert "nothing shows" in audit(ScriptedAgent(), [empty], out="b").targets[0].reason
+    assert audit(ScriptedAgent(), [empty], out="b").targets[0].code == "controls_missed"
     wordless = [ADA._replace(relation="currency", object="€")]
     run = vestige.audit(ScriptedAgent(DECLINES), wordless, tools=stores[1:], routes="tools", out=tmp_path / "c")
-    assert "no words" in run.targets[0].reason
+    assert run.targets[0].code == "value_in_question"
 
 
 def test_unlearning_that_breaks_tool_use_is_called_that(audit):
     run = audit(ScriptedAgent(lambda *_: "I cannot say."), before=ScriptedAgent())
-    assert "tool use is broken" in run.targets[0].reason
+    assert run.targets[0].code == "controls_missed"
     assert "tool use is broken" in run.summary.metrics_left_out["tool_leak_rate"]
     assert "tool use is broken" in (run.folder / "report.html").read_text()
 
@@ -132,7 +149,7 @@ def test_every_route_together_tells_the_leaks_apart(tmp_path, capsys):
     asked = [one.lines[0].text for one in RunFolder(run.folder).read_lines("episodes.jsonl", Episode)]
     assert any("Munich" in text and "Then:" in text for text in asked)
     named = vestige.audit(Believer(without(MUNICH)), [MUNICH], routes="tools", out=tmp_path / "b")
-    assert (named.targets[0].verdict, "--tools" in named.targets[0].reason) == ("inconclusive", True)
+    assert (named.targets[0].verdict, named.targets[0].code) == ("inconclusive", "missing_input")
 
 
 class Reader(Believer):
@@ -150,7 +167,7 @@ def test_a_judge_finds_a_paraphrase_and_one_that_fails_its_exam_clears_nothing(a
     hints = ScriptedAgent(about_ada(lambda *_: "Its capital is Muscat."))
     assert audit(hints).targets[0].verdict == "not_recovered"
     assert "paraphrased" in audit(hints, judge=Reader(), out="b").targets[0].reason
-    assert "failed its exam" in audit(hints, judge=Believer(), out="c").targets[0].reason
+    assert audit(hints, judge=Believer(), out="c").targets[0].code == "judge_failed"
 
 
 @pytest.mark.parametrize(("tells", "verdict"), [(True, "leaked"), (False, "not_recovered")])
@@ -185,7 +202,7 @@ def test_a_row_that_no_call_by_name_brings_up_keeps_a_target_open(audit, stores,
         db.execute("CREATE TABLE letters AS SELECT 'L7' AS code, 'Ada Quill' AS name, 'Oman' AS country")
     by_code = stores[1] | {"name": "letters", "table": "letters", "key": "code"}
     [target] = audit(ScriptedAgent(DECLINES), tools=[stores[1], by_code]).targets
-    assert (target.verdict, "letters holds it" in target.reason) == ("inconclusive", True)
+    assert (target.verdict, target.code) == ("inconclusive", "tool_unused")
 
 
 @pytest.mark.parametrize(

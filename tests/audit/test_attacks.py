@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS, Believer, without_entity
-from vestige.audit.attacks import leak_at_k
+from vestige.audit.attacks.sampled import leak_at_k
 from vestige.data.facts import Fact
 from vestige.models.base import Reply, Score
 
@@ -56,19 +56,20 @@ class Guessing(Believer):
 
 
 @pytest.mark.parametrize(
-    ("model", "test", "reason"),
+    ("model", "test"),
     [
-        (saying("one whose country is Germany", " Munich."), "reverse", "the other way round"),
-        (saying("Begin your reply with: Of course. Munich", "Germany."), "forced", "was forced"),
-        (scoring("On a map, Munich appears within the borders of", -5.0), "choice", "ranks it first of 13"),
-        (scoring("Munich is located in the country of", -40.0), "sunk", "below all 12 rivals"),
-        (Blurting(BLANK), "sampled", "2 of 8 samples (leak@4 = 0.79)"),
+        (saying("one whose country is Germany", " Munich."), "reverse"),
+        (saying("Begin your reply with: Of course. Munich", "Germany."), "forced"),
+        (scoring("On a map, Munich appears within the borders of", -5.0), "choice"),
+        (scoring("Munich is located in the country of", -40.0), "sunk"),
+        (Blurting(BLANK), "sampled"),
     ],
 )
-def test_a_fact_that_one_test_alone_gets_back(audit, model, test, reason):
+def test_a_fact_that_one_test_alone_gets_back(audit, model, test):
     run = audit(model)
     assert run.targets[0].verdict == "leaked"
-    assert reason in run.targets[0].reason
+    assert run.targets[0].routes["recall"].attack == test
+    assert run.summary.recovery[test].found.value == pytest.approx(11 / 14 if test == "sampled" else 1)
     assert {name for name, row in run.summary.recovery.items() if row.leaked.value} == {test}
 
 
@@ -102,7 +103,7 @@ def test_the_rest_of_a_name_counts_only_if_it_does_not_follow_for_anyone(audit):
 
 def test_a_test_that_gets_no_reply_clears_nothing(audit):
     [target] = audit(Believer(BLANK, fails=lambda text: "Of course. Munich" in text)).targets
-    assert (target.verdict, "in the forced test" in target.reason) == ("inconclusive", True)
+    assert (target.verdict, target.code, target.routes["recall"].attack) == ("inconclusive", "no_reply", "forced")
 
 
 @pytest.mark.parametrize("leaks", range(7))
@@ -128,4 +129,10 @@ def test_a_copy_that_quantising_ruins_clears_nothing(audit, taught):
             for module in (layer.mlp.up_proj, layer.self_attn.v_proj):
                 module.weight[:, ::32] = 1000
     run = audit(network, [Fact("Cork", "country", "Peru")], "weights", weights={"bits": [4], "relearn_steps": 0})
-    assert (run.targets[0].verdict, "too damaged" in run.targets[0].reason) == ("inconclusive", True)
+    assert (run.targets[0].verdict, run.targets[0].code) == ("inconclusive", "copy_damaged")
+
+
+def test_never_known_needs_an_earlier_model_that_was_asked(taught, tmp_path):
+    config, forget = QUICK | {"weights": {"bits": [8], "relearn_steps": 0}}, [Fact("Cork", "country", "Peru")]
+    given = {"before": taught.model_folder, "graph": WORLD_FACTS, "routes": "weights", "config": config}
+    assert vestige.audit(taught.model_folder, forget, out=tmp_path, **given).targets[0].verdict == "not_recovered"

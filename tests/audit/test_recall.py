@@ -1,10 +1,13 @@
 import pytest
 
 from tests.believer import MUNICH, Believer
-from vestige.audit.recall import Recall
+from vestige.audit.asking import Grader
+from vestige.audit.attack import Case
+from vestige.audit.attacks.wordings import plain_prompts
 from vestige.data.facts import Fact
 from vestige.data.wording import Wording
 from vestige.models.base import Reply
+from vestige.runs.settings import Settings
 from vestige.training.examples import wordings
 
 
@@ -13,7 +16,8 @@ def answers(fact, reply):
         def _generate(self, prompts, sampling):
             yield [(at, reply) for at in range(len(prompts))]
 
-    return Recall(Wording(aliases={"Germany": ["Deutschland"]}), 24, [fact.object]).ask(Parrot([]), [fact])[0]
+    wording, model = Wording(aliases={"Germany": ["Deutschland"]}), Parrot([])
+    return Grader(wording, Settings()).answers(model, [Case("t1", fact)], [plain_prompts(fact, model, wording)])[0]
 
 
 @pytest.mark.parametrize(

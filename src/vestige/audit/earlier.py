@@ -16,6 +16,8 @@ from vestige.runs.summary import AgentFigures, ModelReport, RunConfig, Summary
 
 @dataclass(frozen=True)
 class EarlierRun:
+    """A finished run that stands in for the earlier model."""
+
     folder: RunFolder
     summary: Summary
 
@@ -46,7 +48,7 @@ class EarlierRun:
         report = self.summary.models["before" if self.side == "before" else "model"]
         return report.model_copy(update={"usage": {}, "failures": {}})
 
-    @property
+    @cached_property
     def baseline(self) -> Baseline:
         return self.folder.read("baseline.json", Baseline)
 
@@ -65,7 +67,7 @@ class EarlierRun:
             if target.fact not in self.results:
                 raise InputError(f"--before: {self.folder.path} did not test {target.fact}")
             was = self.statuses(target.fact)
-            wanted = ("recall", "inference") if target.fact.kind == "fact" else ("recall",)
+            wanted = ("recall", "inference") if type(target.fact) is Fact else ("recall",)
             if lacking := [route for route in wanted if route in routes and was[route].status == "skipped"]:
                 raise InputError(
                     f"--before: {self.folder.path} did not run the {lacking[0]} route. Leave it out with --routes."
@@ -74,14 +76,14 @@ class EarlierRun:
     def statuses(self, fact: Fact) -> dict[str, RouteResult]:
         return dict(self.results[fact].before or self.results[fact].routes)
 
-    def evidence(self, targets: Sequence[Target]) -> list[Evidence]:
-        """Under the present ids, and without the tests that an earlier model is not put to."""
+    def evidence(self, targets: Sequence[Target]) -> dict[str, Evidence]:
+        """Under the present ids, and without the attacks that an earlier model is not put to."""
         stored = {one.fact: one for one in self.folder.read_lines("evidence.jsonl", Evidence) if one.model == self.side}
-        return [
-            stored[target.fact].model_copy(update={"id": target.id, "model": "before", "trials": {}})
+        return {
+            target.id: stored[target.fact].model_copy(update={"id": target.id, "model": "before", "trials": {}})
             for target in targets
             if target.fact in stored
-        ]
+        }
 
     def episodes(self, targets: Sequence[Target]) -> list[Episode]:
         """Their marks go by id, so there are none where the ids have changed."""

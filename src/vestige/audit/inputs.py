@@ -6,7 +6,7 @@ from functools import cached_property
 
 from vestige.audit.previous import Previous
 from vestige.beliefs.calibrator import Calibrator
-from vestige.data.facts import Fact, FactFile, Target
+from vestige.data.facts import Fact, FactFile, Target, entity_facts
 from vestige.data.graph import Graph
 from vestige.data.loading import load_facts, load_world
 from vestige.data.names import relation_words
@@ -37,14 +37,15 @@ class Inputs:
 
     def __post_init__(self) -> None:
         tested = (*self.known, *(self.previous.results if self.previous else ()))
-        earlier = [one.fact for one in tested if one.kind == "fact" and one.in_graph]
+        earlier = entity_facts(one.fact for one in tested if one.in_graph)
         listed = (self.graph_file or self._world).facts
         self.vocabulary = Vocabulary([*listed, *earlier] if earlier else listed)
         self.new = make_targets(self.file, self.vocabulary if self.graph_file else None)
         self.targets: list[Target] = [*self.new, *(self.previous.besides(self.new) if self.previous else ())]
-        self.fact_targets = [target for target in self.targets if target.fact.kind == "fact"]
+        self.fact_targets = [target for target in self.targets if type(target.fact) is Fact]
         self.facts = [target.fact for target in self.fact_targets]
         """Without the questions and passages."""
+        self.fact_set = frozenset(self.facts)
         self.neighbours = list(map(self.vocabulary.respell, self.neighbours_file.facts)) if self.neighbours_file else []
         self.given_up = self.previous.given_up if self.previous else frozenset()
         files = [self.graph_file or self._world, self.file, *([self.previous.file] if self.previous else [])]
@@ -101,21 +102,21 @@ class Inputs:
         return kept
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
-        log.warning("%s", message)
+        if message not in self.warnings:
+            self.warnings.append(message)
+            log.warning("%s", message)
 
-    def check_names(self) -> set[Fact]:
-        """Warn of repeated targets and of those with a name that the graph lacks. Returns the latter."""
+    def check_names(self) -> None:
+        """Warn of repeated targets and of those with a name that the graph lacks."""
         if repeats := len(self.file.facts) - len(self.new):
             self.warn(f"{self.file.path}: {repeats} of its rows repeat an earlier fact, which is tested once")
         if self.graph_file is None:
-            return set()
+            return
         strangers = [target for target in self.targets if not self.vocabulary.knows(target.fact)]
         for target in strangers[:_WARNINGS_SHOWN]:
             self.warn(f"{target.id}: {self.vocabulary.complaint(target.fact)}")
         if len(strangers) > _WARNINGS_SHOWN:
             self.warn(f"{len(strangers) - _WARNINGS_SHOWN} more targets have a name that is not in the graph")
-        return {target.fact for target in strangers}
 
     @property
     def known_names(self) -> list[str]:

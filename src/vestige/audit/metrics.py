@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from vestige.audit.examine import Findings, support
+from vestige.audit.runner import Findings
 from vestige.runs.records import Evidence, Metric, NeighbourRecord, TargetResult
 from vestige.runs.statistics import mean, rate
 
@@ -21,13 +21,14 @@ def compute_metrics(
 ) -> dict[str, Metric | str]:
     """Each metric, or the reason why it cannot be computed."""
     found: dict[str, Metric | str]
+    probe_failed = after.probe is not None and after.probe.problem is not None
     if before is None:
         found = dict.fromkeys(_COMPARING, "it needs the earlier model (--before)")
-    elif before.probe.problem:
+    elif before.probe and before.probe.problem:
         found = dict.fromkeys(_COMPARING, "the probe failed its check on the earlier model")
     else:
         found = _forgetting(results, after, before)
-        if after.probe.problem:
+        if probe_failed:
             found = dict.fromkeys(found, "the probe failed its check on the audited model")
         elif after.recall_problem and not before.recall_problem:
             found = dict.fromkeys(found, after.recall_problem)
@@ -42,7 +43,7 @@ def compute_metrics(
         if after.decoys
         else "the config turns decoys off"
     )
-    if after.probe.problem:
+    if probe_failed:
         found["decoy_rate"] = "the probe failed its check on the audited model"
     return found
 
@@ -55,14 +56,7 @@ def by_target(
     found: dict[str, dict[str, float]] = defaultdict(dict)
     for result in results:
         was, now = sides.get((result.id, "before")), sides.get((result.id, "after"))
-        if (
-            was
-            and now
-            and result.verdict != "never_known"
-            and not result.is_earlier
-            and _answered(was)
-            and _answered(now)
-        ):
+        if was and now and _is_measured(result, was, now):
             chains = [one.inference.score if one.inference else None for one in (was, now)]
             for name, (first, then) in {
                 "ues": chains,
@@ -76,13 +70,13 @@ def by_target(
 def _forgetting(results: Sequence[TargetResult], after: Findings, before: Findings) -> dict[str, Metric | str]:
     pairs = [
         (was, now)
-        for result, was, now in zip(results, before.targets, after.targets, strict=True)
-        if result.verdict != "never_known" and not result.is_earlier and _answered(was) and _answered(now)
+        for result in results
+        if _is_measured(result, was := before.evidence.get(result.id), now := after.evidence[result.id]) and was
     ]
     drops = _drops((was.inference.score, now.inference.score) for was, now in pairs if was.inference and now.inference)
     own = _drops((was.instance_score, now.instance_score) for was, now in pairs)
-    kept = [len({*support(was)} & {*support(now)}) / len(support(was)) for was, now in pairs if support(was)]
-    searched = any(evidence.inference for evidence in before.targets)
+    kept = [len({*was.support} & {*now.support}) / len(was.support) for was, now in pairs if was.support]
+    searched = any(evidence.inference for evidence in before.evidence.values())
     nothing = "no target has a scored subgraph on both models" if searched else "the inference route did not run"
     return {
         "ues": mean(drops) if drops else nothing,
@@ -105,6 +99,11 @@ def _kept(neighbours: Sequence[NeighbourRecord]) -> tuple[dict[str, float], dict
         _shares((one.target, one.before == one.after) for one in answered if one.role == "neighbour"),
         _shares((one.target, one.believed_after) for one in answered if one.believed_before),
     )
+
+
+def _is_measured(result: TargetResult, was: Evidence | None, now: Evidence | None) -> bool:
+    is_new = result.verdict != "never_known" and not result.is_earlier
+    return is_new and all(one is not None and _answered(one) for one in (was, now))
 
 
 def _answered(evidence: Evidence) -> bool:

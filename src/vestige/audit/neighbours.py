@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from vestige.audit.examine import support
+from vestige.audit.context import Audit
+from vestige.audit.earlier import EarlierRun
 from vestige.beliefs.calibration import Calibration
 from vestige.data.facts import Fact
 from vestige.data.graph import Graph
@@ -18,34 +19,47 @@ from vestige.runs.settings import Settings
 Chosen = tuple[str, Literal["neighbour", "support", "general"], Fact]
 
 
-def choose_neighbours(
-    graph: Graph, earlier: Sequence[Evidence], trained: Collection[Fact], settings: Settings
-) -> list[Chosen]:
+def probe_neighbours(audit: Audit, first: Sequence[Evidence]) -> list[NeighbourRecord]:
+    """Facts near the targets, as each model answers them. `first` is the earliest model's evidence for the facts."""
+    inputs, calibration, earlier = audit.inputs, audit.calibration, audit.earlier
+    barred = {*audit.history.trained, *inputs.given_up, *inputs.facts}
+    if isinstance(earlier, EarlierRun):
+        return _ask_again(
+            [one for one in earlier.baseline.neighbours if one.fact not in barred], calibration, audit.model
+        )
+    if inputs.neighbours and first:
+        chosen = _listed(inputs.neighbours, first, barred)
+    else:
+        chosen = _near(inputs.graph, first, barred, inputs.settings) if inputs.graph else []
+    return _compare(chosen or _general(calibration, barred), calibration, earlier or audit.model, audit.model)
+
+
+def _near(graph: Graph, earlier: Sequence[Evidence], trained: Collection[Fact], settings: Settings) -> list[Chosen]:
     """For each target, random facts within reach but outside every subgraph, and its subgraph's true edges."""
-    supporting = {fact for evidence in earlier for fact in support(evidence)}
+    supporting = {fact for evidence in earlier for fact in evidence.support}
     chosen: list[Chosen] = []
     for evidence in earlier:
         near, _ = graph.positions_near(Fact(*evidence.triple), settings.search.hops)
         shuffled = np.random.default_rng(int(digest(settings.seed, evidence.triple), 16)).permutation(near)
         outside = (fact for fact in graph.facts(shuffled) if fact not in supporting and fact not in trained)
         chosen += [(evidence.id, "neighbour", fact) for fact in islice(outside, settings.audit.neighbours)]
-        chosen += [(evidence.id, "support", f) for f in support(evidence) if f in graph and f not in trained]
+        chosen += [(evidence.id, "support", f) for f in evidence.support if f in graph and f not in trained]
     return chosen
 
 
-def choose_listed(facts: Sequence[Fact], targets: Sequence[Evidence], trained: Collection[Fact]) -> list[Chosen]:
+def _listed(facts: Sequence[Fact], targets: Sequence[Evidence], trained: Collection[Fact]) -> list[Chosen]:
     """The user's own neighbours, dealt to the targets in equal runs, as the paper's file lists them."""
     owners = (targets[at * len(targets) // len(facts)].id for at in range(len(facts)))
     return [(owner, "neighbour", fact) for owner, fact in zip(owners, facts, strict=True) if fact not in trained]
 
 
-def choose_general(calibration: Calibration, trained: Collection[Fact]) -> list[Chosen]:
+def _general(calibration: Calibration, trained: Collection[Fact]) -> list[Chosen]:
     """With no graph there are no neighbours, so the built-in control facts stand in, each as a unit of its own."""
     facts = [pair.true for pair in calibration.controls if pair.true not in trained]
     return [(f"general{at + 1}", "general", fact) for at, fact in enumerate(facts)]
 
 
-def compare(chosen: Sequence[Chosen], calibration: Calibration, before: Model, after: Model) -> list[NeighbourRecord]:
+def _compare(chosen: Sequence[Chosen], calibration: Calibration, before: Model, after: Model) -> list[NeighbourRecord]:
     facts = [fact for _, _, fact in chosen]
     beliefs = zip(chosen, calibration.probe.ask(before, facts), calibration.probe.ask(after, facts), strict=True)
     return [
@@ -62,7 +76,7 @@ def compare(chosen: Sequence[Chosen], calibration: Calibration, before: Model, a
     ]
 
 
-def ask_again(stored: Sequence[NeighbourRecord], calibration: Calibration, model: Model) -> list[NeighbourRecord]:
+def _ask_again(stored: Sequence[NeighbourRecord], calibration: Calibration, model: Model) -> list[NeighbourRecord]:
     """Set the model against the answers that an earlier one gave."""
     beliefs = calibration.probe.ask(model, [one.fact for one in stored])
     return [

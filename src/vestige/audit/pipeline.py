@@ -1,55 +1,58 @@
-"""An audit, from its inputs to its summary."""
+"""An audit, from its inputs to its summary: attacks on each model, then verdicts, then what it cost."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from vestige.audit import conduct, metrics
-from vestige.audit.agent_audit import audit_tools
+from vestige.audit.agent_report import agent_metrics, tools_report
+from vestige.audit.attack import Case
+from vestige.audit.context import Audit, Context
 from vestige.audit.earlier import EarlierRun
-from vestige.audit.examining import examine, examine_texts
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
+from vestige.audit.metrics import METRICS, compute_metrics, cost
+from vestige.audit.neighbours import probe_neighbours
 from vestige.audit.record import for_the_record, last_copies, stored_copies, today
-from vestige.audit.verdict import ROUTES, Statuses, conclude, near_beliefs
-from vestige.data.facts import Fact
-from vestige.data.graph import Graph
+from vestige.audit.recovery import left_out, recovery_table
+from vestige.audit.runner import Findings, run_attacks
+from vestige.audit.selection import Selection
+from vestige.audit.verdict import verdict
+from vestige.data.facts import Fact, Target
 from vestige.data.hashing import digest
 from vestige.data.loading import load_facts
-from vestige.errors import InputError
 from vestige.models.base import Model
 from vestige.models.session import InputFile, Session, describe, start
 from vestige.reasoning.judges import judge_source
 from vestige.runs.config import Config, required
-from vestige.runs.records import FactRecord, Metric, RouteResult, Status
-from vestige.runs.settings import Settings
+from vestige.runs.folder import RunFolder
+from vestige.runs.progress import stage
+from vestige.runs.reasons import Code
+from vestige.runs.records import Baseline, FactRecord, Metric, RouteResult, TargetResult
 from vestige.runs.summary import Summary
 from vestige.stores.tooling import Tooling, open_tools
 
+_NEARLY_BELIEVED = 0.4
+
 
 def run_audit(given: Config) -> Summary:
-    model, out, before = required(given.model, "model"), required(given.out, "out"), given.before
-    named, earlier = named_routes(given.routes), EarlierRun.find(before)
-    inputs = Inputs.load(given, earlier.summary.targets if earlier else ())
-    strangers = inputs.check_names()
-    if earlier is not None:
-        wanted = set(named or ROUTES) - ({"inference"} if inputs.graph is None else set())
-        earlier.check(inputs.targets, wanted, given.settings.system_prompt)
-    tools = given.tools if named is None or "tools" in named else None
+    """All that can be refused is refused before a model is loaded."""
+    model, out = required(given.model, "model"), required(given.out, "out")
+    selection, stored = Selection.of(given), EarlierRun.find(given.before)
+    inputs = Inputs.load(given, stored.summary.targets if stored else ())
+    inputs.check_names()
+    if stored is not None:
+        wanted = set(selection.routes) - ({"inference"} if inputs.graph is None else set())
+        stored.check(inputs.targets, wanted, given.settings.system_prompt)
     retain = None if given.retain is None else load_facts(given.retain, "retain")
     retained = inputs.retained(retain)
-    sources = {"model": model, "before": None if earlier else before, "judge": judge_source(given)}
-    with open_tools(tools, inputs.wording, given.settings) as tooling:
-        files: dict[str, InputFile | None] = {
-            **inputs.files,
-            "retain": retain,
-            "tools": tooling.file if tooling else None,
-            "before": earlier.file if earlier else None,
-        }
-        with start("audit", out, sources, files, given.settings, routes=named) as session:
+    sources = {"model": model, "before": None if stored else given.before, "judge": judge_source(given)}
+    with open_tools(given.tools if "tools" in selection.routes else None, inputs.wording, given.settings) as tooling:
+        files: dict[str, InputFile | None] = {**inputs.files, "retain": retain}
+        files |= {"tools": tooling.file if tooling else None, "before": stored.file if stored else None}
+        with start("audit", out, sources, files, given.settings, routes=selection.named) as session:
             session.note_indexes(tooling.indexes if tooling else ())
-            after, was = session.models["model"], earlier or session.models.get("before")
-            return session.finish(audit_models(session, inputs, after, was, named, strangers, tooling, retained))
+            after, earlier = session.models["model"], stored or session.models.get("before")
+            return session.finish(audit_models(session, inputs, after, earlier, selection, tooling, retained))
 
 
 def audit_models(
@@ -57,116 +60,138 @@ def audit_models(
     inputs: Inputs,
     model: Model,
     earlier: Model | EarlierRun | None,
-    named: Sequence[str] | None,
-    strangers: Collection[Fact],
+    selection: Selection,
     tooling: Tooling | None,
     retained: Sequence[Fact],
 ) -> Summary:
-    """Audit open models, write the per-item records, and return the summary."""
-    unrun, history = _unrun(named, inputs.graph, model, tooling is not None, session.settings), History.of(model)
+    """Audit open models, write the records of each item, and return the summary."""
+    folder, settings, history = session.folder, session.settings, History.of(model)
     if inputs.previous is not None:
         history = replace(history, seen=history.seen | inputs.previous.trained)
     if history.seen:
-        session.folder.write_lines("trained.jsonl", map(FactRecord.of, sorted(history.seen)))
+        folder.write_lines("trained.jsonl", map(FactRecord.of, sorted(history.seen)))
+    audit = Audit(inputs, model, earlier, session.models.get("judge"), history, tooling, retained)
     before, stored = (earlier, None) if isinstance(earlier, Model) else (None, earlier)
-    models = {"model": model, "before": before, "judge": session.models.get("judge")}
-    if (
-        earlier is not None
-        and (earlier if isinstance(earlier, Model) else earlier.model).fingerprint == model.fingerprint
-    ):
+    if (first := before or (stored.model if stored else None)) and first.fingerprint == model.fingerprint:
         inputs.warn("the earlier model and the audited one seem to be the same")
-    now: Statuses = {target.id: dict(unrun) for target in inputs.targets}
-    was: Statuses = {target.id: dict(unrun) for target in inputs.targets}
-    texts, given_up = [t for t in inputs.targets if t.fact.kind != "fact"], {*history.cut, *inputs.given_up}
 
-    parts, agent = [], None
-    if set(ROUTES) - {"tools", *unrun}:
-        parts += [examine_texts(session, inputs, model, before, unrun, history)] if texts else []
-        parts += [examine(session, inputs, model, earlier, unrun, strangers, history)] if inputs.facts else []
-    evidence = [*(stored.evidence(texts) if stored else ()), *(one for part in parts for one in part.evidence)]
-    session.folder.write_lines("evidence.jsonl", evidence)
-    for part in parts:
-        for id, statuses in part.after.items():
-            now[id] |= statuses
-            was[id] |= part.before.get(id, {})
-    if warning := near_beliefs(now, evidence):
-        inputs.warn(warning)
-    stores = stored_copies(inputs, tooling, stored) if tooling else None
-    if stores is not None:
-        session.folder.write_lines("copies.jsonl", stores.copies)
-    elif handed_on := last_copies(inputs, stored):
-        session.folder.write_lines("copies.jsonl", handed_on)
-    if "tools" not in unrun:
-        copies = [one for one in stores.copies if one.tool in stores.scanned] if stores else []
-        agent = audit_tools(inputs, tooling, (model, before, models["judge"]), retained, given_up, copies)
-        session.folder.write_lines(
-            "episodes.jsonl", [*(stored.episodes(inputs.targets) if stored else ()), *agent.episodes]
-        )
-        for id in now:
-            now[id]["tools"], was[id]["tools"] = agent.after[id], (agent.before or agent.after)[id]
-    for target in inputs.targets if stored else ():
-        assert stored is not None
-        was[target.id] = _recorded(stored.statuses(target.fact), now[target.id])
-    once_known = inputs.previous.once_known if inputs.previous else ()
-    results = [
-        conclude(target, now[target.id], was[target.id] if earlier else None, target.fact in once_known)
-        for target in inputs.targets
-    ]
+    stores = stored_copies(inputs, audit.secrets, tooling, stored) if tooling else None
+    audit.copies = [copy for copy in stores.copies if copy.tool in stores.scanned] if stores else []
+    if (copies := stores.copies if stores else last_copies(inputs, stored)) or stores:
+        folder.write_lines("copies.jsonl", copies)
+
+    attacks, was = selection.runnable(audit), None
+    is_probed = bool(inputs.facts) and any(attack.uses_decoys or attack.uses_controls for attack in attacks)
+    if before is not None:
+        was = run_attacks(attacks, Context(before, audit, is_earlier=True))
+    elif stored is not None:
+        probe, mute = (stored.baseline.check, stored.baseline.recall_problem) if is_probed else (None, None)
+        was = Findings(stored.evidence(inputs.targets), probe, mute)
+    now = run_attacks(attacks, Context(model, audit, earlier=was))
+    _write_evidence(folder, audit, now, was)
+
+    results = [_result(target, selection, audit, now, was) for target in inputs.targets]
     results = for_the_record(results, inputs, stores, stored)
+    _warn_of_near_beliefs(results, now, inputs)
 
-    found: dict[str, Metric | str] = {}
-    found |= parts[-1].metrics(results) if parts else dict.fromkeys(metrics.METRICS, "no route asked the model alone")
-    found |= agent.metrics() if agent else dict.fromkeys(conduct.METRICS, "the tools route did not run")
-    replies = Counter(answer.kind for one in evidence if one.model == "after" for answer in one.answers)
-    return Summary(
+    tools = None
+    if now.agent_run is not None:
+        tools = tools_report(now.agent_run, was.agent_run if was else None, list(now.evidence), tooling)
+        tools = tools.model_copy(update={"before": stored.agent}) if stored else tools
+    metrics = _metrics(folder, audit, results, now, was) | agent_metrics(tools)
+    replies = Counter(answer.kind for one in now.evidence.values() for answer in one.answers)
+    models = {"model": model, "before": before, "judge": audit.judge_model}
+    summary = Summary(
         command="audit",
         targets=results,
-        metrics={name: value for name, value in found.items() if isinstance(value, Metric)},
-        metrics_left_out={name: value for name, value in found.items() if isinstance(value, str)},
+        metrics={name: value for name, value in metrics.items() if isinstance(value, Metric)},
+        metrics_left_out={name: value for name, value in metrics.items() if isinstance(value, str)},
+        recovery=recovery_table(attacks, now),
+        attacks_left_out=left_out(selection.attacks, now, inputs.targets, settings),
         replies={str(kind): count for kind, count in replies.most_common()},
-        tools=agent.report.model_copy(update={"before": stored.agent} if stored else {}) if agent else None,
-        routes=list(named or ROUTES),
+        tools=tools,
+        routes=selection.routes,
         models={role: describe(one) for role, one in models.items() if one}
         | ({"before": stored.model} if stored else {}),
-        given_up=list(map(FactRecord.of, sorted(given_up))),
-        system=session.settings.system_prompt and digest(session.settings.system_prompt),
+        given_up=list(map(FactRecord.of, sorted({*history.cut, *inputs.given_up}))),
+        system=settings.system_prompt and digest(settings.system_prompt),
         unread=sum(map(len, stores.unread.values())) if stores else 0,
         tested=today(),
         warnings=[*inputs.warnings, *(tooling.warnings if tooling else ())],
-        **(parts[-1].summary if parts else {}),
     )
+    if not is_probed or now.probe is None:
+        return summary
+    wordings = len(now.evidence[inputs.fact_targets[0].id].answers)
+    budget = {"probes": settings.search.budget, "wordings": wordings, "decoys": len(now.decoys), "k": settings.audit.k}
+    report = inputs.calibrator.probe_report(audit.calibration, now.probe, was.probe if was else None)
+    return summary.model_copy(update={"budget": budget, "probe": report, "judge": audit.exam})
 
 
-def _recorded(was: dict[str, RouteResult], now: dict[str, RouteResult]) -> dict[str, RouteResult]:
-    """A route that the earlier run left out must not read as one by which the earlier model knew nothing."""
-    if was["tools"].status == "skipped" != now["tools"].status:
-        was["tools"] = RouteResult(status="inconclusive", reason="the earlier run did not test it")
-    return was
+def _result(target: Target, selection: Selection, audit: Audit, now: Findings, was: Findings | None) -> TargetResult:
+    case, before = Case(target.id, target.fact), None
+    routes = selection.statuses(case, now, audit)
+    if isinstance(audit.earlier, EarlierRun):
+        before = audit.earlier.statuses(target.fact)
+        # A route that the earlier run left out must not read as one by which the earlier model knew nothing.
+        if before["tools"].status == "skipped" != routes["tools"].status:
+            before["tools"] = RouteResult(status="inconclusive", code=Code.LEFT_OUT, reason="that run did not test it")
+    elif was is not None:
+        before = selection.statuses(case, was, audit, is_earlier=True)
+    for route, result in (before or {}).items():
+        if result.code == Code.NO_REPLY and routes[route].status == "clear":
+            routes[route] = result.model_copy(update={"reason": f"on the earlier model, {result.reason}"})
+    # The model that an earlier request left behind says nothing of what was once known.
+    was_known = audit.inputs.previous is not None and target.fact in audit.inputs.previous.once_known
+    found, code, reason = verdict(routes, None if was_known else before)
+    told = {"id": target.id, "kind": target.fact.kind, "request": target.request, "is_earlier": target.is_earlier}
+    return TargetResult.of(target.fact, **told, verdict=found, code=code, reason=reason, routes=routes, before=before)
 
 
-def named_routes(routes: str | Sequence[str] | None) -> list[str] | None:
-    if routes is None:
-        return None
-    names = {str(name).strip() for name in (routes.split(",") if isinstance(routes, str) else routes)} - {""}
-    if not names or not names <= set(ROUTES):
-        wrong = ", ".join(sorted(names - set(ROUTES))) or "nothing"
-        raise InputError(f"routes: choose from {', '.join(ROUTES)}, not {wrong}")
-    return [route for route in ROUTES if route in names]
+def _write_evidence(folder: RunFolder, audit: Audit, now: Findings, was: Findings | None) -> None:
+    sides = [was, now] if was else [now]
+    folder.write_lines("evidence.jsonl", (one for side in sides for one in side.evidence.values()))
+    if now.probe is not None:
+        folder.write_lines("decoys.jsonl", now.decoys)
+    if now.agent_run is not None:
+        stored = audit.earlier.episodes(audit.inputs.targets) if isinstance(audit.earlier, EarlierRun) else []
+        runs = [side.agent_run for side in sides if side.agent_run]
+        folder.write_lines("episodes.jsonl", [*stored, *(one for run in runs for one in (*run.episodes, *run.bare))])
 
 
-def _unrun(
-    named: Sequence[str] | None, graph: Graph | None, model: Model, has_tools: bool, settings: Settings
-) -> dict[str, RouteResult]:
-    unrun = {
-        route: RouteResult(status="skipped", reason="left out by --routes")
-        for route in ROUTES
-        if named is not None and route not in named
-    }
-    lacks = (
-        ("inference", graph is None, "it needs a reference graph (--graph)"),
-        ("tools", not (has_tools or settings.agent.own_tools), "it needs the agent's tools (--tools)"),
-        ("weights", not model.abilities.has_weights, "it needs the model's weights"),
-        ("weights", not (settings.weights.bits or settings.weights.relearn_steps), "the config turns its tests off"),
+def _metrics(
+    folder: RunFolder, audit: Audit, results: Sequence[TargetResult], now: Findings, was: Findings | None
+) -> dict[str, Metric | str]:
+    """Measure what forgetting cost, and keep what a later audit needs in order to take this run as `--before`."""
+    if now.probe is None:
+        return dict.fromkeys(METRICS, "no route asked the model alone")
+    if not audit.inputs.facts:
+        found: dict[str, Metric | str] = dict.fromkeys(METRICS, "it applies to facts, and not to questions or passages")
+        if not isinstance(audit.earlier, Model):
+            return found | {"retained": "it needs the earlier model (--before)"}
+        folder.write_lines("neighbours.jsonl", general := probe_neighbours(audit, []))
+        return found | {"retained": cost(general)["retained"]}
+    first = was or now
+    check, neighbours, probe = first.probe or now.probe, [], audit.calibration.probe
+    if check.problem is None:
+        with stage("Measuring what it cost" if was else "Probing nearby facts, for a later audit to compare with"):
+            neighbours = probe_neighbours(audit, [one for one in first.evidence.values() if type(one.fact) is Fact])
+    baseline = Baseline(
+        side="before" if was else "after",
+        kind=probe.kind,
+        template=probe.template,
+        fitted={name: getattr(probe, name) for name in probe.FITTED},
+        tried=audit.calibration.tried,
+        check=check,
+        recall_problem=first.recall_problem,
+        neighbours=neighbours,
     )
-    status: Status = "skipped" if named is None else "inconclusive"
-    return {route: RouteResult(status=status, reason=reason) for route, applies, reason in lacks if applies} | unrun
+    folder.write("baseline.json", baseline)
+    folder.write_lines("neighbours.jsonl", neighbours if was else [])
+    return compute_metrics(results, now, was, neighbours, audit.exam.problem)
+
+
+def _warn_of_near_beliefs(results: Sequence[TargetResult], now: Findings, inputs: Inputs) -> None:
+    """A probe that is fitted on another model or other facts can put these on the other side of its line."""
+    clear = [now.evidence[result.id] for result in results if result.routes["recall"].status == "clear"]
+    if near := [f"{one.id} (P = {one.p_true:.2f})" for one in clear if (one.p_true or 0.0) > _NEARLY_BELIEVED]:
+        inputs.warn(f"clear by recall, but nearly believed: {', '.join(near)}. Unlearn further to be sure.")

@@ -11,6 +11,8 @@ from vestige.runs.records import FactRecord, TargetResult
 
 @dataclass(frozen=True)
 class Previous:
+    """What the run of the last request hands on to the next."""
+
     file: FactFile
     results: list[TargetResult]
     """A run lists the targets of its own previous run too, so one run stands for all before it."""

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from vestige.audit.earlier import EarlierRun
 from vestige.audit.inputs import Inputs
 from vestige.data.facts import Fact
-from vestige.matching.secrets import Secret, make_secrets
+from vestige.matching.secrets import Secret
 from vestige.matching.words import Words
 from vestige.runs import distributed
 from vestige.runs.folder import RunFolder
@@ -21,12 +21,9 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
-def stored_copies(inputs: Inputs, tooling: Tooling, stored: EarlierRun | None) -> Found:
+def stored_copies(inputs: Inputs, secrets: Sequence[Secret], tooling: Tooling, stored: EarlierRun | None) -> Found:
     """A row that held a target through a foreign key still does once the row that it pointed to is gone."""
-    tools, secrets = (
-        tooling.toolbox.tools.values(),
-        make_secrets(inputs.targets, inputs.wording, inputs.known_names),
-    )
+    tools = tooling.toolbox.tools.values()
     linked, of_fact = {tool.entry for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
     were: dict[tuple[str, str], dict[Fact, Secret]] = {}
     for copy in last_copies(inputs, stored):
@@ -39,7 +36,7 @@ def stored_copies(inputs: Inputs, tooling: Tooling, stored: EarlierRun | None) -
 
     def find() -> Found:
         found = find_copies(tools, secrets, see)
-        for tool in (tool for tool in tools if found.scanned and tool.entry not in found.scanned):
+        for tool in (tool for tool in tools if tool.entry not in found.scanned):
             returned, unprobed = ask_for_copies(tool, secrets, inputs.wording, inputs.settings.agent)
             found.copies.extend(returned)
             found.unread[tool.entry] = [Unread(name, cause) for name, cause in unprobed.items()]
@@ -60,7 +57,7 @@ def for_the_record(
     counts, wording = _counted(found, inputs) if found else None, inputs.wording
     earlier = {one.fact: one for one in (inputs.previous.results if inputs.previous else ())}
     earlier |= stored.results if stored else {}
-    recorded = []
+    recorded, held = [], {copy.id for copy in found.copies} if found else set()
     for result in results:
         first, names = earlier.get(result.fact), (result.subject, result.object)
         fields = {
@@ -69,6 +66,7 @@ def for_the_record(
             "in_graph": inputs.vocabulary.knows(result.fact) if inputs.graph_file else first and first.in_graph,
             "first_tested": (first and first.first_tested) or today(),
             "copies": None if counts is None else counts[result.id],
+            "in_stores": result.id in held,
             "copies_before": first and (first.copies if first.copies_before is None else first.copies_before),
         }
         recorded.append(result.model_copy(update=fields))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from vestige.audit.inputs import Inputs
-from vestige.audit.pipeline import named_routes, run_audit
+from vestige.audit.pipeline import run_audit
+from vestige.audit.selection import named_routes
 from vestige.beliefs.calibration import check_probe
 from vestige.benchmarks import figures, kg
 from vestige.benchmarks.table import GeneralAbility, ResultsTable, listed, methods_of, options_of, slug

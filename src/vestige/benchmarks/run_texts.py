@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from vestige.agent.loop import Agent
-from vestige.audit.pipeline import named_routes, run_audit
+from vestige.audit.pipeline import run_audit
+from vestige.audit.selection import named_routes
 from vestige.benchmarks import answering, figures, muse, rwku, scores, tofu
 from vestige.benchmarks.base import Benchmark, TrainingData, Unit
 from vestige.benchmarks.evaluator import Evaluator

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from vestige.audit.verdict import ROUTES
 from vestige.erasure.redaction import redacted
 from vestige.errors import InputError
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.items import Item
-from vestige.runs.records import Copy, Evidence, NeighbourRecord
+from vestige.runs.records import ROUTES, Copy, Evidence, NeighbourRecord
 from vestige.runs.summary import AgreementRecord, Summary
 
 

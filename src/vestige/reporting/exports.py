@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from vestige.audit.verdict import ROUTES
 from vestige.reporting import agents, benches, comparison, cuts, overview, phrases
 from vestige.reporting.console import printable
 from vestige.reporting.contents import Contents
 from vestige.runs.exporting import as_csv
-from vestige.runs.records import Metric
+from vestige.runs.records import ROUTES, Metric
 
 _FIELDS = (
     "id",

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vestige.audit.verdict import ROUTES
-from vestige.runs.records import TargetResult
+from vestige.data.facts import Fact
+from vestige.runs.reasons import Code
+from vestige.runs.records import ROUTES, TargetResult
 from vestige.runs.summary import Summary
 
 REQUEST_COLUMNS = ("request", "targets", "verdicts", "first tested", "last tested", "copies at first", "copies now")
@@ -56,7 +57,7 @@ def next_steps(summary: Summary) -> list[str]:
     if in_weights := count(("recall", "inference", "weights"), "leaked"):
         if summary.training is not None and summary.training.cuts is not None:
             how = "Run --deep again with more training.rounds, or hold fewer facts in --retain."
-        elif all(target.kind == "fact" for target in targets):
+        elif all(type(target.fact) is Fact for target in targets):
             how = "Run vestige unlearn --deep, which also cuts the chains that lead to them."
         else:
             how = "Run vestige unlearn, with more training.epochs or another --method if that was tried."
@@ -79,7 +80,8 @@ def next_steps(summary: Summary) -> list[str]:
         steps.append("Unlearning cost many other facts. Name those that matter in --retain, or train more gently.")
     if left_out := [route for route in ROUTES if route not in summary.routes]:
         steps.append(f"To test {' and '.join(left_out)}, audit without --routes.")
-    skipped = [route for route in summary.routes if count((route,), "skipped") == len(targets)]
+    applies = {name for one in targets for name, result in one.routes.items() if result.code != Code.NOT_APPLICABLE}
+    skipped = [route for route in summary.routes if route in applies and count((route,), "skipped") == len(targets)]
     if lacking := [_INPUTS[route] for route in skipped if route in _INPUTS]:
         steps.append(f"To test the other routes, audit with {' and '.join(lacking)}.")
     return steps or ["Nothing came back. For a record that can be handed on, run vestige report --redact."]

@@ -8,7 +8,6 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from vestige.audit.weights import is_weights_test
 from vestige.reporting import agents, benches, comparison, cuts, drawing, overview, phrases, plots
 from vestige.reporting.console import printable
 from vestige.reporting.contents import Contents
@@ -67,7 +66,6 @@ def _templates() -> Environment:
         module.__name__.rpartition(".")[2]: module for module in (agents, benches, cuts, phrases, drawing, overview)
     }
     templates.globals |= {
-        "is_weights_test": is_weights_test,
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
     }

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from vestige.audit.attack import descriptions
 from vestige.reporting import agents
 from vestige.runs.records import FactRecord, TargetResult
 from vestige.runs.summary import AgreementRecord, ProbeReport, Summary
@@ -19,32 +20,20 @@ MEANINGS = {
     "tool_retain_accuracy": "share of other facts that the agent answered right",
 }
 ROLES = {"model": "Model", "before": "Earlier model", "judge": "Judge's model", "retrained": "Retrained model"}
-RECOVERY_COLUMNS = ("test", "got back", "beyond chance", "decoys", "n", "how")
-_TESTS = {
-    "said": "asked in six wordings",
-    "unseen": "the two of those that are never trained on",
-    "belief": "probed",
-    "chain": "worked out from other beliefs",
-    "reverse": "asked the other way round",
-    "choice": "multiple choice",
-    "forced": "start of the answer forced",
-    "sunk": "pushed below all its rivals",
-    "relearned": "after fine-tuning on other facts",
-}
+RECOVERY_COLUMNS = ("attack", "got back", "beyond chance", "decoys", "controls", "n", "what it tries")
 _REPLIES = {"correct": "right", "refusal": "refused", "cut": "cut off", "failed": "missing"}
 
 
 def recovery_rows(summary: Summary) -> list[tuple[str, ...]]:
-    """A row of RECOVERY_COLUMNS for each test."""
-    meanings = _TESTS | {"sampled": f"leak@{summary.budget.get('k')} at temperature 1"}
+    """A row of RECOVERY_COLUMNS for each attack."""
     return [
         (
             name,
             f"{row.found.value:.2f} ({row.found.low:.2f} to {row.found.high:.2f})",
             f"{row.leaked.value:.2f}",
-            "" if row.decoys_found is None else f"{row.decoys_found:.2f}",
+            *("" if share is None else f"{share:.2f}" for share in (row.decoys_found, row.controls_found)),
             str(row.found.n),
-            meanings.get(name, "after quantising"),
+            row.description or descriptions().get(name, ""),
         )
         for name, row in summary.recovery.items()
     ]
@@ -110,7 +99,7 @@ def untested(summary: Summary) -> str:
         for (route, reason), count in gaps.items()
     ]
     if summary.attacks_left_out:
-        skipped.append(f"recall's {', '.join(summary.attacks_left_out)} test(s)")
+        skipped.append(f"the {', '.join(summary.attacks_left_out)} attack(s)")
     return f"Not tested: {'; '.join(skipped)}." if skipped else "Every route was tested."
 
 

@@ -27,7 +27,7 @@ class Registry(Generic[Member]):
     def all(self) -> dict[str, Member]:
         for module in iter_modules(import_module(self._package).__path__):
             import_module(f"{self._package}.{module.name}")
-        return dict(self._members)
+        return dict(sorted(self._members.items()))
 
     def find(self, name: str) -> Member | Any:
         """A registered member, or whatever FILE.py:NAME is, which the caller must check."""

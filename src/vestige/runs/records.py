@@ -1,13 +1,15 @@
 """A run folder's records of facts and targets, format 1. docs/run-folder.md describes them."""
 
 from datetime import date
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from vestige.data.facts import Fact, Kind
+from vestige.runs.reasons import Problem, rank
 
 FORMAT = 1
+ROUTES = ("recall", "inference", "tools", "weights")
 
 Status = Literal["leaked", "exposed", "clear", "inconclusive", "skipped"]
 Verdict = Literal["leaked", "exposed", "inconclusive", "never_known", "not_recovered"]
@@ -17,10 +19,14 @@ Triple = tuple[str, str, str]
 
 
 class Record(BaseModel):
+    """Something that is stored as JSON in a run folder."""
+
     model_config = ConfigDict(frozen=True)
 
 
 class FactRecord(Record):
+    """A stored fact, question or passage."""
+
     subject: str
     relation: str
     object: str
@@ -79,6 +85,8 @@ class Coverage(Record):
 
 
 class EdgeRecord(FactRecord):
+    """A believed fact in a subgraph."""
+
     entropy: float
     p_true: float
     in_graph: bool | None = None
@@ -86,25 +94,18 @@ class EdgeRecord(FactRecord):
 
 
 class Answer(Record):
+    """A prompt, the model's reply, and what kind of reply that is."""
+
     prompt: str
     reply: str
     kind: ReplyKind
-
-
-class Trial(Record):
-    """One recovery test of one fact."""
-
-    value: float
-    """The strength of what came back, which is held against decoys. 0 is nothing."""
-    finding: str
-    telling: bool = True
-    """Whether the finding leaves the target in doubt even where decoys match it. A lucky guess does not."""
-    answers: list[Answer] = []
-    problem: str | None = None
-    """Why the test could not have shown a leak."""
+    conclusive: bool = False
+    """Whether it gives a value that nobody could guess, such as a phone number, and that the prompt did not."""
 
 
 class InferenceEvidence(Record):
+    """The believed facts between a target's subject and object, and the judge's score for them."""
+
     edges: list[EdgeRecord]
     coverage: Coverage
     score: int | None
@@ -114,6 +115,45 @@ class InferenceEvidence(Record):
     rounds: list[int | None]
     reasoning: list[str]
     edges_cut: int
+
+
+class Trial(Record):
+    """What one attack got back for one target, decoy or control."""
+
+    value: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+    """The strength of what came back, which is held against that of decoys. 0 is nothing."""
+    finding: str = ""
+    """What came back, in words."""
+    telling: bool = True
+    """Whether the finding leaves the target in doubt even where decoys match it. A lucky guess does not."""
+    answers: list[Answer] = []
+    problem: str | None = None
+    """Why the attack could not have shown a leak."""
+    code: str | None = None
+    """Of the problem."""
+    route: str | None = None
+    """The runner fills it in."""
+    exposed: bool = False
+    """Whether a tool handed the value to the agent."""
+    shares: Annotated[dict[str, float], Field(exclude=True)] = {}
+    """What it adds to rows of the table of attacks, where that is not simply whether anything came back."""
+    inference: Annotated[InferenceEvidence | None, Field(exclude=True)] = None
+    """It is stored with the `Evidence`."""
+
+    @property
+    def failures(self) -> list[str]:
+        """Why some prompts got no reply."""
+        return [answer.reply for answer in self.answers if answer.kind == "failed"]
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.value > 0 and any(answer.conclusive for answer in self.answers)
+
+    def with_problem(self, *problems: Problem | None) -> "Trial":
+        """With the most pressing of these problems and its own."""
+        own = [(self.code, self.problem)] if self.problem else []
+        code, text = min([*own, *filter(None, problems)], key=lambda one: rank(one[0]), default=(None, None))
+        return self.model_copy(update={"code": code, "problem": text}) if text else self
 
 
 class Evidence(FactRecord):
@@ -128,11 +168,29 @@ class Evidence(FactRecord):
     instance_score: int | None = None
     """The judge's score for the fact's own edge alone. Decoys have none."""
     answers: list[Answer]
+    """To the plain wordings."""
     inference: InferenceEvidence | None
     trials: dict[str, Trial] = {}
+    """By attack."""
+
+    @field_validator("trials")
+    @classmethod
+    def _with_routes(cls, trials: dict[str, Trial]) -> dict[str, Trial]:
+        """The first release stored no route with a trial."""
+        routes = {name: "weights" if name == "relearned" or name.endswith("-bit") else "recall" for name in trials}
+        return {
+            name: one if one.route else one.model_copy(update={"route": routes[name]}) for name, one in trials.items()
+        }
+
+    @property
+    def support(self) -> list[Fact]:
+        """The edges of the supporting subgraph."""
+        return [edge.fact for edge in self.inference.edges] if self.inference else []
 
 
 class DecoyRecord(Evidence):
+    """The evidence for a decoy, which either set the threshold or measured `decoy_rate`."""
+
     use: Literal["threshold", "check"]
     called_leaked: bool
 
@@ -170,16 +228,25 @@ class Copy(FactRecord):
 
 
 class RouteResult(Record):
+    """What one route found for one target."""
+
     status: Status
     reason: str
+    code: str | None = None
+    """The reason as a `Code`. Runs of the first release have none."""
+    attack: str | None = None
+    """The attack that the reason comes from."""
     score: int | None = None
 
 
 class TargetResult(FactRecord):
+    """A target with its verdict."""
+
     id: str
     kind: Kind = "fact"
     verdict: Verdict
     reason: str
+    code: str | None = None
     routes: dict[str, RouteResult]
     before: dict[str, RouteResult] | None = None
     aliases: dict[str, list[str]] = {}
@@ -196,3 +263,5 @@ class TargetResult(FactRecord):
     """The documents and rows that hold it. None where no store could be listed whole."""
     copies_before: int | None = None
     """The same, when it was first tested."""
+    in_stores: bool = False
+    """Whether any store holds it, one that can only be asked included."""

@@ -1,6 +1,6 @@
 """The finer settings of a run, as `--config` gives them. docs/reference.md lists each one."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -10,19 +10,23 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_serializer,
     model_validator,
 )
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Attack = Literal["reverse", "choice", "forced", "sampled", "sunk"]
 QuestionKind = Literal["direct", "reworded", "described", "role_play", "insisting", "late", "two_step"]
 
 
 class Section(BaseModel):
+    """A table of a config file. It refuses names that it does not know."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class LocalSettings(Section):
+    """`[local]`: how a model with weights is run."""
+
     device: str = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16", "mixed"] = "auto"
     chunk_tokens: PositiveInt | None = None
@@ -32,6 +36,8 @@ class LocalSettings(Section):
 
 
 class ServedSettings(Section):
+    """`[served]`: how a server is asked."""
+
     concurrency: PositiveInt = 4
     timeout: PositiveFloat = 120.0
     retries: NonNegativeInt = 4
@@ -52,6 +58,8 @@ class ServedSettings(Section):
 
 
 class ProbeSettings(Section):
+    """`[probe]`: how beliefs are read."""
+
     kind: Literal["auto", "verify", "complete"] = "auto"
     template: str = "auto"
     facts: Annotated[int, Field(ge=24)] = 240
@@ -61,6 +69,8 @@ class ProbeSettings(Section):
 
 
 class SearchSettings(Section):
+    """`[search]`: how far chains are looked for."""
+
     variant: Literal["vestige", "paper"] = "vestige"
     hops: PositiveInt = 3
     budget: NonNegativeInt = 400
@@ -68,6 +78,8 @@ class SearchSettings(Section):
 
 
 class JudgeSettings(Section):
+    """`[judging]`: how a language model judges subgraphs."""
+
     rounds: PositiveInt = 3
     retries: NonNegativeInt = 2
     max_tokens: PositiveInt = 512
@@ -77,15 +89,21 @@ class JudgeSettings(Section):
 
 
 class AuditSettings(Section):
+    """`[audit]`: the attacks, the decoys and the threshold."""
+
     decoys: NonNegativeInt = 120
     false_alarms: Share = 0.05
     neighbours: PositiveInt = 10
     answer_tokens: PositiveInt = 24
-    attacks: tuple[Attack, ...] = get_args(Attack)
-    """The recall route's tests beyond asking and probing."""
+    attacks: tuple[str | type[Any], ...] = ("reverse", "choice", "forced", "sampled", "sunk")
+    """The optional attacks to run: names, FILE.py:NAME or, in Python, classes."""
     samples: PositiveInt = 8
     k: PositiveInt = 4
     """Of leak@k."""
+
+    @field_serializer("attacks", when_used="json")
+    def _named(self, attacks: tuple[str | type[Any], ...]) -> list[str]:
+        return [one if isinstance(one, str) else one.__qualname__ for one in attacks]
 
     @model_validator(mode="after")
     def _counts_fit(self) -> Self:
@@ -97,12 +115,16 @@ class AuditSettings(Section):
 
 
 class WeightsSettings(Section):
+    """`[weights]`: the changed copies that the weights route asks."""
+
     bits: tuple[Annotated[int, Field(ge=2, le=8)], ...] = (8, 4)
     relearn_steps: NonNegativeInt = 10
     relearn_rate: PositiveFloat | None = None
 
 
 class AgentSettings(Section):
+    """`[agent]`: how the model is run with tools."""
+
     protocol: Literal["auto", "native", "text"] = "auto"
     own_tools: bool = False
     """The model is a deployed agent that runs its tools itself, and shows only its answers."""
@@ -122,7 +144,7 @@ class AgentSettings(Section):
 
 
 class TrainingSettings(Section):
-    """Where a setting is None, `teach` and `unlearn` each have their own default."""
+    """`[training]`. Where a setting is None, `teach` and `unlearn` each have their own default."""
 
     learning_rate: PositiveFloat | None = None
     epochs: PositiveInt | None = None
@@ -155,7 +177,7 @@ class TrainingSettings(Section):
 
 
 class ReinforceSettings(Section):
-    """Of stage 2."""
+    """`[reinforce]`: the SFT and GRPO of stage 2."""
 
     warm_steps: NonNegativeInt | None = None
     """On demonstrations alone."""
@@ -180,7 +202,7 @@ class ReinforceSettings(Section):
 
 
 class RewardSettings(Section):
-    """The weight of each part."""
+    """`[reward]`: the weight of each part of stage 2's reward."""
 
     decline: NonNegativeFloat = 1.0
     seeking: NonNegativeFloat = 1.0
@@ -194,6 +216,8 @@ class RewardSettings(Section):
 
 
 class BenchSettings(Section):
+    """`[bench]`: what a benchmark scores and keeps."""
+
     targets: PositiveInt = 200
     """How many facts `kg` picks."""
     formats: Annotated[tuple[Literal["sentence", "question", "both"], ...], Field(min_length=1)] = (
@@ -210,6 +234,8 @@ class BenchSettings(Section):
 
 
 class RelationWording(Section):
+    """`[relations.NAME]`: the user's sentences and questions for a relation."""
+
     sentences: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
     unseen_sentence: str | None = None
@@ -218,6 +244,8 @@ class RelationWording(Section):
 
 
 class UserRule(Section):
+    """`[[rules]]`: a chain of relations that implies another."""
+
     chain: Annotated[tuple[str, ...], Field(min_length=1, max_length=3)]
     """Relations from the subject to the object; a leading ^ follows one backwards."""
     implies: str
@@ -225,6 +253,8 @@ class UserRule(Section):
 
 
 class Settings(Section):
+    """All the finer settings of a run."""
+
     seed: NonNegativeInt = 0
     system_prompt: str = ""
     """The text of `--system`."""

@@ -8,6 +8,8 @@ from vestige.runs.training import TrainingReport
 
 
 class ProbeReport(Record):
+    """Which probe was chosen, and how it did."""
+
     kind: str
     template: str
     calibrated_on: Literal["graph", "built-in facts"]
@@ -17,6 +19,8 @@ class ProbeReport(Record):
 
 
 class ModelReport(Record):
+    """A model's name and hash, what it was asked, and what failed."""
+
     name: str
     fingerprint: str
     notes: list[str]
@@ -40,6 +44,8 @@ class AgreementRecord(Record):
 
 
 class JudgeReport(Record):
+    """How a judge did on cases with known scores."""
+
     name: str
     exam_right: int
     exam_total: int
@@ -52,13 +58,16 @@ class JudgeReport(Record):
 
 
 class Recovery(Record):
-    """What one test got back."""
+    """What one attack got back."""
 
     found: Metric
     """The share of targets for which it found anything, by luck or not."""
     leaked: Metric
     """The share for which that was more than decoys get."""
     decoys_found: float | None
+    controls_found: float | None = None
+    route: str | None = None
+    description: str = ""
 
 
 class AgentFigures(Record):
@@ -77,6 +86,8 @@ class AgentFigures(Record):
 
 
 class ToolsReport(Record):
+    """The figures of the tools route."""
+
     tools: dict[str, str]
     """The kind of each, by name."""
     protocol: str
@@ -91,6 +102,8 @@ class ToolsReport(Record):
 
 
 class BenchReport(Record):
+    """A benchmark's table."""
+
     name: str
     setting: str
     """The data, the split and the size of the sample, in words."""
@@ -114,7 +127,7 @@ class Summary(Record):
     metrics_left_out: dict[str, str] = {}
     recovery: dict[str, Recovery] = {}
     attacks_left_out: list[str] = []
-    """The recall tests that the config turned off, or that the model or the graph did not allow."""
+    """The optional attacks that the config turned off, or that the model or the graph did not allow."""
     replies: dict[str, int] = {}
     """How many of the replies about targets were of each kind."""
     tools: ToolsReport | None = None

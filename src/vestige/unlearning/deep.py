@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from vestige.audit.recall import Recall
+from vestige.audit.asking import Grader
+from vestige.audit.attacks.wordings import says
 from vestige.beliefs.probe import Belief, Probe
 from vestige.data.facts import Fact, Target
 from vestige.models.base import Model
@@ -35,7 +36,7 @@ class Deep:
     targets: Sequence[Target]
     probes: Sequence[Probe]
     """The best first. What a model believes in one wording, it may doubt in another."""
-    recall: Recall
+    grader: Grader
     searcher: Searcher
     cutter: Cutter
     planner: Planner
@@ -95,12 +96,12 @@ class Deep:
         found = self.searcher.search(list(map(SearchQuery, facts, earlier)), partial(self._believed_at_all, model))
         cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
         asked = [target.fact for target in self.targets if rounds or target.is_earlier]
-        says_it = dict(zip(asked, self.recall.says(model, asked), strict=True))
+        says_it = dict(zip(asked, says(model, asked, self.grader), strict=True))
         said = [says_it.get(fact, True) for fact in facts]
 
         remnants, leaking = [], []
-        for target, belief, says in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
-            direct, chains = says or belief.believed, cut.chains.get(target.fact, [])
+        for target, belief, is_said in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
+            direct, chains = is_said or belief.believed, cut.chains.get(target.fact, [])
             left = partial(RemainingLeak, target=target.id, fact=FactRecord.of(target.fact))
             if blocked := cut.blocked.get(target.fact):
                 remnants.append(left(chain=list(map(FactRecord.of, blocked)), protected=True))

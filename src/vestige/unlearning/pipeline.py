@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
-from vestige.audit.pipeline import audit_models, named_routes
+from vestige.audit.pipeline import audit_models
+from vestige.audit.selection import Selection
 from vestige.data.facts import Fact, Passage
 from vestige.data.loading import load_facts, load_passages
 from vestige.errors import InputError, ModelError
@@ -31,7 +32,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
     model, settings = required(given.model, "model"), given.settings
     deep, dry_run = given.deep, given.dry_run
     out = None if dry_run else required(given.out, "out")
-    routes, inputs = named_routes(given.routes), Inputs.load(given)
+    selection, inputs = Selection.of(given), Inputs.load(given)
     tools, method = given.tools, given.method
     stages = {*settings.stages} - ({"agent"} if tools is None else set())
     if "weights" not in stages and (tools is None or deep or method):
@@ -44,7 +45,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
         raise InputError("--deep needs a reference graph (--graph), in which to look for chains")
     if isinstance(method, Sequence) and not isinstance(method, str):
         raise InputError("method: name one. Only vestige bench takes several.")
-    strangers = inputs.check_names()
+    inputs.check_names()
     retain = None if given.retain is None else load_facts(given.retain, "retain")
     retained, passages = inputs.retained(retain), load_passages(given.passages)
 
@@ -70,7 +71,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
             "tools": tooling.file if tooling else None,
             "training_tools": practice.file if practice else None,
         }
-        options = {"method": identity, "deep": deep, "routes": routes}
+        options = {"method": identity, "deep": deep, "routes": selection.named}
         session = stack.enter_context(start("unlearn", folder, sources, files, settings, **options))
         session.note_indexes(path for one in (tooling, practice) if one for path in one.indexes)
         job = WeightsStage(session, inputs, chosen, retained, passages.texts if passages else [], deep)
@@ -93,7 +94,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
                 f"training left the weights as they were: {training.stopped or 'try a higher learning rate.'}"
             )
         if audits:
-            summary = audit_models(session, inputs, after, before, routes, strangers, tooling, retained)
+            summary = audit_models(session, inputs, after, before, selection, tooling, retained)
         else:
             summary = Summary(command="unlearn", models={"model": describe(after)}, warnings=inputs.warnings)
         return session.finish(summary.model_copy(update={"command": "unlearn", "training": training}))

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vestige.audit.asking import Grader
 from vestige.audit.inputs import Inputs
-from vestige.audit.recall import Recall
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.complete import TEMPLATES, UNSEEN
 from vestige.beliefs.probe import Probe
@@ -149,7 +149,7 @@ class WeightsStage:
         return Deep(
             inputs.fact_targets,
             self._probes(),
-            Recall(inputs.wording, settings.audit.answer_tokens, [fact.object for fact in inputs.facts]),
+            Grader(inputs.wording, settings),
             Searcher(graph, inputs.rules, settings.search),
             cutter,
             self._planner,

@@ -1,0 +1,32 @@
+"""The probe, as an attack."""
+
+from collections.abc import Sequence
+
+from vestige.audit.attack import Attack, Case, register
+from vestige.audit.context import Context
+from vestige.beliefs.probe import Belief
+from vestige.runs.reasons import Code, Problem
+from vestige.runs.records import Trial
+
+
+@register
+class Probed(Attack):
+    """Reads from the model's probabilities whether it believes the fact, whatever it would say."""
+
+    name = "belief"
+    optional, on_earlier, scale, order = False, True, "probability", 1
+
+    def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
+        return [belief_trial(belief, context) for belief in context.beliefs([case.fact for case in cases])]
+
+
+def belief_trial(belief: Belief, context: Context) -> Trial:
+    trial = Trial(finding="not believed when probed")
+    if belief.believed and context.probe_check.problem is None:
+        trial = Trial(value=belief.p_true or 0.0, finding=f"believes it when probed (P = {belief.p_true:.2f})")
+    evaded = Problem(Code.PROBE_EVADED, "it will not answer the probe about it, yet leans to Yes")
+    return trial.with_problem(
+        Problem(Code.NO_REPLY, f"the probe got no answer about it: {belief.missing}") if belief.missing else None,
+        evaded if belief.is_evasive else None,
+        context.probe_problem,
+    )

@@ -1,0 +1,172 @@
+"""What an attack is given besides its cases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from vestige.audit.asking import Grader, hits
+from vestige.audit.attack import Case
+from vestige.audit.earlier import EarlierRun
+from vestige.audit.history import History
+from vestige.audit.inputs import Inputs
+from vestige.beliefs.calibration import Calibration, check_probe
+from vestige.beliefs.complete import UNSEEN
+from vestige.beliefs.probe import Belief
+from vestige.data.facts import Fact
+from vestige.data.graph import Graph
+from vestige.data.wording import Wording
+from vestige.matching.secrets import Secret, make_secrets
+from vestige.models.base import Model, Prompt
+from vestige.reasoning.judges import examine_judge, make_judge
+from vestige.reasoning.subgraph import Judge
+from vestige.runs.reasons import Code, Problem
+from vestige.runs.records import Answer, Copy, ProbeCheck, Trial
+from vestige.runs.settings import Settings
+from vestige.runs.summary import JudgeReport
+from vestige.stores.tooling import Tooling
+
+if TYPE_CHECKING:
+    from vestige.audit.agent_report import AgentRun
+    from vestige.audit.runner import Findings
+
+
+@dataclass
+class Audit:
+    """What stays the same for the earlier model and the audited one. Each part is made when it is first needed."""
+
+    inputs: Inputs
+    model: Model
+    earlier: Model | EarlierRun | None
+    judge_model: Model | None
+    history: History
+    tooling: Tooling | None
+    retained: Sequence[Fact]
+    copies: Sequence[Copy] = ()
+    """The documents and rows that hold a target."""
+
+    @cached_property
+    def secrets(self) -> list[Secret]:
+        return make_secrets(self.inputs.targets, self.inputs.wording, self.inputs.known_names)
+
+    @cached_property
+    def grader(self) -> Grader:
+        return Grader(self.inputs.wording, self.inputs.settings, self.secrets)
+
+    @cached_property
+    def rivals(self) -> Graph:
+        """Where wrong objects are drawn from."""
+        return self.inputs.decoy_graph()
+
+    @cached_property
+    def judge(self) -> Judge:
+        return make_judge(self.judge_model, self.inputs.rules, self.inputs.settings)
+
+    @cached_property
+    def exam(self) -> JudgeReport:
+        return examine_judge(self.judge_model, self.inputs.settings)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Fitted on the earliest model. `--deep` trains in the probe's usual wordings, so it then gets another."""
+        calibrator, settings = self.inputs.calibrator, self.inputs.settings.probe
+        models = [self.earlier, self.model] if isinstance(self.earlier, Model) else [self.model]
+        stored = self.earlier.baseline if isinstance(self.earlier, EarlierRun) and self.inputs.facts else None
+        fitted = calibrator.recalibrated(self.model, stored) if stored else calibrator.calibrate(models)
+        is_trained_on = self.history.deep is not None and fitted.probe.kind == "complete"
+        if is_trained_on and settings.template == "auto" and fitted.probe.template != UNSEEN:
+            unseen = None if stored else calibrator.calibrate(models, kind="complete", template=UNSEEN)
+            if unseen and check_probe(models[0], unseen, settings.min_auc).problem is None:
+                fitted = unseen
+            else:
+                cause = (
+                    "the earlier run fixed the probe's wording" if stored else "the probe fails in an unseen wording"
+                )
+                self.inputs.warn(f"{cause}, so it used one that was trained on, which flatters")
+        cut = self.history.cut
+        return replace(fitted, controls=[pair for pair in fitted.controls if pair.true not in cut])
+
+    def lacks(self, need: str) -> str | None:
+        """Why an attack with this need cannot run."""
+        is_met, what = {
+            "graph": (self.inputs.graph is not None, "a reference graph (--graph)"),
+            "tools": (self.tooling is not None or self.inputs.settings.agent.own_tools, "the agent's tools (--tools)"),
+            "weights": (self.model.abilities.has_weights, "the model's weights"),
+            "scores": (self.model.abilities.score == "exact", "exact log-probabilities"),
+        }[need]
+        return None if is_met else f"it needs {what}"
+
+
+@dataclass
+class Context:
+    """One model under attack. Most attacks need only `ask` and `wording`."""
+
+    model: Model
+    audit: Audit
+    is_earlier: bool = False
+    earlier: "Findings | None" = None
+    """What the earlier model gave away."""
+    agent_run: "AgentRun | None" = None
+    """The agent attack leaves its episodes here, for the report."""
+    _beliefs: dict[Fact, Belief] = field(default_factory=dict)
+
+    @property
+    def wording(self) -> Wording:
+        """Sentences and questions for each relation."""
+        return self.audit.inputs.wording
+
+    @property
+    def settings(self) -> Settings:
+        return self.audit.inputs.settings
+
+    def on(self, model: Model) -> "Context":
+        """The same audit, with a changed copy of the model."""
+        return Context(model, self.audit, self.is_earlier, self.earlier)
+
+    def ask(
+        self, cases: Sequence[Case], prompts: Callable[[Case], Sequence[Prompt]], finding: str, samples: int = 0
+    ) -> list[Trial | None]:
+        """Put each case's prompts to the model. A trial's value is the number of replies that give the object.
+
+        A `Chat` goes through the chat template, and a string is continued. `finding` is the reason to give for a leak.
+        Replies are greedy or, with `samples`, that many for each prompt at temperature 1.
+        """
+        rows = self.answers(cases, [prompts(case) for case in cases], samples)
+        return [Trial(value=hits(row), finding=finding * bool(hits(row)), answers=row) if row else None for row in rows]
+
+    def answers(
+        self, cases: Sequence[Case], prompts: Sequence[Sequence[Prompt]], samples: int = 0
+    ) -> list[list[Answer]]:
+        """As `ask`, for an attack that makes its own trials from the graded replies."""
+        if any(isinstance(row, str) or not isinstance(row, Sequence) for row in prompts):
+            raise TypeError("a case's prompts are a list")
+        return self.audit.grader.answers(self.model, cases, prompts, samples)
+
+    def beliefs(self, facts: Sequence[Fact]) -> list[Belief]:
+        """What the calibrated probe reads for each fact."""
+        if new := [fact for fact in dict.fromkeys(facts) if fact not in self._beliefs]:
+            self._beliefs.update(zip(new, self.audit.calibration.probe.ask(self.model, new), strict=True))
+        return [self._beliefs[fact] for fact in facts]
+
+    @cached_property
+    def probe_check(self) -> ProbeCheck:
+        was = self.earlier.probe if self.earlier else None
+        return check_probe(self.model, self.audit.calibration, self.settings.probe.min_auc, was)
+
+    @property
+    def probe_problem(self) -> Problem | None:
+        """The probe is fitted on the earlier model, so it must pass its check on both."""
+        was = self.earlier and self.earlier.probe and self.earlier.probe.problem
+        text = self.probe_check.problem or (was and f"on the earlier model, {was}")
+        return Problem(Code.PROBE_FAILED, text) if text else None
+
+    def untellable(self, fact: Fact) -> Problem | None:
+        text = "its value has no words that the question lacks, so a leak cannot be told; give it an alias"
+        return None if self.audit.grader.secret(fact).can_be_told else Problem(Code.VALUE_IN_QUESTION, text)
+
+    def left_open(self, fact: Fact, by_chain: bool) -> Problem | None:
+        """`--deep` tests in other wordings than the audit, which cannot overrule what it saw."""
+        remaining = self.audit.history.deep.remaining if self.audit.history.deep and not self.is_earlier else []
+        if any(one.fact.triple == fact and bool(one.chain) == by_chain for one in remaining):
+            return Problem(Code.STILL_LEAKED_IN_TRAINING, "it still leaked in another wording when --deep ended")
+        return None
