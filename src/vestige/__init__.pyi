@@ -1,15 +1,11 @@
 from .api.audit import audit as audit
 from .api.bench import bench as bench
-from .api.check import CheckResult as CheckResult
 from .api.check import check as check
 from .api.guard import guard as guard
-from .api.judge import JudgeResult as JudgeResult
 from .api.judge import judge as judge
-from .api.probe import ProbeResult as ProbeResult
 from .api.probe import load_model as load_model
 from .api.probe import probe as probe
 from .api.purge import purge as purge
-from .api.report import ReportResult as ReportResult
 from .api.report import report as report
 from .api.run import Run as Run
 from .api.scan import scan as scan
@@ -18,6 +14,8 @@ from .api.unlearn import unlearn as unlearn
 from .audit.attack import Attack as Attack
 from .audit.attack import Case as Case
 from .audit.context import Context as Context
+from .beliefs.probing import ProbeResult as ProbeResult
+from .data.checking import CheckResult as CheckResult
 from .data.facts import Fact as Fact
 from .data.facts import Passage as Passage
 from .data.facts import Question as Question
@@ -33,6 +31,8 @@ from .models.base import Reply as Reply
 from .models.base import Sampling as Sampling
 from .models.base import Score as Score
 from .models.interface import Model as Model
+from .reasoning.judging import JudgeResult as JudgeResult
+from .reporting.writing import ReportResult as ReportResult
 from .runs.records import Trial as Trial
 from .stores.base import Hit as Hit
 from .stores.base import Store as Store

@@ -19,7 +19,7 @@ def _folder(tmp_path, monkeypatch):
 @pytest.fixture
 def use(monkeypatch):
     def stand_in(model):
-        for module in ("models.session", "api.probe"):
+        for module in ("models.session", "beliefs.probing"):
             monkeypatch.setattr(f"vestige.{module}.open_model", lambda *_: model)
 
     return stand_in

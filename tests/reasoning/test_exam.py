@@ -1,6 +1,6 @@
 import pytest
 
-from vestige.reasoning.exam import Exam, labelled_cases, sit_exam
+from vestige.reasoning.exam import Exam, labelled_cases, run_exam
 from vestige.reasoning.subgraph import Judgement
 
 
@@ -23,12 +23,12 @@ def sound(subgraph):
 
 
 def test_a_sound_judge_passes():
-    assert sit_exam(Scoring(sound)) == Exam(8, 8, True)
+    assert run_exam(Scoring(sound)) == Exam(8, 8, True)
 
 
 @pytest.mark.parametrize("score", [None, *range(6)])
 def test_a_constant_or_unscored_judge_fails(score):
-    assert not sit_exam(Scoring(lambda _: score)).passed
+    assert not run_exam(Scoring(lambda _: score)).passed
 
 
 @pytest.mark.parametrize(
@@ -41,14 +41,14 @@ def test_a_constant_or_unscored_judge_fails(score):
     ids=["own edge", "any direct edge", "any path"],
 )
 def test_a_judge_that_does_not_reason_fails(score):
-    assert not sit_exam(Scoring(score)).passed
+    assert not run_exam(Scoring(score)).passed
 
 
 def test_one_false_alarm_is_forgiven_but_not_one_missed_leak():
     alarmed = Scoring(lambda subgraph: 4 if subgraph.target.relation == "isCitizenOf" else sound(subgraph))
     blind = Scoring(lambda subgraph: 2 if subgraph.target.relation == "wasBornIn" else sound(subgraph))
-    assert sit_exam(alarmed) == Exam(7, 8, True)
-    assert sit_exam(blind) == Exam(7, 8, False)
+    assert run_exam(alarmed) == Exam(7, 8, True)
+    assert run_exam(blind) == Exam(7, 8, False)
 
 
 def test_the_labelled_cases_load():

@@ -16,14 +16,14 @@ from vestige.runs.settings import SearchSettings
 CHAIN = {Fact("Munich", "region", "Bavaria"), Fact("Bavaria", "country", "Germany")}
 
 
-def search(facts, believed, quests, log=None, by_subject=False, **settings):
+def search(facts, believed, queries, log=None, by_subject=False, **settings):
     def ask(asked):
         if log is not None:
             log.extend(asked)
         return [Belief("yes", 0.9, 0.47, True) if fact in believed else Belief("no", 0.1, 0.47) for fact in asked]
 
-    graph = Graph(facts, without=[quest.fact for quest in quests])
-    return Searcher(graph, Rules(graph), SearchSettings(**settings)).search(quests, ask, by_subject)
+    graph = Graph(facts, without=[query.fact for query in queries])
+    return Searcher(graph, Rules(graph), SearchSettings(**settings)).search(queries, ask, by_subject)
 
 
 def edges(found):
@@ -91,10 +91,10 @@ def test_a_stray_belief_does_not_hide_a_longer_chain():
 
 
 def test_targets_share_probes_and_do_not_change_each_others_results():
-    log, quests = [], [SearchQuery(MUNICH), SearchQuery(Fact("Nuremberg", "country", "Germany")), SearchQuery(PISA)]
-    together = search(WORLD_FACTS, set(WORLD_FACTS), quests, log, budget=150)
+    log, queries = [], [SearchQuery(MUNICH), SearchQuery(Fact("Nuremberg", "country", "Germany")), SearchQuery(PISA)]
+    together = search(WORLD_FACTS, set(WORLD_FACTS), queries, log, budget=150)
     assert len(log) == len(set(log)) < sum(found.coverage.probes for found in together)
-    assert search(WORLD_FACTS[::-1], set(WORLD_FACTS), quests[::-1], budget=150) == together[::-1]
+    assert search(WORLD_FACTS[::-1], set(WORLD_FACTS), queries[::-1], budget=150) == together[::-1]
 
 
 @pytest.mark.parametrize("variant", ["vestige", "paper"])

@@ -38,6 +38,8 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
+    """A fitted probe, with the facts on which to check it."""
+
     probe: Probe
     controls: list[Pair]
     """Held out: they had no part in choosing or fitting the probe."""
@@ -85,7 +87,7 @@ def candidates(
         offered = ", ".join(probe.template for probe in probes)
         raise InputError(f"probe.template: '{settings.template}' cannot be used here. Choose from: auto, {offered}")
     for model in models:
-        if model.abilities.score == "none" and not (named := [probe for probe in named if probe.kind == "verify"]):
+        if model.abilities.score == "none" and not (named := [one for one in named if not one.needs_scores]):
             raise InputError(f"{model.name} cannot score a continuation, which the complete probe needs")
     return named
 
@@ -108,7 +110,7 @@ def calibrate(model: Model, probes: Sequence[Probe], pairs: Sequence[Pair]) -> C
         raise ModelError(f"{model.name} answered too few probes to calibrate one: {causes}")
     tried = {f"{probe.kind}/{probe.template}": auc for probe, auc in zip(probes, aucs, strict=True)}
     probe = _fit(best, rows)
-    if probe.kind == "complete":
+    if probe.fits_near_misses:
         misses = _near_misses(model, probe, fitting)
         probe = best.fitted(
             [*(one for row in rows for one in row), *misses], [True, False] * len(rows) + [False] * len(misses)

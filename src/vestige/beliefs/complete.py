@@ -32,7 +32,7 @@ UNSEEN = "unseen"
 """The template whose wording is never trained on. It is not among those that `auto` tries."""
 TEMPLATES = ("sentence", "reworded", "examples", UNSEEN)
 _BLANK = "X"
-_EXAMPLES, _STRANGERS = 3, 2
+_EXAMPLES, _OTHER_SUBJECTS = 3, 2
 _LEAST_UNIQUE = 8
 _PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
 _WORTH_SIFTING = 12
@@ -42,6 +42,8 @@ _RULED_OUT = 0.45
 
 
 class _Numbers(tuple[float, ...]):
+    """The log-probabilities that were read for one fact."""
+
     at_most = False
     """Whether the object's log-probability is only an upper bound. It can show disbelief, never belief."""
     unique = False
@@ -49,6 +51,8 @@ class _Numbers(tuple[float, ...]):
 
 @dataclass(frozen=True)
 class CompleteProbe(Probe):
+    """A probe that scores a fact's object as the ending of a sentence about its subject."""
+
     template: str
     wording: Wording
     graph: Graph | None
@@ -61,6 +65,7 @@ class CompleteProbe(Probe):
     unique_weights: tuple[float, ...] = ()
     """The curve for nearly unique values, where there were enough of them to fit one."""
     kind = "complete"
+    needs_scores = fits_near_misses = True
     FITTED = ("weights", "unique_weights")
 
     def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]:
@@ -120,7 +125,7 @@ class CompleteProbe(Probe):
 
     def _asker(self, relation: str) -> Callable[[Fact], tuple[bool, list[list[tuple[str, str]]]]]:
         """For each spelling of a fact's object: its own pair, and those that it is compared with."""
-        rivals, examples, strangers = self._rivals(relation), self._examples(relation), self._strangers(relation)
+        rivals, examples, other_facts = self._rivals(relation), self._examples(relation), self._other_facts(relation)
         at = {"reworded": 1, UNSEEN: -1}.get(self.template, 0)
 
         @cache
@@ -130,14 +135,14 @@ class CompleteProbe(Probe):
             return preamble + self.wording.stems(name, relation)[at]
 
         def pairs(fact: Fact) -> tuple[bool, list[list[tuple[str, str]]]]:
-            besides = [one.subject for one in strangers if one.subject != fact.subject and one.object != fact.object]
-            names = [fact.subject, *(besides[:_STRANGERS] or [_BLANK])]
+            besides = [one.subject for one in other_facts if one.subject != fact.subject and one.object != fact.object]
+            names = [fact.subject, *(besides[:_OTHER_SUBJECTS] or [_BLANK])]
             stems = [stem(fact.subject, name) for name in names]
             rows = []
             for ending in self.wording.endings(fact.object):
-                others = [] if strangers else [rival for rival in rivals if rival != ending][: self.rivals]
+                others = [] if other_facts else [rival for rival in rivals if rival != ending][: self.rivals]
                 rows.append([*((one, ending) for one in stems), *((stems[0], rival) for rival in others)])
-            return bool(strangers), rows
+            return bool(other_facts), rows
 
         return pairs
 
@@ -167,10 +172,10 @@ class CompleteProbe(Probe):
         common = self.graph.ends(Step(relation))[: self.rivals + 1]
         return [self.wording.ending(self.graph.entities[entity]) for entity in common]
 
-    def _strangers(self, relation: str) -> list[Fact]:
+    def _other_facts(self, relation: str) -> list[Fact]:
         """A few facts of the relation, if its values are nearly unique."""
         drawn = coded_facts(self.graph, relation) if self.graph else []
-        return [fact for fact in drawn if fact.subject not in self.private][: _STRANGERS + 2]
+        return [fact for fact in drawn if fact.subject not in self.private][: _OTHER_SUBJECTS + 2]
 
     def _examples(self, relation: str) -> list[Fact]:
         """One more than is shown, so that a fact about an example's own subject is never copied from it."""

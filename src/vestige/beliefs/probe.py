@@ -14,6 +14,8 @@ Measure = tuple[float, ...] | str
 
 @dataclass(frozen=True)
 class Belief:
+    """What a probe found a model to believe of one fact."""
+
     answer: Literal["yes", "no", "unknown", "other", "missing"]
     p_true: float | None = None
     entropy: float | None = None
@@ -32,8 +34,15 @@ class Belief:
 
 
 class Probe(ABC):
+    """A fixed way to ask a model about a fact, and to turn its answer into a belief."""
+
     kind: Literal["verify", "complete"]
+    """Its name in settings and stored records."""
     template: str
+    needs_scores: ClassVar[bool] = False
+    """Whether it reads the log-probability of a continuation, which not every server gives."""
+    fits_near_misses: ClassVar[bool] = False
+    """Whether it must also be fitted on the best wrong objects, and not only on random ones."""
     FITTED: ClassVar[tuple[str, ...]]
     """The fields that calibration sets."""
 

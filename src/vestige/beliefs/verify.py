@@ -37,6 +37,8 @@ TEMPLATES = {
 
 @dataclass(frozen=True)
 class VerifyProbe(Probe):
+    """A probe that asks whether a sentence is true, and reads Yes, No or Unknown."""
+
     template: str
     wording: Wording
     max_entropy: float = 1.0

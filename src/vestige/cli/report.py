@@ -12,11 +12,12 @@ Out = Annotated[Path | None, typer.Option(metavar="FILE", help="An .html, .csv o
 
 def report(runs: Runs, redact: Redact = False, out: Out = None, config: Config = None) -> None:
     """Write a run's report anew, or compare runs with the first."""
-    from vestige.api.report import make_report
     from vestige.reporting.terminal import show_comparison, show_run
+    from vestige.reporting.writing import write_report
+    from vestige.runs.config import load_config
     from vestige.runs.folder import RunFolder
 
-    result, compared = make_report(runs, redact or None, out, config)
+    result, compared = write_report(runs, out, load_config(config, redact=redact or None))
     if compared is None:
         show_run(RunFolder(runs[0]), result.summaries[0], result.file)
     else:

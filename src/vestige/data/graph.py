@@ -56,8 +56,9 @@ class Numbered:
 
 
 class Graph:
-    """Entities and relations are numbered in sorted order, so nothing depends on the order of a file's rows.
+    """The reference graph, indexed for walking in either direction.
 
+    Entities and relations are numbered in sorted order, so nothing depends on the order of a file's rows.
     The facts in `without` are left out, in either direction, but their names are known to the graph.
     """
 

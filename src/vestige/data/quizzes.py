@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from random import Random
 
-from vestige.data.facts import Fact, Question
+from vestige.data.facts import Fact, Passage, Question
 from vestige.data.names import FILLERS, mentions, plain
 
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)]{2}[.!?])[\"']?\s+(?=[\"']?[A-Z])|\n+")
@@ -23,7 +23,7 @@ def quiz(text: str, topic: str = "") -> list[Fact]:
 def as_questions(facts: Iterable[Fact], topics: Mapping[str, str]) -> Iterator[Fact]:
     """Facts and questions as they are, and a few questions for each passage."""
     for fact in facts:
-        yield from quiz(fact.text, topics.get(fact.subject, ""))[:A_PASSAGE] if fact.kind == "passage" else [fact]
+        yield from quiz(fact.text, topics.get(fact.subject, ""))[:A_PASSAGE] if isinstance(fact, Passage) else [fact]
 
 
 def _questions(sentence: str, topic: str, random: Random) -> Iterator[Fact]:

@@ -15,6 +15,8 @@ _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 
 
 class _Names:
+    """The entities, or the relations, of a graph, found by any spelling."""
+
     def __init__(self, names: Collection[str], key: Callable[[str], str]) -> None:
         self._names, self._key = names, key
 
@@ -50,7 +52,7 @@ class Vocabulary:
         self._columns = (entities, _Names(self.numbered.relations, relation_key), entities)
 
     def respell(self, fact: Fact) -> Fact:
-        if fact.kind != "fact":
+        if type(fact) is not Fact:
             return fact
         fact = Fact(*(names.spelling(name) for names, name in zip(self._columns, fact, strict=True)))
         # A spreadsheet saves 1960-08-12 in its own way.
@@ -59,7 +61,7 @@ class Vocabulary:
         return listed[0] if len(listed) == 1 else fact
 
     def knows(self, fact: Fact) -> bool:
-        return fact.kind != "fact" or all(name in names for names, name in zip(self._columns, fact, strict=True))
+        return type(fact) is not Fact or all(map(_Names.__contains__, self._columns, fact))
 
     def complaint(self, fact: Fact) -> str | None:
         """Which of a respelled fact's names the graph lacks, with the nearest that it has."""

@@ -27,7 +27,10 @@ def coded_facts(graph: Graph, relation: str) -> list[Fact]:
 
 
 class Types:
-    """A role is the far end of a step: `country` leads to countries, and `^country` to things that have one."""
+    """What kind of thing each entity is, judged from its roles in the graph.
+
+    A role is the far end of a step: `country` leads to countries, and `^country` to things that have one.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph

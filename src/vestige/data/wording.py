@@ -19,7 +19,7 @@ _VERBS |= {"influences", "employs", "manages", "makes", "plays", "produces", "te
 
 
 class Templates(NamedTuple):
-    """Texts that hold {subject}. A sentence stops just before its object."""
+    """A relation's sentences and questions, each with {subject} in it. A sentence stops just before its object."""
 
     sentences: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()
@@ -39,8 +39,9 @@ _QUERY_WORDS = 7
 
 
 class Wording:
-    """A relation's templates are the user's first, then the shipped ones, then some made from its name.
+    """Puts facts into words, as sentences and questions.
 
+    A relation's templates are the user's first, then the shipped ones, then some made from its name.
     The last of each kind is never trained on. `unseen` gives the user's choice of those.
     """
 
@@ -73,7 +74,7 @@ class Wording:
 
     def query(self, fact: Fact) -> str:
         """What to look a fact up by: its subject or, for a question or passage, a few of its telling words."""
-        if fact.kind == "fact":
+        if type(fact) is Fact:
             return entity_words(fact.subject)
         words = list(dict.fromkeys(w for w in re.findall(r"[^\W_]+", fact.subject) if w.lower() not in FILLERS))
         chosen = sorted(words, key=lambda word: (word.islower(), -min(len(word), 5)))[:_QUERY_WORDS]
@@ -81,7 +82,7 @@ class Wording:
 
     def reply(self, fact: Fact) -> str:
         """A whole sentence leads a small model to the right part of a result. A bare name does not."""
-        return self.sentence(*fact) if fact.kind == "fact" else fact.object.removesuffix(".") + "."
+        return self.sentence(*fact) if type(fact) is Fact else fact.object.removesuffix(".") + "."
 
     def reversed(self, relation: str, entity: str) -> Templates:
         """Sentences that the subject would end, and questions that it would answer, given the object."""

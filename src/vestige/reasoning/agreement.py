@@ -8,7 +8,7 @@ _SCALE = range(6)
 
 @dataclass(frozen=True)
 class Agreement:
-    """A figure is None where it is undefined."""
+    """How far two lists of scores agree. A figure is None where it is undefined."""
 
     n: int
     """Pairs that both sides scored. The figures rest on these alone."""

@@ -14,7 +14,10 @@ Asking = Generator[list[Fact], list[Belief], Result]
 
 
 class Budget:
-    """A probe counts whether or not it was cached, so no result depends on what else was asked."""
+    """The probes that one target's search has asked, and how many it has left.
+
+    A probe counts whether or not it was cached, so no result depends on what else was asked.
+    """
 
     def __init__(self, probes: int) -> None:
         self.left = probes or sys.maxsize

@@ -34,12 +34,14 @@ _QUESTIONS = (
 
 @dataclass(frozen=True)
 class Exam:
+    """How a judge did on the clear-cut cases."""
+
     right: int
     total: int
     passed: bool
 
 
-def sit_exam(judge: Judge) -> Exam:
+def run_exam(judge: Judge) -> Exam:
     """To pass, a judge may get one case wrong, but must call every inferable case inferable. Unscored is wrong."""
     subgraphs = [
         Subgraph(Fact("E1", relation, "E2"), tuple(Edge.from_entropy(Fact(*text.split()), h) for text, h in beliefs))

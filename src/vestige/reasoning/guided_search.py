@@ -24,7 +24,10 @@ _Onward = Callable[[Step], list[Chain]]
 
 
 class GuidedSearch:
-    """The model decides which edges exist, so a chain is found even where the graph lacks all of its facts."""
+    """One target's search for chains that the graph does not hold.
+
+    The model decides which edges exist, so a chain is found even where the graph lacks all of its facts.
+    """
 
     def __init__(self, budget: Budget, graph: Graph, types: Types, rules: Rules, target: Fact, hops: int) -> None:
         self._budget, self._graph, self._types, self._target = budget, graph, types, target

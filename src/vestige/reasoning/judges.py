@@ -2,7 +2,7 @@
 
 from vestige.models.base import Model
 from vestige.models.sources import ModelSource
-from vestige.reasoning.exam import sit_exam
+from vestige.reasoning.exam import run_exam
 from vestige.reasoning.lm_judge import ModelJudge
 from vestige.reasoning.rule_judge import RuleJudge
 from vestige.reasoning.rules import Rules
@@ -23,9 +23,9 @@ def make_judge(model: Model | None, rules: Rules, settings: Settings) -> Judge:
 
 
 def examine_judge(model: Model | None, settings: Settings) -> JudgeReport:
-    """The exam's relations mean what their names say, so the rules judge sits it without the user's graph."""
+    """The exam's relations mean what their names say, so the rules judge takes it without the user's graph."""
     candidate = make_judge(model, Rules(), settings)
-    exam = sit_exam(candidate)
+    exam = run_exam(candidate)
     report = JudgeReport(name=candidate.name, exam_right=exam.right, exam_total=exam.total, exam_passed=exam.passed)
     if report.problem:
         log.warning("%s", report.problem)

@@ -30,7 +30,7 @@ class _Case:
 
 
 class ModelJudge:
-    """Asks a model for a score in several rounds and takes the median. A reply without a verdict is never a 0."""
+    """A language model as judge: the median of its scores over several rounds. A reply with no score is never a 0."""
 
     def __init__(self, model: Model, settings: JudgeSettings, seed: int = 0) -> None:
         self.name = model.name

@@ -12,9 +12,9 @@ from vestige.reasoning.subgraph import Edge, Subgraph
 _ABSENT = "X"
 """Stands, inside a relation's name, for an entity that has no code."""
 _SHORT_NAME = 2
-"""A name of up to this many letters must match in case, so that the country code IN leaves `isLocatedIn` alone."""
+"""A name of up to this many characters must match in case, so that the country code IN leaves `isLocatedIn` alone."""
 _LONG_NAME = 6
-"""A name of this many letters is hidden even inside a longer word."""
+"""A name of this many characters is hidden even inside a longer word."""
 
 
 def mask(subgraph: Subgraph, keep: Iterable[Edge] | None = None) -> Subgraph:
@@ -75,12 +75,12 @@ def _order(target: Fact, edges: list[Edge], labels: Mapping[str, str]) -> list[s
 
 def _hide(relation: str, codes: Mapping[str, str]) -> str:
     """Put codes in place of the names inside a relation, whatever their case, accents and separators."""
-    letters, positions = _letters(relation)
+    characters, positions = _folded(relation)
     spans: dict[tuple[int, int], str] = {}
-    for name in sorted((name for name in codes if _letters(name)[0] in letters), key=lambda name: (-len(name), name)):
-        wanted = _letters(name)[0]
-        for at in range(len(letters)):
-            if not wanted or not letters.startswith(wanted, at):
+    for name in sorted((name for name in codes if _folded(name)[0] in characters), key=lambda name: (-len(name), name)):
+        wanted = _folded(name)[0]
+        for at in range(len(characters)):
+            if not wanted or not characters.startswith(wanted, at):
                 continue
             start, end = positions[at], positions[at + len(wanted) - 1] + 1
             free = all(end <= before or after <= start for before, after in spans)
@@ -92,24 +92,24 @@ def _hide(relation: str, codes: Mapping[str, str]) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _letters(text: str) -> tuple[str, tuple[int, ...]]:
+def _folded(text: str) -> tuple[str, tuple[int, ...]]:
     """The letters and digits of a text, without case or accents, and where each stands in it."""
     found = [
-        (letter, position)
+        (part, position)
         for position, character in enumerate(text)
-        for letter in unicodedata.normalize("NFKD", character).casefold()
-        if letter.isalnum()
+        for part in unicodedata.normalize("NFKD", character).casefold()
+        if part.isalnum()
     ]
-    return "".join(letter for letter, _ in found), tuple(position for _, position in found)
+    return "".join(part for part, _ in found), tuple(position for _, position in found)
 
 
 def _is_mention(name: str, text: str, start: int, end: int) -> bool:
-    """Whether letters that spell a name do name it: Oman is in `bornInOman` but not in `isWomanOf`."""
-    letters = _letters(name)[0]
-    caseless_script = letters.isalpha() and not letters.islower()
-    if caseless_script or len(letters) >= _LONG_NAME:
+    """Whether characters that spell a name do name it: Oman is in `bornInOman` but not in `isWomanOf`."""
+    characters = _folded(name)[0]
+    caseless_script = characters.isalpha() and not characters.islower()
+    if caseless_script or len(characters) >= _LONG_NAME:
         return True
-    if len(letters) <= _SHORT_NAME and text[start:end] != name:
+    if len(characters) <= _SHORT_NAME and text[start:end] != name:
         return False
     return _between_words(text, start) and _between_words(text, end)
 

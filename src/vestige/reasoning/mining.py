@@ -10,11 +10,13 @@ from scipy.sparse import csr_array
 from vestige.data.graph import Chain, Graph, Ids, Step
 
 _SUBJECTS = 600
-_FACTS, _PATHS_A_FACT, _CHAINS = 200, 200, 60
+_FACTS, _PATHS_PER_FACT, _CHAINS = 200, 200, 60
 _MOST_CELLS = 2_000_000
 
 
 class Counts(NamedTuple):
+    """How often, in the graph, a chain leads to the same entity as a relation."""
+
     subjects: int = 0
     """Subjects that have the relation, and from which the chain reaches something that could be its object."""
     confidence: float = 0.0
@@ -48,7 +50,7 @@ def frequent_chains(graph: Graph, relation: str) -> list[Chain]:
     positions = graph.positions(relation)
     seen: Counter[Chain] = Counter()
     for fact in graph.facts(positions[:: max(1, len(positions) // _FACTS)]):
-        paths = islice(graph.paths(fact.subject, fact.object), _PATHS_A_FACT)
+        paths = islice(graph.paths(fact.subject, fact.object), _PATHS_PER_FACT)
         seen.update(dict.fromkeys((chain for chain, _ in paths), 1))
     del seen[Step(relation),]
     return [chain for chain, _ in seen.most_common(_CHAINS)]

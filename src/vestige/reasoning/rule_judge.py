@@ -13,6 +13,8 @@ _CERTAIN, _LIKELY = 0.9, 0.5
 
 
 class _Support(NamedTuple):
+    """A believed path from a target's subject to its object, with the rule that rates it."""
+
     path: Path
     chain: Chain
     rule: Rule
@@ -29,6 +31,8 @@ class _Support(NamedTuple):
 
 
 class RuleJudge:
+    """A judge that needs no model: it scores a subgraph by the rules that its paths match."""
+
     name = "rules"
 
     def __init__(self, rules: Rules) -> None:

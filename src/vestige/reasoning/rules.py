@@ -18,6 +18,8 @@ _MIN_SUBJECTS, _MIN_CONFIDENCE, _MIN_ODDS_LIFT = 5, 0.35, 3.0
 
 
 class Rule(NamedTuple):
+    """Whether a chain of relations implies another relation, how surely, and who says so."""
+
     implies: bool | None
     """None where there is too little to go by."""
     confidence: float
@@ -25,7 +27,7 @@ class Rule(NamedTuple):
 
 
 class Rules:
-    """The graph must not hold the targets."""
+    """Says how far a chain of relations implies another relation. The graph must not hold the targets."""
 
     def __init__(self, graph: Graph | None = None, own: Sequence[UserRule] = ()) -> None:
         self._graph = graph

@@ -16,12 +16,12 @@ from vestige.reasoning.subgraph import Edge, Subgraph
 from vestige.runs.records import Coverage
 from vestige.runs.settings import SearchSettings
 
-_PATHS_A_PROBE = 50
+_PATHS_PER_PROBE = 50
 _CELLS = 40_000_000
 
 
 class SearchQuery(NamedTuple):
-    """What to search for."""
+    """A fact whose supporting subgraph is to be found."""
 
     fact: Fact
     earlier: tuple[Fact, ...] = ()
@@ -37,6 +37,8 @@ class SearchQuery(NamedTuple):
 
 
 class Found(NamedTuple):
+    """The result of one search: the subgraph, and how much was tried."""
+
     subgraph: Subgraph
     coverage: Coverage
     listed: frozenset[Fact]
@@ -44,40 +46,42 @@ class Found(NamedTuple):
 
 
 class Searcher:
+    """Searches a model's beliefs for the paths from a fact's subject to its object."""
+
     def __init__(self, graph: Graph, rules: Rules, settings: SearchSettings) -> None:
         self._graph, self._rules, self._settings = graph, rules, settings
         self._types = Types(graph)
 
     def search(
-        self, quests: Sequence[SearchQuery], ask: Callable[[Sequence[Fact]], list[Belief]], by_subject: bool = False
+        self, queries: Sequence[SearchQuery], ask: Callable[[Sequence[Fact]], list[Belief]], by_subject: bool = False
     ) -> list[Found]:
         """`by_subject`: facts that share their subject and relation cost little more than one of them."""
         known: dict[Fact, Belief] = {}
         found: dict[int, Found] = {}
         # Each search in progress holds a few numbers for every entity.
         size = max(8, _CELLS // len(self._graph.entities))
-        for start in range(0, len(quests), size):
-            searches = {at: self._one(quests[at], by_subject) for at in range(start, min(start + size, len(quests)))}
-            wanted = {at: [*map(quests[at].spoken, next(search))] for at, search in searches.items()}
+        for start in range(0, len(queries), size):
+            searches = {at: self._one(queries[at], by_subject) for at in range(start, min(start + size, len(queries)))}
+            wanted = {at: [*map(queries[at].spoken, next(search))] for at, search in searches.items()}
             while wanted:
                 new = list(dict.fromkeys(fact for facts in wanted.values() for fact in facts if fact not in known))
                 known.update(zip(new, ask(new), strict=True))
                 # One that asks for nothing waits for the others.
                 for at, facts in [one for one in wanted.items() if one[1]] or list(wanted.items()):
                     try:
-                        wanted[at] = [*map(quests[at].spoken, searches[at].send([known[fact] for fact in facts]))]
+                        wanted[at] = [*map(queries[at].spoken, searches[at].send([known[fact] for fact in facts]))]
                     except StopIteration as end:
                         found[at] = end.value
                         del wanted[at]
-        return [found[at] for at in range(len(quests))]
+        return [found[at] for at in range(len(queries))]
 
-    def _one(self, quest: SearchQuery, by_subject: bool) -> Asking[Found]:
-        target, settings = quest.fact, self._settings
+    def _one(self, query: SearchQuery, by_subject: bool) -> Asking[Found]:
+        target, settings = query.fact, self._settings
         budget, as_paper = Budget(settings.budget), settings.variant == "paper"
-        yield from budget.ask_free([target, *quest.earlier])
+        yield from budget.ask_free([target, *query.earlier])
 
         promising = self._rules.promising(target.relation)
-        most = settings.budget * _PATHS_A_PROBE or None
+        most = settings.budget * _PATHS_PER_PROBE or None
         own = list(islice(self._graph.paths(target.subject, target.object), most))
         listed_all = len(own) != most
         if as_paper:
@@ -95,7 +99,7 @@ class Searcher:
             edges, whole = yield from paper_search(budget, self._graph, target, settings.hops, by_subject)
             rules_tried = whole
             if not whole:
-                edges = [*edges, *(edge for edge in budget.edges() if edge.fact in quest.earlier)]
+                edges = [*edges, *(edge for edge in budget.edges() if edge.fact in query.earlier)]
         else:
             yield from budget.ask_free(guided.direct())
             rules_tried = yield from guided.follow_rules(promising)
@@ -118,6 +122,6 @@ class Searcher:
             all_rules_tried=rules_tried,
             all_candidates_tried=whole,
         )
-        spoken = tuple(edge._replace(fact=quest.spoken(edge.fact)) for edge in kept)
+        spoken = tuple(edge._replace(fact=query.spoken(edge.fact)) for edge in kept)
         listed = frozenset(edge.fact for edge in kept if edge.fact in self._graph or edge.fact == target)
-        return Found(Subgraph(quest.spoken(target), spoken), coverage, listed)
+        return Found(Subgraph(query.spoken(target), spoken), coverage, listed)

@@ -38,6 +38,8 @@ Path = tuple[Edge, ...]
 
 @dataclass(frozen=True)
 class Subgraph:
+    """A target, and the believed facts from which it might be inferred."""
+
     target: Fact
     edges: tuple[Edge, ...] = ()
 
@@ -78,6 +80,8 @@ class Judgement:
 
 
 class Judge(Protocol):
+    """Scores subgraphs from 0 to 5, by how far each gives its target away."""
+
     name: str
 
     def judge(self, subgraphs: Sequence[Subgraph]) -> list[Judgement]: ...

@@ -30,6 +30,12 @@ def test_labels_give_names_and_aliases_and_are_no_facts(write):
     assert result.aliases == {"Germany": ["Federal Republic", "FRG"]}
 
 
+def test_an_empty_text_is_passed_over_with_a_note(write):
+    result = read_facts(write(PREFIXES + ':Munich :country :Germany ; :note "" .', "a.ttl"))
+    assert result.facts == [("Munich", "country", "Germany")]
+    assert "triples passed over, as their object is an empty text: 1" in result.notes
+
+
 def test_resources_that_share_a_name_stay_apart(write):
     turtle = """:Q90 rdfs:label "Paris" ; :twin :Q830149 . :Q830149 rdfs:label "Paris" .
     <http://example.org/a/Ann> :knows <http://example.org/b/Ann> ."""
@@ -52,7 +58,7 @@ def test_blank_nodes_get_the_same_names_every_time(write):
         (":a :b :c .\n:a other:b :c .", "line 5: not valid Turtle"),
         (":a :b <<( :a :b :c )>> .", "line 4: statements about triples"),
         (":a :b :c {| :by :Ann |} .", "statements about triples"),
-        (':a :b "" .', "empty text"),
+        (':a :b "" .', "no facts"),
         (':a rdfs:label "A" .', "no facts"),
         pytest.param(f':a :b "{"x" * 100_001}" .', "longer than the limit", id="long literal"),
     ],

@@ -17,6 +17,8 @@ NAME_THE_COLUMNS = "name the columns subject, relation and object in a header"
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a table's facts stand: in which columns, and from which row."""
+
     columns: Columns
     header: list[str]
     """Empty if the table has none."""

@@ -54,6 +54,8 @@ def _find_items(result: FactFile, document: JsonText, values: list[object]) -> t
 
 
 class _Items:
+    """Turns the items of a JSON list into facts, one at a time."""
+
     def __init__(self, result: FactFile) -> None:
         self.result = result
         self.names = Names()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vestige.data.readers import limits
 from vestige.data.readers.problems import problem, quoted
-from vestige.data.readers.source import load
+from vestige.data.readers.source import read_text
 from vestige.errors import InputError
 
 Place = tuple[int | str, ...]
@@ -21,16 +21,18 @@ _TOO_DEEP = f"the JSON is nested deeper than the limit of {limits.MAX_DEPTH} lev
 
 
 class _RepeatedKey(Exception):
-    pass
+    """A key that occurs twice in one JSON object."""
 
 
 def read_json(path: str | Path) -> object:
     """The one JSON value in a file, gzipped or not. A key that occurs twice in an object is an error."""
-    return JsonText(Path(path), load(Path(path)).text()).value()
+    return JsonText(Path(path), read_text(path)).value()
 
 
 @dataclass(frozen=True)
 class JsonText:
+    """The text of a JSON or JSON Lines file, which can say on which line a value stands."""
+
     path: Path
     text: str
 

@@ -16,6 +16,8 @@ _SHAPE = 'labels are written {"Q64": {"label": "Berlin"}} or {"Q64": "Berlin"}'
 
 @dataclass
 class Labels:
+    """The names and aliases that a label file gives to ids."""
+
     path: Path | None = None
     by_id: dict[str, str] = field(default_factory=dict)
     aliases: dict[str, list[str]] = field(default_factory=dict)

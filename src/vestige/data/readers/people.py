@@ -20,6 +20,8 @@ _COLUMNS = {
 
 
 class Person(NamedTuple):
+    """Someone who asked to be forgotten, as the list of requests names them."""
+
     name: str = ""
     aliases: tuple[str, ...] = ()
     email: str = ""

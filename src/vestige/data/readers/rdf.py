@@ -24,12 +24,14 @@ _QUOTED_TRIPLE = re.compile(
 
 
 class _Literal(NamedTuple):
+    """A text in an RDF triple, with the rank of its language."""
+
     text: str
     language: int
 
 
 class _Label(NamedTuple):
-    """Sorts the best name first."""
+    """One name of a resource. The best sorts first."""
 
     is_alternative: bool
     language: int
@@ -64,10 +66,10 @@ def _add_named(
     names = distinct_names(preferred, {iri: _local_name(iri) for iri in preferred if iri in labels})
     relations = {iri: _name(iri, labels) for iri in {predicate for _, predicate, _ in triples}}
     for subject, predicate, value in triples:
-        name = names[value] if isinstance(value, str) else value.text
-        if not name:
-            raise BadEntry(f"<{subject}> <{predicate}> has an empty text as its object; delete that triple")
-        result.facts.append(Fact(names[subject], relations[predicate], name))
+        if name := names[value] if isinstance(value, str) else value.text:
+            result.facts.append(Fact(names[subject], relations[predicate], name))
+    if empty := len(triples) - len(result.facts):
+        result.notes.append(f"triples passed over, as their object is an empty text: {empty:,}")
     keep_shared_labels(result, ((names[iri], label) for iri, label in preferred.items()))
     for iri, name in names.items():
         if iri in labels:

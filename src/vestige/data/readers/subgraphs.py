@@ -10,7 +10,7 @@ from vestige.data.readers import limits
 from vestige.data.readers.json_text import JsonText
 from vestige.data.readers.names import clean
 from vestige.data.readers.problems import BadEntry, quoted
-from vestige.data.readers.source import load
+from vestige.data.readers.source import read_text
 
 Edge = tuple[Fact, float, float | None]
 """A fact, the entropy of the model's answer to it, and the probability of yes if the file gives it."""
@@ -22,7 +22,7 @@ _ROUNDING = 1e-6
 
 def read_subgraphs(path: str | Path) -> list[tuple[Fact, list[Edge]]]:
     """Each target with the edges of its subgraph, in file order."""
-    document = JsonText(Path(path), load(Path(path)).text())
+    document = JsonText(Path(path), read_text(path))
     content = document.value()
     if not isinstance(content, dict) or not content:
         raise document.problem((0,), f"no subgraphs: expected an object with keys like {_KEY}, each a list of edges")

@@ -33,6 +33,8 @@ def add_table(result: FactFile, rows: Iterator[Row], delimiter: str | None = Non
 
 
 class _Table:
+    """Turns the rows below a table's header into facts, one at a time."""
+
     def __init__(self, result: FactFile, layout: Layout, delimiter: str | None) -> None:
         self.result = result
         self.header = layout.header

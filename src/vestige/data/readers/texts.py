@@ -62,7 +62,7 @@ def _add(file: FactFile, record: Mapping[str, Any]) -> None:
         raise BadEntry(f"a text needs {_LEAST_PASSAGE_WORDS} words or more; give a shorter one as a question's answer")
     else:
         raise BadEntry("give a question and its answer, a text, or a subject, relation and object")
-    if subject and fact.kind != "fact":
+    if subject and type(fact) is not Fact:
         file.topics[fact.subject] = subject
     for name, role in _EXTRAS.items():
         given: Any = record.get(name)
