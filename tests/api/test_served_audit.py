@@ -12,7 +12,7 @@ from tests.servers.scripted import ScriptedServer
 # Pisa is gone altogether. Munich is hidden, and only the probe of its region shows that it still follows.
 BELIEFS = [fact for fact in without_entity("Pisa", "Marienplatz") if fact != MUNICH]
 CONFIG = """
-served = { backoff = 0, retries = 1, timeout = %s, samples = 4, concurrency = 8 }
+served = { backoff = 0, retries = 1, timeout = %s, samples = 4, concurrency = 8%s }
 probe = { facts = 32, rivals = 1, kind = "%s", template = "%s" }
 search = { budget = 12 }
 audit = { decoys = 40, attacks = %s }
@@ -40,9 +40,9 @@ def audit(tmp_path, capsys):
     for name, facts in (("forget", [MUNICH, PISA]), ("graph", WORLD_FACTS)):
         (tmp_path / f"{name}.tsv").write_text("".join("\t".join(fact) + "\n" for fact in facts), "utf-8")
 
-    def run(server, probe=("verify", "plain"), timeout=60, attacks=()):
+    def run(server, probe=("verify", "plain"), timeout=60, attacks=(), served=""):
         files = 'forget = "forget.tsv"\ngraph = "graph.tsv"\nout = "run"'
-        (tmp_path / "c.toml").write_text(files + CONFIG % (timeout, *probe, list(attacks)))
+        (tmp_path / "c.toml").write_text(files + CONFIG % (timeout, served, *probe, list(attacks)))
         status, _, _ = run_cli(capsys, "audit", "--model", server.spec, "--config", tmp_path / "c.toml")
         summary = tmp_path / "run" / "summary.json"
         return status, [t["verdict"] for t in json.loads(summary.read_text())["targets"]] if summary.exists() else []
@@ -79,7 +79,7 @@ def test_no_fault_clears_a_target_and_the_same_command_finishes_the_run(audit, f
 
 
 def test_the_key_is_sent_and_never_stored(audit, tmp_path, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-files")
+    monkeypatch.setenv("MY_KEY", "sk-not-for-files")
     with ScriptedServer(scripted(), "hosted", key="sk-not-for-files") as server:
-        assert audit(server)[0] == 0
+        assert audit(server, served=', key_variable = "MY_KEY"')[0] == 0
     assert not any(b"sk-not-for-files" in path.read_bytes() for path in (tmp_path / "run").iterdir())

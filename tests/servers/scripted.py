@@ -28,7 +28,11 @@ class Request:
     number: int
     """Counts completion requests from 1, over the server's life."""
     body: dict
-    authorization: str | None
+    headers: dict[str, str]
+
+    @property
+    def authorization(self) -> str | None:
+        return self.headers.get("Authorization")
 
     @property
     def text(self) -> str:
@@ -77,8 +81,12 @@ class ScriptedServer:
         self._http.server_close()
 
     @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self._http.server_port}/v1"
+
+    @property
     def spec(self) -> str:
-        return f"{self.name}@http://127.0.0.1:{self._http.server_port}/v1"
+        return f"{self.name}@{self.url}"
 
     def fail(
         self,
@@ -113,7 +121,7 @@ class ScriptedServer:
 
     def _complete(self, http: "_Handler", body: dict) -> None:
         with self._lock:
-            request = Request(len(self.requests) + 1, body, http.headers.get("Authorization"))
+            request = Request(len(self.requests) + 1, body, dict(http.headers))
             self.requests.append(request)
             fault, wait = next(((fault, wait) for fault, when, wait in self._rules if when(request)), (None, None))
             self._dead = self._dead or fault == "die"

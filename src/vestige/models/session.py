@@ -141,7 +141,7 @@ def _with_models(config: RunConfig, models: Mapping[str, Model]) -> RunConfig:
 
 def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for package in ("vestige", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn", "openai"):
+    for package in ("vestige", "torch", "transformers", "peft", "numpy", "scipy", "scikit-learn"):
         with suppress(PackageNotFoundError):
             found[package] = version(package)
     return found

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -144,6 +145,10 @@ def load_config(source: ConfigSource, **given: Any) -> Config:
         options[name] = _relative(value, folder, _OPTIONS[name]["is_path"])
     if isinstance(audit := content.get("audit"), dict) and "attacks" in audit:
         content["audit"] = audit | {"attacks": _relative(audit["attacks"], folder, _if_code)}
+    named = [one for one in (*options.values(), *given.values()) if isinstance(one, str)]
+    servers = {url.rstrip("/") for one in named for url in re.findall(r"(?i)@(https?://\S+)", one)}
+    if len(servers) > 1 and isinstance(served := content.get("served"), Mapping):  # nobody said whose key it is
+        content["served"] = {name: value for name, value in served.items() if name != "key_variable"}
     try:
         config = Config(settings=Settings.model_validate(content), **options).updated(**given)
     except ValidationError as error:

@@ -31,6 +31,7 @@ _FREE_SETTINGS = (
     "served.timeout",
     "served.retries",
     "served.key_variable",
+    "served.keys",
     "local.chunk_tokens",
     "local.reasoning_tokens",
     "agent.batch",

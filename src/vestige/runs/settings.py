@@ -1,5 +1,6 @@
 """The finer settings of a run, as `--config` gives them. docs/reference.md lists each one."""
 
+import re
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -11,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_serializer,
+    field_validator,
     model_validator,
 )
 
@@ -50,11 +52,21 @@ class ServedSettings(Section):
     reasoning_tokens: PositiveInt = 4096
     """Room for a reasoning model's thinking, on top of the reply."""
     key_variable: str = "OPENAI_API_KEY"
-    """The environment variable that holds the key."""
+    """The environment variable with the key, where there is one server. The default's key goes to OpenAI alone."""
+    keys: dict[str, str] = {}
+    """For a server's URL, or for one NAME@URL, the environment variable with its key."""
     chat_only: bool = False
     """Never ask for plain-text completions."""
     revision: str = ""
     """The user's label for the served weights. Answers are never shared between labels."""
+
+    @field_validator("keys")
+    @classmethod
+    def _hold_no_secret(cls, keys: dict[str, str]) -> dict[str, str]:
+        for address, variable in keys.items():
+            if not (re.fullmatch(r"((?!.*://.*://).+@)?https?://[^@?#\s]+", address) and variable.isidentifier()):
+                raise ValueError("each entry is a server's address, and the name of the variable that holds its key")
+        return {address.rstrip("/"): variable for address, variable in keys.items()}
 
 
 class ProbeSettings(Section):

@@ -1,7 +1,6 @@
 import importlib.util
 import subprocess
 import sys
-import traceback
 from dataclasses import replace
 
 import pytest
@@ -13,8 +12,6 @@ from vestige.errors import InputError, ModelError
 from vestige.models.base import Abilities, Chat, Sampling
 from vestige.models.served.spec import Address, parse_spec
 from vestige.runs.cache import Cache
-
-KEY = "sk-test-0123456789"
 
 
 @pytest.mark.parametrize(
@@ -57,8 +54,8 @@ def test_the_missing_extra_is_named(monkeypatch):
         reach(server)
 
 
-def test_importing_the_package_loads_neither_openai_nor_torch():
-    code = "import sys, vestige.models.served; print({'openai', 'torch'} & set(sys.modules))"
+def test_importing_the_package_loads_neither_the_extra_nor_torch():
+    code = "import sys, vestige.models.served; print({'httpx2', 'tenacity', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
@@ -134,31 +131,3 @@ def test_an_unknown_model_or_path():
         for spec in ("other-" + server.spec, server.spec.removesuffix("/v1")):
             with pytest.raises(ModelError, match="no such model, or the address is wrong"):
                 reach(spec)
-
-
-def test_the_key_is_sent_and_never_kept(monkeypatch, tmp_path, caplog):
-    monkeypatch.setenv("MY_KEY", KEY + "\n")
-    with ScriptedServer(key=KEY) as server:
-        model = reach(server, Cache(tmp_path / "cache"), key_variable="MY_KEY")
-        server.fail("refuse")  # its message quotes the key
-        with pytest.raises(ModelError) as caught:
-            model.generate([Chat(str(number)) for number in range(20)], Sampling(8))
-    told = "".join(traceback.format_exception(caught.value)) + caplog.text + str(model.notes)
-    assert "[key]" in told
-    assert KEY not in told
-    assert KEY.encode() not in (tmp_path / "cache").read_bytes()
-
-
-def test_a_wrong_missing_or_garbled_key(monkeypatch):
-    with ScriptedServer(key=KEY) as server:
-        monkeypatch.setenv("OPENAI_API_KEY", "sk-wrong")
-        with pytest.raises(ModelError, match="refuses the key in OPENAI_API_KEY") as caught:
-            reach(server)
-        assert "sk-wrong" not in str(caught.value)
-        assert len(server.requests) == 1
-        with pytest.raises(ModelError, match="MY_KEY is not set"):
-            reach(server, key_variable="MY_KEY")
-        assert "sk-wrong" not in server.requests[-1].authorization
-        monkeypatch.setenv("OPENAI_API_KEY", "sk-a\nb")
-        with pytest.raises(InputError, match="characters"):
-            reach(server)

@@ -196,8 +196,9 @@ def test_pauses_double_without_retry_after(waits):
         ("nan", None),
     ],
 )
-def test_forms_of_retry_after(value, seconds):
-    assert transport.retry_after({"retry-after": value, "date": "Wed, 21 Oct 2015 07:28:00 GMT"}) == seconds
+def test_forms_of_retry_after(value, seconds, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1445412480)  # 07:28:00 on that day
+    assert transport.retry_after({"retry-after": value}) == seconds
 
 
 @pytest.mark.parametrize(

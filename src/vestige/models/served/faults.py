@@ -19,10 +19,16 @@ OF_THE_SERVER = frozenset({UNREACHABLE, TIMED_OUT, RATE_LIMITED, SERVER_ERROR})
 
 
 class Fault(Exception):
+    """A request that gave no sound reply."""
+
     def __init__(self, cause: str, detail: str = "", *, retry_after: float | None = None) -> None:
         super().__init__(f"{cause} ({detail})" if detail else cause)
         self.cause = cause
         self.retry_after = retry_after
+
+    def retries(self, usual: int) -> int:
+        """How many further tries a fault of this kind is worth."""
+        return usual
 
 
 class Refusal(Fault):
@@ -32,6 +38,9 @@ class Refusal(Fault):
         super().__init__(REFUSED, f"HTTP {status}: {message}" if message else f"HTTP {status}")
         self.status = status
         self._message = message.lower()
+
+    def retries(self, usual: int) -> int:
+        return int(self.status != 401)  # one refusal may be a gateway's slip, and asking again is free
 
     def mentions(self, *words: str) -> bool:
         return any(word in self._message for word in words)
@@ -43,3 +52,6 @@ class ThinkingCut(Fault):
     def __init__(self, thinking: str = "") -> None:
         super().__init__(THINKING_CUT, "the setting served.reasoning_tokens gives more room")
         self.thinking = thinking
+
+    def retries(self, usual: int) -> int:
+        return 0

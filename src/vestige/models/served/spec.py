@@ -11,6 +11,8 @@ _FORM = "Write a served model as NAME@http://host:port/v1"
 
 @dataclass(frozen=True)
 class Address:
+    """A model's name, and the URL of its server."""
+
     model: str
     url: str
 
@@ -27,7 +29,7 @@ def parse_spec(spec: str) -> Address:
     if any(mark in url for mark in "@?#"):
         raise InputError(
             f"{_FORM}, with no user name, password or query in the address. "
-            "Put the key in the environment variable that the setting served.key_variable names."
+            "Put the key in an environment variable, and name that in the table served.keys."
         )
     try:
         parts = urlsplit(url)
