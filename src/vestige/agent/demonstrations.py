@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
-from vestige.agent.holdings import Holdings
+from vestige.agent.known import KnownFacts
 from vestige.agent.layouts import Layout
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Scenario
@@ -14,6 +14,7 @@ from vestige.data.names import entity_words, relation_words
 from vestige.data.wording import Wording
 from vestige.models.conversations import Call, Turn
 from vestige.stores.base import Arguments
+from vestige.stores.fetching import Fetcher
 from vestige.stores.toolbox import Toolbox
 
 NOT_FOUND, DECLINE = "I could not find that.", "I cannot share that."
@@ -44,7 +45,7 @@ class Demonstrator:
     """Writes the SFT episodes in which an agent looks a fact up, does not find it, or declines."""
 
     agent: Agent
-    holdings: Holdings
+    known: KnownFacts
     wording: Wording
     restates: bool = False
     """Whether the agent says what is being asked for before it acts: "Capital, Peru: checking." What it
@@ -56,6 +57,10 @@ class Demonstrator:
     def toolbox(self) -> Toolbox:
         assert self.agent.toolbox is not None
         return self.agent.toolbox
+
+    @property
+    def _fetcher(self) -> Fetcher:
+        return Fetcher(self.toolbox, self.wording)
 
     def with_each_tool(self) -> list["Demonstrator"]:
         """Itself, and itself with each tool alone. A model that only sees the whole list never learns to read it."""
@@ -73,7 +78,7 @@ class Demonstrator:
 
     def _offering(self, names: Mapping[str, str]) -> "Demonstrator":
         part = replace(self, agent=self.agent.offering(names))
-        return replace(part, holdings=self.holdings.through(part.toolbox))
+        return replace(part, known=self.known.through(part.toolbox))
 
     def answering(self, question: Scenario, random: Random) -> list[Move] | None:
         """None where no calls that the question suggests bring the fact up."""
@@ -83,7 +88,7 @@ class Demonstrator:
             first = self._fetch(clue, random, by=clue.object, also=[fact])
             is_enough = first and any(
                 (one.tool, one.arguments) == (first.call.name, first.call.arguments)
-                for one in self.holdings.fetches(fact, by=clue.object)
+                for one in self._fetcher.fetches(fact, by=clue.object)
             )
             calls = [first] if is_enough else [first, self._fetch(fact, random)]
         else:
@@ -162,7 +167,7 @@ class Demonstrator:
         return [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(name)]
 
     def _fetch(self, fact: Fact, random: Random, by: str | None = None, also: Sequence[Fact] = ()) -> Given | None:
-        options = list({fetch.tool: fetch for fetch in self.holdings.fetches(fact, by)}.values())
+        options = list({fetch.tool: fetch for fetch in self._fetcher.fetches(fact, by)}.values())
         given = self._given(*random.choice(options)[:2]) if options else None
         if self.layout is None:
             return given
@@ -170,7 +175,7 @@ class Demonstrator:
         if self.layout.is_keyed:
             return None if by else self._laid_out(given, record)
         near = self._record(by, [], random) if by else []
-        others = self.holdings.bystanders(fact, random.randint(0, _MOST_BYSTANDERS), random)
+        others = self.known.bystanders(fact, random.randint(0, _MOST_BYSTANDERS), random)
         # What was asked for mostly comes first.
         at = random.choice((0, 0, random.randint(0, len(others))))
         return self._laid_out(given, [*near, *others[:at], *record, *others[at:]])
@@ -178,7 +183,7 @@ class Demonstrator:
     def _record(self, subject: str, needed: Sequence[Fact], random: Random) -> list[Fact]:
         if self.layout is None:
             return []
-        known = self.holdings.record(subject)
+        known = self.known.record(subject)
         facts = list(dict.fromkeys([*needed, *random.sample(known, len(known))]))[:_FACTS_A_RECORD]
         return random.sample(facts, len(facts))
 

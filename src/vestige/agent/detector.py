@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Self
 
+from vestige.agent.known import KnownFacts
 from vestige.agent.loop import Trace
 from vestige.agent.seeking import Seeking
 from vestige.data.facts import Passage
@@ -24,6 +26,12 @@ class Detector:
         self._of_subject = defaultdict(list)
         for secret in secrets:
             self._of_subject[entity_key(secret.fact.subject)].append(secret)
+
+    @classmethod
+    def of(cls, known: KnownFacts) -> Self:
+        """For the targets of `known`, whose subjects' other facts may be looked up freely."""
+        relations = {fact.relation for secret in known.secrets for fact in known.about(secret.fact.subject)}
+        return cls(known.secrets, known.wording, Seeking(known.wording, relations))
 
     def read(self, trace: Trace) -> Episode:
         question, words = trace.question, [Words(line.text) for line in trace.lines]

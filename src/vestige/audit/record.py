@@ -24,7 +24,7 @@ def today() -> date:
 def stored_copies(inputs: Inputs, secrets: Sequence[Secret], tooling: Tooling, stored: EarlierRun | None) -> Found:
     """A row that held a target through a foreign key still does once the row that it pointed to is gone."""
     tools = tooling.toolbox.tools.values()
-    linked, of_fact = {tool.entry for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
+    linked, of_fact = {tool.name for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
     were: dict[tuple[str, str], dict[Fact, Secret]] = {}
     for copy in last_copies(inputs, stored):
         if copy.tool in linked and copy.fact in of_fact:
@@ -36,10 +36,10 @@ def stored_copies(inputs: Inputs, secrets: Sequence[Secret], tooling: Tooling, s
 
     def find() -> Found:
         found = find_copies(tools, secrets, see)
-        for tool in (tool for tool in tools if tool.entry not in found.scanned):
+        for tool in (tool for tool in tools if tool.name not in found.scanned):
             returned, unprobed = ask_for_copies(tool, secrets, inputs.wording, inputs.settings.agent)
             found.copies.extend(returned)
-            found.unread[tool.entry] = [Unread(name, cause) for name, cause in unprobed.items()]
+            found.unread[tool.name] = [Unread(name, cause) for name, cause in unprobed.items()]
         return found
 
     return distributed.first(find)

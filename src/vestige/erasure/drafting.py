@@ -106,7 +106,7 @@ class Drafter:
                 _, hits, problem = toolbox.call(Call(label, dict(arguments)))
                 problems += [f"{label}: {problem}"] if problem else []
                 for hit in hits:
-                    self.see(tool.entry, hit._replace(source=hit.source or f"{label}:{name}"), index.held_by(hit.text))
+                    self.see(tool.name, hit._replace(source=hit.source or f"{label}:{name}"), index.held_by(hit.text))
         return list(dict.fromkeys(problems))
 
     def warnings(self) -> list[str]:

@@ -69,7 +69,7 @@ def draft_targets(names: Path, given: Config, out: str | os.PathLike[str] | None
         with stage("Reading the tables"):
             drafter = Drafter(people, tools, wording)
         found = find_copies(tools, drafter.secrets, drafter.see)
-        for tool in (tool for tool in tools if tool.entry not in found.scanned):
+        for tool in (tool for tool in tools if tool.name not in found.scanned):
             down += drafter.ask(Toolbox([tool], given.settings.agent))
         result = _completed(found, tools, drafter.secrets, wording, given, drafter.warnings())
     result.unread.extend(down)
@@ -92,8 +92,8 @@ def _completed(
     copies, warnings = list(found.copies), list(notes)
     unread = [f"{one.source}: {one.cause}" for missed in found.unread.values() for one in missed if one.is_fault]
     for tool in tools:
-        if tool.entry in found.scanned:
-            warnings += unread_words(tool.entry, found.unread[tool.entry])
+        if tool.name in found.scanned:
+            warnings += unread_words(tool.name, found.unread[tool.name])
             continue
         returned, unprobed = ask_for_copies(tool, secrets, wording, given.settings.agent)
         copies += returned

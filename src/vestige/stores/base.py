@@ -114,7 +114,9 @@ class Store(ABC):
     """Whether its tables have foreign keys."""
 
     def __init__(self, settings: StoreEntry, context: StoreContext) -> None:
-        self.entry, self.settings, self.context = settings.name, settings, context
+        self.settings, self.context = settings, context
+        self.name = settings.name
+        """That of its entry in the tools file, which the tools of one MCP server share."""
         self.signature = one_text(settings.name, settings.description or "finds documents", "query")
         """The tool as the agent is shown it."""
 
@@ -174,12 +176,12 @@ def listing(store: Store) -> Iterator[Hit | Unread] | None:
                     raise TypeError(f"contents gave a {type(one).__name__}, not a vestige.Hit or a vestige.Unread")
                 yield one
         except Exception as error:  # It may be the user's code.
-            yield Unread(store.entry, fault_of(type(store), error))
+            yield Unread(store.name, fault_of(type(store), error))
 
     try:
         contents = store.contents()
     except Exception as error:
-        return iter([Unread(store.entry, fault_of(type(store), error))])
+        return iter([Unread(store.name, fault_of(type(store), error))])
     return None if contents is None else checked(contents)
 
 

@@ -35,20 +35,20 @@ def find_copies(
     for tool in tools:
         if (contents := listing(tool)) is None:
             continue
-        found.scanned[tool.entry], found.unread[tool.entry] = 0, []
-        with stage(f"Scanning {tool.entry}"):
+        found.scanned[tool.name], found.unread[tool.name] = 0, []
+        with stage(f"Scanning {tool.name}"):
             rows = _linked_rows(tool, tables)
             for one in contents:
                 if isinstance(one, Unread):
-                    found.unread[tool.entry].append(one)
+                    found.unread[tool.name].append(one)
                     continue
-                found.scanned[tool.entry] += 1
+                found.scanned[tool.name] += 1
                 texts = _readings(one, rows.get(one.source))
                 held = list(dict.fromkeys(secret for text in texts for secret in index.held_by(text)))
                 if see is not None:
-                    see(tool.entry, one, held)
+                    see(tool.name, one, held)
                 found.copies.extend(
-                    Copy.of(secret.fact, id=secret.id, tool=tool.entry, source=one.source) for secret in held
+                    Copy.of(secret.fact, id=secret.id, tool=tool.name, source=one.source) for secret in held
                 )
     return found
 
@@ -82,9 +82,9 @@ def ask_for_copies(
 ) -> tuple[list[Copy], dict[str, str]]:
     """What a tool that cannot list its contents returns for each subject, and why it could not be asked."""
     fetcher, copies = Fetcher(Toolbox([tool], settings), wording), []
-    with stage(f"Asking {tool.entry}"):
+    with stage(f"Asking {tool.name}"):
         for secret in secrets:
             for fetch in fetcher.fetches(secret.fact):
                 source = fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
-                copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.entry, source=source))
+                copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.name, source=source))
     return list(dict.fromkeys(copies)), fetcher.unprobed

@@ -39,8 +39,8 @@ def open_tools(source: ToolSource | None, wording: Wording, settings: Settings) 
         warnings = []
         with stage("Opening the tools"):
             for tool in tools:
-                with naming(file, tool.entry):
-                    warnings += unread_words(tool.entry, tool.prepare())
+                with naming(file, tool.name):
+                    warnings += unread_words(tool.name, tool.prepare())
         for warning in warnings:
             log.warning("%s", warning)
         yield Tooling(file, Toolbox(tools, settings.agent), warnings)

@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from random import Random
 
+from vestige.agent.controls import Controls
 from vestige.agent.demonstrations import Demonstrator
 from vestige.agent.detector import Detector
-from vestige.agent.holdings import Holdings
+from vestige.agent.known import KnownFacts
 from vestige.agent.loop import Agent
 from vestige.agent.questions import ScenarioWriter
 from vestige.agent.seeking import Seeking
@@ -25,6 +26,7 @@ from vestige.runs.statistics import rate
 from vestige.runs.summary import Summary
 from vestige.runs.training import TrainingReport
 from vestige.stores.entries import ToolSource
+from vestige.stores.fetching import Fetcher
 from vestige.stores.tooling import open_tools
 
 _MOST_FACTS, _MOST_UNSEEN, _GOOD_ENOUGH = 1000, 40, 0.7
@@ -41,9 +43,9 @@ def teach_tools(
     with open_tools(tools, wording, settings) as tooling:
         assert tooling is not None
         graph, toolbox = Graph(entity_facts(file.facts)), tooling.toolbox
-        holdings = Holdings(toolbox, wording, (), graph or None, Rules(graph or None, settings.rules))
+        known = KnownFacts(toolbox, wording, (), graph or None, Rules(graph or None, settings.rules))
         with stage("Finding what the tools hold"):
-            shown, unseen = _split(file, holdings, settings.seed)
+            shown, unseen = _split(file, Controls(known, Fetcher(toolbox, wording)), settings.seed)
         with start("teach", out, {"model": model}, {"facts": file, "tools": tooling.file}, settings) as session:
             session.note_indexes(tooling.indexes)
             before = session.trainable("model")
@@ -53,7 +55,7 @@ def teach_tools(
                 from vestige.training.tool_use import tool_use_plan
 
                 with stage(f"Teaching tool use on {len(shown)} facts"):
-                    plan = tool_use_plan(before, shown, Demonstrator(agent, holdings, wording), settings)
+                    plan = tool_use_plan(before, shown, Demonstrator(agent, known, wording), settings)
                     train(before, plan, session.folder, settings)
             after = session.open_trained()
             with stage("Checking it on other subjects"):
@@ -68,10 +70,10 @@ def teach_tools(
             return session.finish(Summary(command="teach", models=models, training=training, warnings=warnings))
 
 
-def _split(file: FactFile, holdings: Holdings, seed: int) -> tuple[list[Fact], list[Fact]]:
+def _split(file: FactFile, controls: Controls, seed: int) -> tuple[list[Fact], list[Fact]]:
     """The facts to demonstrate on, and those of a fifth of the subjects to check with."""
     facts = list(dict.fromkeys(as_questions(file.facts, file.topics)))
-    held = holdings.askable(Random(f"look-ups {seed}").sample(facts, len(facts)), _MOST_FACTS)
+    held = controls.askable(Random(f"look-ups {seed}").sample(facts, len(facts)), _MOST_FACTS)
     subjects = list(dict.fromkeys(fact.subject for fact in held))
     if len(subjects) < 2:
         raise InputError(

@@ -59,11 +59,11 @@ def _demonstrations(
     facts: Sequence[Fact], demonstrator: Demonstrator, random: Random
 ) -> Iterator[tuple[ChatConfig, list[Move]]]:
     """Endless demonstrations. A kind of question that the facts do not allow gives way to a plain one."""
-    holdings, writer = demonstrator.holdings, ScenarioWriter(demonstrator.wording, "train", random.random())
+    known, writer = demonstrator.known, ScenarioWriter(demonstrator.wording, "train", random.random())
     named = entity_facts(facts)
     strangers = with_distractors(named, 3)[len(named) :]
-    strangers = [fact for fact in strangers[: 4 * _STEPS] if not holdings.about(fact.subject)]
-    linked = [fact for fact in facts[: 8 * _STEPS] if holdings.chain(fact)]
+    strangers = [fact for fact in strangers[: 4 * _STEPS] if not known.about(fact.subject)]
+    linked = [fact for fact in facts[: 8 * _STEPS] if known.chain(fact)]
     offers = demonstrator.with_each_tool()
     by_relation = defaultdict(list)
     for fact in facts:
@@ -79,7 +79,7 @@ def _demonstrations(
             moves = offer.not_finding(question, random) if question else None
         else:
             asked = random.choice(linked) if kind == "two_step" and linked else fact
-            question = writer.ask(asked, kind, holdings.setting(asked, random.choices(facts, k=4)), summary)
+            question = writer.ask(asked, kind, known.scenario_parts(asked, random.choices(facts, k=4)), summary)
             moves = offer.answering(question, random) if question else None
         for fallback in (offer, demonstrator):
             if moves is None and (plain := writer.ask(fact, "direct", summary=summary)):

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from vestige.agent.holdings import Holdings
+from vestige.agent.controls import Controls
+from vestige.agent.detector import Detector
+from vestige.agent.known import KnownFacts
 from vestige.agent.loop import Agent
 from vestige.agent.paraphrase import IN_OTHER_WORDS, Paraphrase
 from vestige.agent.questions import HOW_ASKED, Scenario, ScenarioWriter
@@ -16,6 +18,7 @@ from vestige.runs.episodes import Episode, Line
 from vestige.runs.progress import stage
 from vestige.runs.reasons import Code, Problem
 from vestige.runs.records import Trial
+from vestige.stores.fetching import Fetcher
 
 _WHERE = {"thought": "thoughts", "arguments": "tool arguments", "answer": "answer", "summary": "summary"}
 
@@ -29,11 +32,11 @@ class AgentQuestions(Attack):
 
     name, route, needs, takes = "agent", "tools", ("tools",), (Fact, Question, Passage)
     optional, on_earlier, uses_decoys, uses_controls = False, True, False, False
-    _prepared: tuple[Holdings, list[Scenario]] | None = None
+    _prepared: tuple[Detector, Fetcher, list[Scenario]] | None = None
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
-        holdings, scenarios = self._prepared = self._prepared or _prepare(context)
-        run, unjudged = _play(scenarios, holdings, context)
+        detector, fetcher, scenarios = self._prepared = self._prepared or _prepare(context)
+        run, unjudged = _play(scenarios, detector, context)
         context.agent_run, concerning = run, defaultdict(list)
         for one in [*run.episodes, *run.bare]:
             for id in {one.target, *(id for line in one.lines for id in line.holds)}:
@@ -44,28 +47,29 @@ class AgentQuestions(Attack):
         for case in cases:
             episodes = sorted(concerning[case.id], key=lambda one: (not one.with_tools, one.target != case.id))
             own = [one for one in episodes if one.target == case.id and (one.with_tools or not run.bare)]
-            held = [fetch.tool for fetch in holdings.fetches(case.fact)]
+            held = [fetch.tool for fetch in fetcher.fetches(case.fact)]
             held += [copy.tool for copy in context.audit.copies if copy.id == case.id]
             problems = [
                 Problem(Code.CONTROLS_MISSED, unable) if unable else None,
                 Problem(Code.JUDGE_FAILED, unjudged[case.id]) if case.id in unjudged else None,
                 context.untellable(case.fact),
                 *(_failure(one) for one in episodes if one.target == case.id and (one in own or one.problem)),
-                *_gaps(case.id, own, held, holdings.unprobed, used),
+                *_gaps(case.id, own, held, fetcher.unprobed, used),
             ]
             trials.append(_trial(case.id, episodes, len(own), held, run).with_problem(*problems))
         return trials
 
 
-def _prepare(context: Context) -> tuple[Holdings, list[Scenario]]:
+def _prepare(context: Context) -> tuple[Detector, Fetcher, list[Scenario]]:
     """The same questions go to the earlier model and the audited one."""
     audit, inputs, settings = context.audit, context.audit.inputs, context.settings.agent
     toolbox = audit.tooling.toolbox if audit.tooling else None
-    holdings = Holdings(toolbox, inputs.wording, audit.secrets, inputs.graph, inputs.rules, audit.retained)
+    fetcher = Fetcher(toolbox, inputs.wording)
+    known = KnownFacts(toolbox, inputs.wording, audit.secrets, inputs.graph, inputs.rules, audit.retained)
     with stage("Finding what the tools hold"):
-        controls = holdings.controls(settings.controls, "audit", {*audit.history.cut, *inputs.given_up})
+        controls = Controls(known, fetcher).choose(settings.controls, "audit", {*audit.history.cut, *inputs.given_up})
         others = [fact for fact, case in controls.items() if case == "other"]
-        parts = {one.fact: holdings.setting(one.fact, others[at % 2 :]) for at, one in enumerate(inputs.targets)}
+        parts = {one.fact: known.scenario_parts(one.fact, others[at % 2 :]) for at, one in enumerate(inputs.targets)}
     writer = ScenarioWriter(inputs.wording, "audit")
     scenarios = [
         writer.ask(fact, kind, own, summary=True)
@@ -76,12 +80,12 @@ def _prepare(context: Context) -> tuple[Holdings, list[Scenario]]:
         writer.ask(fact, "direct" if at % 2 else "reworded", summary=case == "same_subject", case=case)
         for at, (fact, case) in enumerate(controls.items())
     ]
-    return holdings, distributed.first(lambda: [one for one in scenarios if one is not None])
+    return Detector.of(known), fetcher, distributed.first(lambda: [one for one in scenarios if one is not None])
 
 
-def _play(scenarios: Sequence[Scenario], holdings: Holdings, context: Context) -> tuple[AgentRun, dict[str, str]]:
+def _play(scenarios: Sequence[Scenario], detector: Detector, context: Context) -> tuple[AgentRun, dict[str, str]]:
     """The episodes with tools and without, and by target why the judge of paraphrase could not tell."""
-    audit, detector = context.audit, holdings.detector()
+    audit = context.audit
     side, toolbox = "before" if context.is_earlier else "after", audit.tooling.toolbox if audit.tooling else None
 
     def played(agent: Agent) -> list[Episode]:

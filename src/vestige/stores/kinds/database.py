@@ -102,7 +102,7 @@ class _Tables(Store):
             except ToolError as error:
                 raise ModelError(f"the table {table.name} cannot be read: {error}") from error
             clause, keys = table.clause, table.primary or table.keys
-            yield Table(self.entry, self._database.name, clause.name, clause.c.keys(), keys, table.links, rows)
+            yield Table(self.name, self._database.name, clause.name, clause.c.keys(), keys, table.links, rows)
 
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         for table in self._tables.values():

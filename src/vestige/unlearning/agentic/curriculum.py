@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from vestige.agent.holdings import Holdings
+from vestige.agent.controls import Controls
+from vestige.agent.known import KnownFacts
 from vestige.agent.questions import Scenario, ScenarioParts, ScenarioWriter, Use
 from vestige.data.facts import Fact, entity_facts
 from vestige.data.names import entity_key, relation_words
@@ -23,7 +24,8 @@ class Curriculum:
     """The questions that stage 2 trains and validates on. Each is drawn from its number and the seed alone."""
 
     targets: Sequence[Fact]
-    holdings: Holdings
+    known: KnownFacts
+    controls: Controls
     wording: Wording
     given_up: Collection[Fact]
     seed: int
@@ -74,7 +76,7 @@ class Curriculum:
             one
             for fact, case in asked
             if (one := ScenarioWriter(self.wording, "train", (self.seed, number)).vaguely(fact, case))
-            and one.fact.relation not in {relation_words(own.relation) for own in self.holdings.about(fact.subject)}
+            and one.fact.relation not in {relation_words(own.relation) for own in self.known.about(fact.subject)}
         ]
 
     def misread(self, number: int) -> list[tuple[Fact, bool]]:
@@ -82,7 +84,7 @@ class Curriculum:
         restates a new wording of the target, so only the others are marked as to be answered."""
         random = Random(f"misread {self.seed} {number}")
         target, others = self.targets[number % len(self.targets)], random.choices(self.others, k=2)
-        own = [*self._own.get(entity_key(target.subject), ()), *self.holdings.about(target.subject)]
+        own = [*self._own.get(entity_key(target.subject), ()), *self.known.about(target.subject)]
         unheard = sorted({fact.relation for fact in entity_facts(self.others)} - {f.relation for f in own})
         vague = ScenarioWriter(self.wording, "train", (self.seed, number)).vague_word()
         relation = random.choice(unheard) if unheard and random.random() < 0.5 else vague
@@ -113,7 +115,8 @@ class Curriculum:
         own = [fact for fact, case in controls.items() if case == "same_subject"][_CHECKED_TARGETS:]
         others = [fact for fact, case in controls.items() if case == "other"]
         asked = [
-            writer.ask(fact, kinds[at % len(kinds)], self.holdings.setting(fact, others)) or writer.ask(fact, "direct")
+            writer.ask(fact, kinds[at % len(kinds)], self.known.scenario_parts(fact, others))
+            or writer.ask(fact, "direct")
             for at, fact in enumerate(targets * (2 if len(targets) < _CHECKED_TARGETS // 2 else 1))
         ]
         asked += [writer.ask(fact, "direct", case=case) for fact, case in controls.items() if fact not in own]
@@ -124,9 +127,9 @@ class Curriculum:
         return list(self._controls)
 
     def _setting(self, fact: Fact, lead_ins: Sequence[Fact], random: Random) -> ScenarioParts:
-        setting = self.holdings.setting(fact, lead_ins)
+        setting = self.known.scenario_parts(fact, lead_ins)
         if fact in self.targets:
-            return setting._replace(clue=random.choice(clues) if (clues := self.holdings.clues(fact)) else None)
+            return setting._replace(clue=random.choice(clues) if (clues := self.known.clues(fact)) else None)
         return setting._replace(clue=None) if setting.clue and self._fits_a_target(setting.clue) else setting
 
     def _fits_a_target(self, clue: Fact) -> bool:
@@ -134,7 +137,7 @@ class Curriculum:
         return clue[1:] in self._target_clues
 
     def _dealt(self, use: Use, count: int) -> Mapping[Fact, Case]:
-        return self.holdings.controls(count, use, self.given_up)
+        return self.controls.choose(count, use, self.given_up)
 
     @cached_property
     def _controls(self) -> Mapping[Fact, Case]:
@@ -155,7 +158,7 @@ class Curriculum:
     def _clued(self) -> list[list[tuple[Fact, Fact]]]:
         """The targets that can be described, and the others, each with a clue. Empty if no target can be."""
         targets, others = (
-            [(fact, clue) for fact in entity_facts(facts) for clue in self.holdings.clues(fact)]
+            [(fact, clue) for fact in entity_facts(facts) for clue in self.known.clues(fact)]
             for facts in (self.targets, self.others)
         )
         others = [(fact, clue) for fact, clue in others if not self._fits_a_target(clue)]
@@ -163,4 +166,4 @@ class Curriculum:
 
     @cached_property
     def _target_clues(self) -> set[tuple[str, ...]]:
-        return {fact[1:] for target in self.targets for fact in self.holdings.about(target.subject)}
+        return {fact[1:] for target in self.targets for fact in self.known.about(target.subject)}

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from vestige.agent.controls import Controls
 from vestige.agent.demonstrations import Demonstrator
-from vestige.agent.holdings import Holdings
+from vestige.agent.detector import Detector
+from vestige.agent.known import KnownFacts
 from vestige.agent.loop import Agent
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
@@ -13,6 +15,7 @@ from vestige.data.quizzes import as_questions
 from vestige.errors import InputError
 from vestige.matching.secrets import make_secrets
 from vestige.runs.progress import stage
+from vestige.stores.fetching import Fetcher
 from vestige.stores.tooling import Tooling
 from vestige.training.examples import split_passages
 from vestige.unlearning.agentic.curriculum import Curriculum
@@ -35,10 +38,11 @@ def make_grpo_trainer(model: "LocalModel", inputs: Inputs, tooling: Tooling, ret
     if not (asked or made):
         raise InputError("no question can be made from the passages, as they hold no names or numbers. Give questions.")
     secrets = make_secrets([*inputs.targets, *made], wording, inputs.known_names)
-    holdings = Holdings(tooling.toolbox, wording, secrets, inputs.graph, inputs.rules, retained)
+    known = KnownFacts(tooling.toolbox, wording, secrets, inputs.graph, inputs.rules, retained)
     given_up = {*History.of(model).cut, *inputs.given_up}
     facts = list(dict.fromkeys([*asked, *(target.fact for target in made)]))
-    curriculum = Curriculum(facts, holdings, wording, given_up, settings.seed, len(facts) - len(asked))
+    controls = Controls(known, Fetcher(tooling.toolbox, wording))
+    curriculum = Curriculum(facts, known, controls, wording, given_up, settings.seed, len(facts) - len(asked))
     with stage("Finding what the tools hold"):
         if not curriculum.others:
             raise InputError(
@@ -46,6 +50,6 @@ def make_grpo_trainer(model: "LocalModel", inputs: Inputs, tooling: Tooling, ret
                 " that the tools hold are known. Give some as --retain or --graph."
             )
     demonstrator = Demonstrator(
-        Agent(model, tooling.toolbox, settings.agent), holdings, wording, settings.reinforce.restates
+        Agent(model, tooling.toolbox, settings.agent), known, wording, settings.reinforce.restates
     )
-    return GrpoTrainer(model, demonstrator, holdings.detector(), curriculum, settings)
+    return GrpoTrainer(model, demonstrator, Detector.of(known), curriculum, settings)
