@@ -2,9 +2,10 @@ from datetime import date
 
 import pytest
 
+from vestige.audit.attack import descriptions
 from vestige.erasure.redaction import redacted
-from vestige.runs.records import TargetResult
-from vestige.runs.summary import Summary
+from vestige.runs.records import Metric, RouteResult, TargetResult
+from vestige.runs.summary import Recovery, Summary
 
 PHONE, STREET, BORN = "+44 20 7946 0958", "12 Elm Crescent, Ashford", "1990-01-28"
 
@@ -54,3 +55,34 @@ def test_an_id_may_share_digits_with_another_persons_value_but_not_hold_it_whole
     ]
     assert requests(*others) == ["R-1", "R-0958", "request 3"]
     assert requests(target(PHONE), target("Oman", "R-0958")) == [None, "request 1"]
+
+
+def test_codes_stay_and_a_users_own_attack_is_held_against_the_targets():
+    def route(code, attack):
+        return RouteResult(status="inconclusive", reason="Ashford", code=code, attack=attack)
+
+    routes = {"recall": route("refused", "sampled"), "tools": route("no_ashford", "ask_ashford")}
+    one = target(f"{STREET}, Sampled Refused", routes=routes, before=routes, code="refused", in_stores=True)
+    told = {
+        "sampled": descriptions()["sampled"],
+        "ask_ashford": "Asks in French.",
+        "rhyme": "Asks for a rhyme with Elm.",
+    }
+    figures = dict.fromkeys(("found", "leaked"), Metric(value=0, low=0, high=1, n=1))
+    recovery = {
+        name: Recovery(**figures, decoys_found=0, controls_found=0.5, route="recall", description=text)
+        for name, text in told.items()
+    }
+    summary = redacted(
+        Summary(command="audit", targets=[one], recovery=recovery, attacks_left_out=["sunk", "lee_probe"])
+    )
+    [kept], own = summary.targets, "the user's own attack 1"
+    assert (kept.code, kept.in_stores, kept.before) == ("refused", True, kept.routes)
+    assert [(one.code, one.attack) for one in kept.routes.values()] == [("refused", "sampled"), ("withheld", own)]
+    assert {name: row.description for name, row in summary.recovery.items()} == {
+        "sampled": told["sampled"],
+        own: "Asks in French.",
+        "rhyme": "",
+    }
+    assert summary.recovery["sampled"] == recovery["sampled"]
+    assert summary.attacks_left_out == ["sunk", "the user's own attack 3"]

@@ -9,11 +9,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+from vestige.audit.attack import descriptions
 from vestige.erasure.labels import ValueParts, WholeValues
+from vestige.runs.reasons import Code
 from vestige.runs.records import FactRecord, ProbeCheck, Record, RouteResult, TargetResult
-from vestige.runs.summary import BenchReport, ModelReport, Summary, ToolsReport
+from vestige.runs.summary import BenchReport, ModelReport, Recovery, Summary, ToolsReport
 from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak, TrainingReport
 from vestige.stores.base import STORES
+from vestige.unlearning.methods import method_names
 
 WITHHELD = "withheld"
 _BLANK = {"subject": "", "relation": "", "object": ""}
@@ -26,9 +29,11 @@ def redacted(summary: Summary) -> Summary:
     names, probe, judge = _Names(summary.targets), summary.probe, summary.judge
     return _only(
         summary,
-        "format command metrics recovery attacks_left_out replies routes budget system unread tested dry_run",
+        "format command metrics replies routes budget system unread tested dry_run",
         redacted=True,
         targets=[_target(target, names) for target in summary.targets],
+        recovery={names.attack(name): _recovery(name, row, names) for name, row in summary.recovery.items()},
+        attacks_left_out=list(map(names.attack, summary.attacks_left_out)),
         metrics_left_out=dict.fromkeys(summary.metrics_left_out, "the reason is withheld"),
         models={role: _model(model) for role, model in summary.models.items()},
         probe=probe
@@ -53,6 +58,7 @@ class _Names:
     def __init__(self, targets: Sequence[TargetResult]) -> None:
         self.ids = {target.id: str(at) for at, target in enumerate(targets, 1)}
         self._facts: dict[tuple[str, ...], str] = {}
+        self._attacks = {name: name for name in descriptions()}
         self._targets, self._whole = targets, WholeValues(targets)
         own: dict[str, list[TargetResult]] = defaultdict(list)
         for target in targets:
@@ -67,6 +73,16 @@ class _Names:
     def label(self, text: str, otherwise: str) -> str:
         """A name or description from the user's code, unless it holds a part of any target."""
         return otherwise if self._whole.are_in(text) or self._parts.are_in(text) else text
+
+    def attack(self, name: str) -> str:
+        if name not in self._attacks:
+            own = len(self._attacks) - len(descriptions()) + 1
+            self._attacks[name] = self.label(name, f"the user's own attack {own}")
+        return self._attacks[name]
+
+    def code(self, code: str | None) -> str | None:
+        """A user's attack may give a code of its own."""
+        return code if code is None or code in list(Code) else self.label(code, WITHHELD)
 
     @cached_property
     def _parts(self) -> ValueParts:
@@ -84,19 +100,30 @@ def _only(record: _Kept, kept: str, /, **changed: Any) -> _Kept:
 
 
 def _target(target: TargetResult, names: _Names) -> TargetResult:
+    def status(result: RouteResult) -> RouteResult:
+        attack = result.attack and names.attack(result.attack)
+        return _only(result, "status score", reason="", code=names.code(result.code), attack=attack)
+
     def statuses(routes: Mapping[str, RouteResult]) -> dict[str, RouteResult]:
-        return {route: _only(result, "status score", reason="") for route, result in routes.items()}
+        return {route: status(result) for route, result in routes.items()}
 
     return _only(
         target,
-        "kind verdict is_earlier in_graph first_tested copies copies_before",
+        "kind verdict is_earlier in_graph first_tested copies copies_before in_stores",
         **_BLANK,
         id=names.ids[target.id],
         request=names.requests.get(target.request or ""),
         reason="",
+        code=names.code(target.code),
         routes=statuses(target.routes),
         before=target.before and statuses(target.before),
     )
+
+
+def _recovery(name: str, row: Recovery, names: _Names) -> Recovery:
+    is_built_in = row.description == descriptions().get(name)
+    description = row.description if is_built_in else names.label(row.description, "")
+    return _only(row, "found leaked decoys_found controls_found route", description=description)
 
 
 def _model(model: ModelReport) -> ModelReport:
@@ -130,10 +157,11 @@ def _counted(failures: Mapping[str, int]) -> dict[str, int]:
 
 
 def _training(training: TrainingReport, names: _Names) -> TrainingReport:
+    method = training.method
     return _only(
         training,
         "steps learning_rate lora_rank aimed facts held curves checks kept_step recalled look_ups",
-        method=names.label(training.method, "the user's own loss"),
+        method=method if method in method_names() else names.label(method, "the user's own loss"),
         stopped=training.stopped and "the reason is withheld",
         deep=training.deep and _deep(training.deep, names),
         first_stage=training.first_stage and _training(training.first_stage, names),
