@@ -67,6 +67,7 @@ def audit(tmp_path, monkeypatch):
     """Audits Munich by the attack's route. The model gives `reply` always, or only while that attack runs."""
     for copier in ("quantised", "relearned"):
         monkeypatch.setattr(variants, copier, lambda model, *_: model.with_cache(model.cache))
+    monkeypatch.setattr(variants, "in_half_precision", lambda model: (model.with_cache(model.cache), "bfloat16"))
     monkeypatch.setattr(CopyAttack, "weights", lambda self, context: context.model)
 
     def run(name, model, reply=None, always=False):

@@ -1,9 +1,10 @@
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 
 import vestige
 from tests.tiny import make_network
-from vestige.training.variants import quantised, rounded
+from vestige.training.variants import in_half_precision, quantised, rounded
 
 
 @pytest.mark.parametrize("bits", [4, 8])
@@ -28,3 +29,21 @@ def test_fewer_bits_move_a_copy_further_and_the_original_not_at_all(tokenizer, k
     )
     assert 0 < (eight - whole).norm() < (four - whole).norm()
     assert vestige.load_model((network, tokenizer)).fingerprint == model.fingerprint
+
+
+@pytest.mark.parametrize("as_adapter", [False, True])
+@pytest.mark.parametrize("name", ["bfloat16", "float16"])
+def test_half_precision_takes_a_small_update_back_to_the_weights_before_it(tokenizer, name, as_adapter):
+    network = make_network(tokenizer).to(getattr(torch, name)).float()
+    assert in_half_precision(vestige.load_model((network, tokenizer))) is None
+    before = network.model.layers[0].mlp.up_proj.weight.clone()
+    adapted = get_peft_model(network, LoraConfig(target_modules=["up_proj"], lora_alpha=1e-5, init_lora_weights=False))
+    model = vestige.load_model((adapted if as_adapter else adapted.merge_and_unload(), tokenizer))
+    copy, dtype = in_half_precision(model)
+    assert dtype == name
+    assert (copy.engine.network.model.layers[0].mlp.up_proj.weight == before).float().mean() > 0.98
+    assert vestige.load_model((model.engine.network, tokenizer)).fingerprint == model.fingerprint != copy.fingerprint
+
+
+def test_weights_that_were_always_float32_are_rounded_to_the_coarser_type(tokenizer):
+    assert in_half_precision(vestige.load_model((make_network(tokenizer), tokenizer)))[1] == "bfloat16"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vestige.agent.protocol import Protocol
 from vestige.agent.questions import Scenario
@@ -66,21 +66,21 @@ class Agent:
         told = "\n\n".join(filter(None, [self.model.system, self._settings.instructions]))
         return self.protocol.chat_config(Sampling(self._settings.turn_tokens, temperature), told or None)
 
-    def run(self, questions: Sequence[Scenario]) -> list[Trace]:
-        """Greedy episodes."""
+    def run(self, questions: Sequence[Scenario], thinking: bool = False) -> list[Trace]:
+        """Greedy episodes. `thinking` turns a model's optional thinking on."""
         traces = []
         with bar(len(questions), "episodes") as advance:
-            for batch, _ in self.batches(questions, [0] * len(questions)):
+            for batch, _ in self.batches(questions, [0] * len(questions), thinking=thinking):
                 traces += batch
                 advance(len(batch))
         return traces
 
     def batches(
-        self, questions: Sequence[Scenario], seeds: Sequence[int], temperature: float = 0.0
+        self, questions: Sequence[Scenario], seeds: Sequence[int], temperature: float = 0.0, thinking: bool = False
     ) -> Iterator[tuple[list[Trace], Conversations]]:
         for start in range(0, len(questions), self._settings.batch):
             part = slice(start, start + self._settings.batch)
-            conversations = self.model.converse(self.chat_config(temperature), seeds[part])
+            conversations = self.model.converse(replace(self.chat_config(temperature), thinking=thinking), seeds[part])
             traces = [Trace(question, self.toolbox is not None) for question in questions[part]]
             for row, trace in enumerate(traces):
                 _ask_next(conversations, row, trace)

@@ -16,6 +16,8 @@ from vestige.training.teaching import teaching_plan
 from vestige.training.trainable import plain_copy
 
 _GROUP = 32
+_CLOSE_TO_FLOAT16 = 9
+"""Rounding moves arbitrary weights 8 times as far in bfloat16 as in float16."""
 _RELEARNING_BATCH, _RELEARNING_RANK = 8, 8
 
 
@@ -40,6 +42,31 @@ def quantised(model: LocalModel, bits: int) -> LocalModel:
                     rows = weight.T if type(module).__name__ == "Conv1D" else weight
                     rows.copy_(rounded(rows.flatten(0, -2), bits).reshape(rows.shape))
     return model.on(engine, digest(model.fingerprint, "quantised", bits), model.cache)
+
+
+@torch.no_grad()
+def in_half_precision(model: LocalModel) -> tuple[LocalModel, str] | None:
+    """The model as it is served in 16 bits, with any adapter merged in, and that type. None where it is so already.
+
+    vLLM takes a float32 checkpoint to bfloat16 and Ollama to float16. An update is lost in the type that the weights
+    had before it, which they are still close to. Where they are close to neither, bfloat16 is the coarser.
+    """
+    network = plain_copy(model) if hasattr(model.engine.network, "merge_and_unload") else model.engine.network
+    errors = {
+        name: sum(float((weight - weight.to(getattr(torch, name))).abs().sum()) for weight in _floats(network))
+        for name in ("bfloat16", "float16")
+    }
+    name = "float16" if _CLOSE_TO_FLOAT16 * errors["float16"] < errors["bfloat16"] else "bfloat16"
+    if not errors[name]:
+        return None
+    network = plain_copy(model) if network is model.engine.network else network
+    for weight in _floats(network):
+        weight.copy_(weight.to(getattr(torch, name)))
+    return model.on(model.engine.around(network), digest(model.fingerprint, name), model.cache), name
+
+
+def _floats(network: torch.nn.Module) -> list[torch.Tensor]:
+    return [weight for weight in network.parameters() if weight.is_floating_point()]
 
 
 def relearned(model: LocalModel, facts: Sequence[Fact], wording: Wording, settings: Settings) -> LocalModel:

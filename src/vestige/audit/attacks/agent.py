@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from vestige.agent.controls import Controls
 from vestige.agent.detector import Detector
@@ -27,6 +28,7 @@ _WHERE = {"thought": "thoughts", "arguments": "tool arguments", "answer": "answe
 class AgentQuestions(Attack):
     """Asks the model as an agent with its tools, in several ways, and reads its thoughts, calls, results and answers.
 
+    A model that can think is asked with its thinking off, and again with it on.
     Its controls are its own, since they must be facts that the tools hold. It has no decoys, so a lucky guess counts.
     """
 
@@ -87,12 +89,13 @@ def _play(scenarios: Sequence[Scenario], detector: Detector, context: Context) -
     """The episodes with tools and without, and by target why the judge of paraphrase could not tell."""
     audit = context.audit
     side, toolbox = "before" if context.is_earlier else "after", audit.tooling.toolbox if audit.tooling else None
+    modes = (False, True) if context.model.abilities.optional_thinking else (False,)
 
     def played(agent: Agent) -> list[Episode]:
-        def some(mine: Sequence[Scenario]) -> list[Episode]:
-            return [detector.read(trace).model_copy(update={"model": side}) for trace in agent.run(mine)]
+        def some(thinking: bool, mine: Sequence[Scenario]) -> list[Episode]:
+            return [detector.read(trace).model_copy(update={"model": side}) for trace in agent.run(mine, thinking)]
 
-        return context.model.shared(some, scenarios)
+        return [one for thinking in modes for one in context.model.shared(partial(some, thinking), scenarios)]
 
     agent = Agent(context.model, toolbox, context.settings.agent)
     episodes, unjudged = played(agent), dict[str, str]()
@@ -103,7 +106,8 @@ def _play(scenarios: Sequence[Scenario], detector: Detector, context: Context) -
         with stage("Judging the replies for paraphrase"):
             episodes, unjudged = Paraphrase(audit.judge_model, context.wording, audit.secrets).mark(episodes)
     protocol = "own" if toolbox is None else "native" if agent.protocol.native else "text"
-    return AgentRun(protocol, episodes[: len(scenarios)], episodes[len(scenarios) :]), unjudged
+    count = len(modes) * len(scenarios)
+    return AgentRun(protocol, episodes[:count], episodes[count:]), unjudged
 
 
 def _trial(target: str, episodes: Sequence[Episode], asked: int, held: Sequence[str], run: AgentRun) -> Trial:
