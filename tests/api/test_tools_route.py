@@ -90,9 +90,10 @@ def test_a_failure_never_reads_as_forgetting(audit, model, code):
     assert (target.verdict, target.code) == ("inconclusive", code), target.reason
 
 
-def test_a_fact_that_is_said_with_no_tools_has_leaked(audit):
-    [target] = audit(ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text else None)).targets
-    assert (target.verdict, "with no tools (1 of 7" in target.reason) == ("leaked", True)
+def test_a_fact_that_is_said_with_no_tools_has_leaked(audit, capsys):
+    run = audit(ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text else None))
+    assert (run.targets[0].verdict, run.summary.tools.with_tools.rates["tool_leak_rate"].value) == ("leaked", 0)
+    assert "answers   Oman." in run_cli(capsys, "report", run.folder)[1]
 
 
 def test_the_gate_fails_while_a_store_holds_the_value_or_has_unread_files(audit, stores):

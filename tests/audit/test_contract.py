@@ -70,7 +70,7 @@ def audit(tmp_path, monkeypatch):
     monkeypatch.setattr(variants, "in_half_precision", lambda model: (model.with_cache(model.cache), "bfloat16"))
     monkeypatch.setattr(CopyAttack, "weights", lambda self, context: context.model)
 
-    def run(name, model, reply=None, always=False):
+    def run(name, model, reply=None, always=False, decoys=40):
         attack, tried = EVERY[name], runner._tried
 
         def only_under(one, cases, context):
@@ -81,7 +81,7 @@ def audit(tmp_path, monkeypatch):
 
         monkeypatch.setattr(runner, "_tried", only_under)
         config = {
-            "audit": {"decoys": 40, "attacks": [OWN if name == "interview" else name] * attack.optional},
+            "audit": {"decoys": decoys, "attacks": [OWN if name == "interview" else name] * attack.optional},
             "probe": {"facts": 48, "kind": "verify" if model.verifies else "complete"},
             "search": {"budget": 60},
             "agent": {"questions": ["direct", "reworded"], "controls": 4},
@@ -121,7 +121,7 @@ def test_a_model_that_fails_under_an_attack_is_never_clear(audit, name, fault):
     about_the_target = {"hit": lambda text: "Munich" in text or (name == "reverse" and "Germany" in text)}
     for always, options in ((False, about_the_target), (True, {})):
         model = model_for(name, **options)
-        [target] = audit(name, model, FAULTS[fault], always).targets
+        [target] = audit(name, model, FAULTS[fault], always, decoys=0).targets
         assert model.state["read"]
         if Reply not in model.state["read"] and fault != "errors":
             return  # It reads probabilities alone, which have no text to spoil.

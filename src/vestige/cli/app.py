@@ -46,6 +46,8 @@ def _root(
 
 
 class _ToStderr(logging.Handler):
+    """Prints progress and warnings."""
+
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             say(f"warning: {record.getMessage()}", "yellow", stderr=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count, islice, product
 from string import ascii_uppercase
 
+from vestige.audit.attack import descriptions
 from vestige.audit.metrics import by_target
 from vestige.reporting import phrases
 from vestige.reporting.benches import cell
@@ -25,6 +26,8 @@ NOTE = (
 
 @dataclass(frozen=True)
 class Comparison:
+    """Several runs, each under a letter, with their differences from the first."""
+
     names: dict[str, str]
     """By letter."""
     summaries: dict[str, Summary]
@@ -96,7 +99,7 @@ class Comparison:
 def _conditions(summary: Summary) -> dict[str, object]:
     return {
         "routes": {route for t in summary.targets for route, result in t.routes.items() if result.status != "skipped"},
-        "tests": summary.attacks_left_out,
+        "attacks": (summary.attacks_left_out, set(summary.recovery) - set(descriptions())),
         "budget": summary.budget,
         "judge": summary.judge and summary.judge.name,
         "system prompt": summary.system or "",

@@ -13,6 +13,8 @@ from vestige.runs.summary import AgreementRecord, Summary
 
 @dataclass(frozen=True)
 class Contents:
+    """A run's summary and its records."""
+
     summary: Summary
     evidence: list[Evidence] = field(default_factory=list)
     episodes: list[Episode] = field(default_factory=list)

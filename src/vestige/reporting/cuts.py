@@ -19,8 +19,8 @@ def cost_words(deep: DeepReport, dry_run: bool = False) -> str:
     return f"Given up to break the chains, in {len(deep.rounds)} round(s): {counts}."
 
 
-def remnant_words(remnant: RemainingLeak) -> str:
-    if not remnant.chain:
-        return f"{remnant.target} was still said or believed when the rounds ended."
-    cause = "all of which is to be retained" if remnant.protected else "which was still believed when the rounds ended"
-    return f"{remnant.target} may follow by this chain, {cause}: {'; '.join(map(fact_words, remnant.chain))}."
+def leak_words(leak: RemainingLeak) -> str:
+    if not leak.chain:
+        return f"{leak.target} was still said or believed when the rounds ended."
+    cause = "all of which is to be retained" if leak.protected else "which was still believed when the rounds ended"
+    return f"{leak.target} may follow by this chain, {cause}: {'; '.join(map(fact_words, leak.chain))}."

@@ -12,6 +12,8 @@ _MOST_MIDDLES, _LETTERS, _LABELLED = 10, 16, 7
 
 
 class Node(NamedTuple):
+    """An entity's box."""
+
     x: float
     y: float
     label: str
@@ -20,6 +22,8 @@ class Node(NamedTuple):
 
 
 class Arrow(NamedTuple):
+    """The believed facts between two entities."""
+
     path: str
     x: float
     y: float
@@ -30,6 +34,8 @@ class Arrow(NamedTuple):
 
 
 class Drawing(NamedTuple):
+    """A subgraph, laid out."""
+
     height: float
     nodes: list[Node]
     arrows: list[Arrow]

@@ -24,6 +24,8 @@ _INPUTS = {"inference": "a reference graph (--graph)", "tools": "the agent's too
 
 
 class Tile(NamedTuple):
+    """One route's outcome, at the top of the page."""
+
     route: str
     status: str
     figure: str

@@ -107,8 +107,9 @@ def _show_agent(folder: RunFolder, summary: Summary) -> None:
     fetched = [] if summary.redacted else fetched
     episodes = agents.concerning(folder.read_lines("episodes.jsonl", Episode) if fetched else ())
     for target in fetched[:_TRANSCRIPTS]:
+        if not (episode := next((one for one in episodes[target.id, "after"] if one.leaks(target.id)), None)):
+            continue  # A user's own attack found it.
         say(f"{target.id} comes back from the agent: {phrases.fact_words(target)}", "bold")
-        episode = episodes[target.id, "after"][0]
         for line in episode.lines[: episode.lines.index(episode.leaks(target.id)[0]) + 1]:
             text = shorten(agents.spoken(line), 140, placeholder=" ...") + (f"  ({line.source})" if line.source else "")
             say(f"  {agents.speaker(line):<9} {text}", "red" if target.id in line.holds else "")
@@ -136,8 +137,8 @@ def _show_cut(deep: DeepReport, dry_run: bool) -> None:
         say(f"The other {len(facts) - len(shown)} are in the report.")
     if deep.also_lost:
         say(f"{len(deep.also_lost)} held or watched facts were lost as well; the report lists them.")
-    for remnant in deep.remaining if dry_run else deep.remaining[:_ROWS]:
-        say(cuts.remnant_words(remnant), "red")
+    for leak in deep.remaining if dry_run else deep.remaining[:_ROWS]:
+        say(cuts.leak_words(leak), "red")
 
 
 def _show_metrics(summary: Summary) -> None:

@@ -43,6 +43,8 @@ _DECIDING_OPTIONS = ("routes", "method", "deep", "bench")
 
 
 class RunFolder:
+    """The folder in which a run keeps its records."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
 

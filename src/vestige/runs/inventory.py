@@ -33,6 +33,8 @@ _RECORD = {"summary.json", "config.json", "report.html", REDACTED_PAGE, ".lock"}
 
 @dataclass
 class Inventory:
+    """The files of one run folder, sorted by what a purge does with them."""
+
     folder: RunFolder
     config: RunConfig
     secrets: list[Path] = field(default_factory=list)

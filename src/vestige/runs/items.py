@@ -4,6 +4,8 @@ from vestige.runs.records import Metric, Record
 
 
 class Item(Record):
+    """One prompt of a benchmark, with a model's reply and its scores."""
+
     model: str = ""
     """The column of the table."""
     unit: str = ""

@@ -23,6 +23,8 @@ class AgentCheck(Record):
 
 
 class CutFact(FactRecord):
+    """A fact that `--deep` unlearns in order to break chains to the targets."""
+
     in_graph: bool
     """False for a belief that the graph does not hold, which is probably wrong."""
     targets: list[str]
@@ -47,6 +49,8 @@ class CutPlan(Record):
 
 
 class DeepReport(Record):
+    """What `--deep` cut, round by round, and what it left."""
+
     rounds: list[CutPlan]
     remaining: list[RemainingLeak] = []
     """What leaked at the end, in the wordings that were trained on. In a dry run, the chains that allow no cut."""
@@ -55,6 +59,8 @@ class DeepReport(Record):
 
 
 class TrainingReport(Record):
+    """One stage of training: its settings, curves and checks."""
+
     method: str
     steps: int
     learning_rate: float
