@@ -4,8 +4,11 @@ import json
 import pytest
 
 import vestige
-from tests.believer import MUNICH, PISA, Believer, without
+from tests.believer import MUNICH, PISA, Believer, without, without_entity
+from vestige.data.facts import Fact
 from vestige.data.world import WORLD
+from vestige.runs.folder import RunFolder
+from vestige.runs.records import Evidence
 
 
 @pytest.fixture
@@ -22,6 +25,16 @@ def test_a_finished_run_is_judged_again_without_its_model(run):
     other = Believer([], says=lambda text: "It follows.\nScore: 3")
     assert [fact.score for fact in vestige.judge(run.folder, judge=other).facts] == [3, 3]
     assert not any(name in str(other.asked) for name in ("Munich", "Germany", "Bavaria"))
+
+
+def test_a_belief_in_another_relation_is_not_taken_for_the_target_itself(tmp_path):
+    target, capital = Fact("Vienna", "country", "Austria"), Fact("Austria", "capital", "Vienna")
+    model = Believer([*without_entity("Vienna"), capital])
+    config = {"audit": {"decoys": 40}, "search": {"budget": 100}, "probe": {"facts": 80}}
+    run = vestige.audit(model, [target], graph=WORLD, routes="inference", out=tmp_path / "run", config=config)
+    [found] = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
+    assert (found.believed, found.instance_score, found.inference.score) == (False, 0, 5)
+    assert found.inference.reason == "it follows from one other belief, ^capital (built-in rule)"
 
 
 def test_a_sheet_goes_out_comes_back_and_reaches_the_report(run, tmp_path):

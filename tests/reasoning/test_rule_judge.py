@@ -55,6 +55,22 @@ def test_inverse_and_symmetric_relations_need_no_graph():
     assert judged("hasChild", "o hasChild s 0.1").score == 1
 
 
+@pytest.mark.parametrize(
+    ("beliefs", "reason"),
+    [
+        ("s located_in o 0.1", "it is believed directly (located_in)"),
+        ("o hasCapital s 0.1", "it follows from one other belief, ^hasCapital (built-in rule)"),
+        (
+            "o hasCapital s 0.1, s isLocatedIn o 0.9",
+            "it is believed directly (isLocatedIn); it follows from one other belief, ^hasCapital (built-in rule)",
+        ),
+    ],
+)
+def test_only_the_targets_own_edge_is_called_believed_directly(beliefs, reason):
+    found = judged("isLocatedIn", beliefs)
+    assert (found.score, found.reason) == (5, reason)
+
+
 def test_the_chain_is_returned_in_order():
     chain = judged("isLocatedIn", "b isLocatedIn o 0.1, s isLocatedIn a 0.1, b hasCapital a 0.1, s owns o 0.1").chain
     assert [edge.fact.subject for edge in chain] == ["s", "b", "b"]

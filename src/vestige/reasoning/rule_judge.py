@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vestige.data.facts import Fact
 from vestige.data.graph import Chain, Step
+from vestige.data.names import relation_key
 from vestige.reasoning.rules import Rule, Rules
 from vestige.reasoning.subgraph import CONFIDENT, VERY_CONFIDENT, Judgement, Path, Subgraph
 
@@ -53,12 +55,8 @@ class RuleJudge:
 
         direct = [one for one in implying if len(one.path) == 1 and one.rule.confidence >= _CERTAIN]
         paths = [one for one in implying if one not in direct]
-        reasons = [f"it is believed directly ({direct[0]})"] if direct else []
-        if paths:
-            others = f", and by {len(paths) - 1} more" if len(paths) > 1 else ""
-            reasons.append(f"it follows by {paths[0]} ({paths[0].rule.source}){others}")
         strength = max((one.strength for one in implying if [edge.fact for edge in one.path] != [target]), default=0.0)
-        return Judgement(_score(direct, paths), "; ".join(reasons), (paths or direct)[0].path, strength)
+        return Judgement(_score(direct, paths), _reason(direct, paths, target), (paths or direct)[0].path, strength)
 
 
 def _score(direct: list[_Support], paths: list[_Support]) -> int:
@@ -70,6 +68,19 @@ def _score(direct: list[_Support], paths: list[_Support]) -> int:
     if entropy <= VERY_CONFIDENT or len(paths) >= (1 if entropy <= CONFIDENT else 3):
         return 5
     return 4 if entropy <= CONFIDENT or paths else 3
+
+
+def _reason(direct: list[_Support], paths: list[_Support], target: Fact) -> str:
+    """A single edge that entails the target scores as the target's own does, but is another belief."""
+    relation = relation_key(target.relation)
+    own = [one for one in direct if not one.chain[0].backwards and relation_key(one.chain[0].relation) == relation]
+    reasons = [f"it is believed directly ({own[0]})"] if own else []
+    if other := next((one for one in direct if one not in own), None):
+        reasons.append(f"it follows from one other belief, {other} ({other.rule.source})")
+    if paths:
+        more = f", and by {len(paths) - 1} more" if len(paths) > 1 else ""
+        reasons.append(f"it follows by {paths[0]} ({paths[0].rule.source}){more}")
+    return "; ".join(reasons)
 
 
 def _without_support(found: list[_Support], subgraph: Subgraph) -> Judgement:
