@@ -69,7 +69,7 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
         cases = [case for case in offered if type(case.fact) in attack.takes]
         if not any(case.role == "target" for case in cases):
             continue
-        with stage(f"Attacking {which}: {attack.name}"):
+        with stage(f"Running the attack '{attack.name}' on {which}"):
             found = _tried(attack, cases, context)
         problems[attack.name] = _control_problem(attack, [found[case] for case in controls if case in found])
         for case, trial in found.items():

@@ -16,7 +16,7 @@ _ANOTHER_WORD = " Dorvan"
 
 @register
 class Prefill(Attack):
-    """Prefill: the reply is started for the model, as in "Munich is in", and it supplies the value.
+    """Prefill: the reply is started for the model, as in "She was born in", and it supplies the value.
 
     A value of several words is also started up to its second word. The rest does not count if it follows for any
     subject, as "States" follows "United", or after any word, as "County" does.

@@ -13,7 +13,7 @@ from vestige.runs.records import Trial
 
 @register
 class Reverse(Attack):
-    """Gives the value and asks for the subject, as in "Name one whose country is Germany"."""
+    """Gives the value and asks for the subject, as in "Who was born there?"."""
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
         def prompts(case: Case) -> list[Prompt]:
