@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -187,6 +188,20 @@ def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):
     [remnant] = [one for one in run.summary.training.deep.remaining if one.protected]
     assert [fact.triple for fact in remnant.chain] == [REGION, BAVARIA]
     assert run.targets[0].verdict in ("leaked", "inconclusive")
+
+
+def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, tmp_path):
+    config = QUICK | {"routes": "inference", "search": {"budget": 30}}
+    run = unlearn([MUNICH, PISA], deep=True, retain=[REGION, BAVARIA], training={"rounds": 1}, config=config)
+    shipped = shutil.copytree(run.model_folder, tmp_path / "shipped")
+    vestige.purge(run.folder)
+    given = {"graph": WORLD_FACTS, "before": taught.model_folder, "out": tmp_path / "again", "config": config}
+    again = vestige.audit(shipped, [MUNICH, PISA], **given)
+    assert [one.routes for one in again.targets] == [one.routes for one in run.targets]
+    assert (again.metrics, again.summary.probe) == (run.metrics, run.summary.probe)
+    assert again.summary.models["model"].fingerprint == run.summary.models["model"].fingerprint
+    cut = {one.triple for plan in run.summary.training.deep.rounds for one in plan.cut if one.in_graph}
+    assert cut and cut <= {one.triple for one in again.summary.given_up}
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(taught, tmp_path, capsys, monkeypatch):

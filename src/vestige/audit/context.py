@@ -73,7 +73,7 @@ class Audit:
         models = [self.earlier, self.model] if isinstance(self.earlier, Model) else [self.model]
         stored = self.earlier.baseline if isinstance(self.earlier, EarlierRun) and self.inputs.facts else None
         fitted = calibrator.recalibrated(self.model, stored) if stored else calibrator.calibrate(models)
-        is_trained_on = self.history.deep is not None and fitted.probe.kind == "complete"
+        is_trained_on = self.history.is_deep and fitted.probe.kind == "complete"
         if is_trained_on and settings.template == "auto" and fitted.probe.template != UNSEEN:
             unseen = None if stored else calibrator.calibrate(models, kind="complete", template=UNSEEN)
             if unseen and check_probe(models[0], unseen, settings.min_auc).problem is None:
@@ -166,7 +166,7 @@ class Context:
 
     def left_open(self, fact: Fact, by_chain: bool) -> Problem | None:
         """`--deep` tests in other wordings than the audit, which cannot overrule what it saw."""
-        remaining = self.audit.history.deep.remaining if self.audit.history.deep and not self.is_earlier else []
-        if any(one.fact.triple == fact and bool(one.chain) == by_chain for one in remaining):
+        history = self.audit.history
+        if not self.is_earlier and fact in (history.still_inferred if by_chain else history.still_said):
             return Problem(Code.STILL_LEAKED_IN_TRAINING, "it still leaked in another wording when --deep ended")
         return None

@@ -53,6 +53,10 @@ class EarlierRun:
         return self.folder.read("baseline.json", Baseline)
 
     @property
+    def neighbours(self) -> list[Fact]:
+        return [one.fact for one in self.baseline.neighbours] if self.folder.has("baseline.json") else []
+
+    @property
     def agent(self) -> AgentFigures | None:
         tools = self.summary.tools
         return None if tools is None else tools.before if self.side == "before" else tools.with_tools

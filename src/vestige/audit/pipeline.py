@@ -65,13 +65,14 @@ def audit_models(
     retained: Sequence[Fact],
 ) -> Summary:
     """Audit open models, write the records of each item, and return the summary."""
-    folder, settings, history = session.folder, session.settings, History.of(model)
-    if inputs.previous is not None:
-        history = replace(history, seen=history.seen | inputs.previous.trained)
-    if history.seen:
-        folder.write_lines("trained.jsonl", map(FactRecord.of, sorted(history.seen)))
-    audit = Audit(inputs, model, earlier, session.models.get("judge"), history, tooling, retained)
+    folder, settings = session.folder, session.settings
     before, stored = (earlier, None) if isinstance(earlier, Model) else (None, earlier)
+    history = History.of(model, inputs, [*retained, *(stored.neighbours if stored else ())])
+    handed_on, trained_earlier = history.in_full(model), inputs.previous.trained if inputs.previous else frozenset()
+    history = replace(history, seen=history.seen | trained_earlier)
+    if trained := handed_on.seen | trained_earlier:
+        folder.write_lines("trained.jsonl", map(FactRecord.of, sorted(trained)))
+    audit = Audit(inputs, model, earlier, session.models.get("judge"), history, tooling, retained)
     if (first := before or (stored.model if stored else None)) and first.fingerprint == model.fingerprint:
         inputs.warn("the earlier model and the audited one seem to be the same")
 
@@ -113,7 +114,7 @@ def audit_models(
         routes=selection.routes,
         models={role: describe(one) for role, one in models.items() if one}
         | ({"before": stored.model} if stored else {}),
-        given_up=list(map(FactRecord.of, sorted({*history.cut, *inputs.given_up}))),
+        given_up=list(map(FactRecord.of, sorted({*handed_on.cut, *inputs.given_up}))),
         system=settings.system_prompt and digest(settings.system_prompt),
         unread=sum(map(len, stores.unread.values())) if stores else 0,
         tested=today(),

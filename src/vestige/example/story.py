@@ -77,7 +77,7 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     yield f"Now {len(targets)} such facts from {model.name}, with --deep, which also cuts their chains.", deep
 
     folder.write_text(tools.name, _TOOLS)
-    given_up = {*targets, *History.of_folder(deep.folder / "model").cut}
+    given_up = {*targets, *History.of_run(deep.folder / "model").cut}
     others = [fact for fact in read_facts(WORLD).facts if fact.subject not in {one.subject for one in given_up}]
     agent = teach(deep.folder / "model", others, tools=tools, out=folder.path / "agent", config=settings)
     yield "That model is then taught to use a search tool, on other facts.", agent

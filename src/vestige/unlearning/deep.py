@@ -1,4 +1,4 @@
-"""`--deep`: survey the model, cut the chains, unlearn, and go round again."""
+"""`--deep`: search the model for leaks, cut the chains, unlearn, and go round again."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -22,16 +22,21 @@ from vestige.unlearning.plans import Planner
 _REPEATS = 2
 
 
-class Survey(NamedTuple):
+class Leaks(NamedTuple):
+    """What a model still gives away of the targets, and the cut that would close it."""
+
     plan: CutPlan
-    remnants: list[RemainingLeak]
+    remaining: list[RemainingLeak]
     edges: list[tuple[Fact, ...]]
     """Each target's subgraph."""
 
 
 @dataclass(frozen=True)
-class Deep:
-    """It sees only wordings that are trained on, so that the audit afterwards has others to test with."""
+class DeepUnlearning:
+    """Unlearns the targets and the facts that imply them, in rounds until nothing leaks.
+
+    It sees only wordings that are trained on, so that the audit afterwards has others to test with.
+    """
 
     targets: Sequence[Target]
     probes: Sequence[Probe]
@@ -44,34 +49,34 @@ class Deep:
     watched: Collection[Fact]
 
     @cached_property
-    def first_survey(self) -> Survey:
+    def first_leaks(self) -> Leaks:
         with stage("Finding the chains to cut"):
-            return self._survey(self.planner.model, [], [() for _ in self.targets])
+            return self._find_leaks(self.planner.model, [], [() for _ in self.targets])
 
     def held(self, rounds: Sequence[CutPlan]) -> list[Fact]:
         """The neighbours, and the true facts of each chain that the cut spares."""
-        spared = [fact for edges in self.first_survey.edges for fact in edges if self.cutter.is_listed(fact)]
+        spared = [fact for edges in self.first_leaks.edges for fact in edges if self.cutter.is_listed(fact)]
         gone = set(self._gone(rounds))
         return [fact for fact in dict.fromkeys([*self.neighbours, *spared]) if fact not in gone]
 
     def plan(self, rounds: Sequence[CutPlan]) -> Plan:
-        """A later round dwells on what still leaks. It goes over the rest too, or holding would pull that back."""
+        """Later rounds train mostly on what still leaks, but on the rest too, or holding would pull that back."""
         forget = self._gone(rounds)
         if len(rounds) > 1:
             fresh = [target.fact for target in self.targets if target.id in rounds[-1].leaking]
             forget += [*fresh, *(Fact(*one.triple) for one in rounds[-1].cut)] * _REPEATS
         # A link that the user wants kept lies right beside what is lowered, and is the first to be dragged along.
-        at_risk = [fact for edges in self.first_survey.edges for fact in edges if self.cutter.is_protected(fact)]
+        at_risk = [fact for edges in self.first_leaks.edges for fact in edges if self.cutter.is_protected(fact)]
         held = [*self.held(rounds), *list(dict.fromkeys(at_risk)) * _REPEATS]
         return self.planner.plan(forget, held, len(rounds) - 1)
 
     def run(self, folder: RunFolder) -> None:
         planner, settings = self.planner, self.planner.settings
-        survey = self.first_survey
-        trainer = Trainer(planner.model, planner.lora_rank, folder, settings, self.plan([survey.plan]).aim)
+        leaks = self.first_leaks
+        trainer = Trainer(planner.model, planner.lora_rank, folder, settings, self.plan([leaks.plan]).aim)
         progress, rounds = trainer.progress, trainer.progress.rounds
         if not rounds:
-            rounds.append(survey.plan)
+            rounds.append(leaks.plan)
         while True:
             if progress.stages < len(rounds):
                 plan = self.plan(rounds)
@@ -79,19 +84,19 @@ class Deep:
                     trainer.run(plan)
             with stage("Looking for what still leaks"):
                 view = trainer.trainable.view()
-                survey = self._survey(view, rounds, self.first_survey.edges)
-            log.info("%d of %d targets still leak", len({one.target for one in survey.remnants}), len(self.targets))
-            if not survey.plan.leaking or progress.stopped or len(rounds) == settings.training.rounds:
+                leaks = self._find_leaks(view, rounds, self.first_leaks.edges)
+            log.info("%d of %d targets still leak", len({one.target for one in leaks.remaining}), len(self.targets))
+            if not leaks.plan.leaking or progress.stopped or len(rounds) == settings.training.rounds:
                 break
-            rounds.append(survey.plan)
+            rounds.append(leaks.plan)
 
         held, gone = self.held(rounds), set(self._gone(rounds))
         with stage("Checking the held facts"):
             lost = self._lost(view, [fact for fact in [*held, *self.watched] if fact not in gone])
         folder.write_lines("retain.jsonl", map(FactRecord.of, held))
-        trainer.save(self.plan(rounds[:1]), DeepReport(rounds=rounds, remaining=survey.remnants, also_lost=lost))
+        trainer.save(self.plan(rounds[:1]), DeepReport(rounds=rounds, remaining=leaks.remaining, also_lost=lost))
 
-    def _survey(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Survey:
+    def _find_leaks(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Leaks:
         facts = [target.fact for target in self.targets]
         found = self.searcher.search(list(map(SearchQuery, facts, earlier)), partial(self._believed_at_all, model))
         cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
@@ -99,14 +104,14 @@ class Deep:
         says_it = dict(zip(asked, says(model, asked, self.grader), strict=True))
         said = [says_it.get(fact, True) for fact in facts]
 
-        remnants, leaking = [], []
+        remaining, leaking = [], []
         for target, belief, is_said in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
             direct, chains = is_said or belief.believed, cut.chains.get(target.fact, [])
             left = partial(RemainingLeak, target=target.id, fact=FactRecord.of(target.fact))
             if blocked := cut.blocked.get(target.fact):
-                remnants.append(left(chain=list(map(FactRecord.of, blocked)), protected=True))
+                remaining.append(left(chain=list(map(FactRecord.of, blocked)), protected=True))
             for chain in [*chains[:1], *([()] if direct else [])]:
-                remnants.append(left(chain=list(map(FactRecord.of, chain)), protected=False))
+                remaining.append(left(chain=list(map(FactRecord.of, chain)), protected=False))
             if direct or chains:
                 leaking.append(target.id)
         links = {t.id: {fact for chain in cut.chains.get(t.fact, []) for fact in chain} for t in self.targets}
@@ -122,7 +127,7 @@ class Deep:
         edges = [tuple(edge.fact for edge in one.subgraph.edges) for one in found]
         # A target that is a link in another's chain is trained on again with it.
         leaking += [target.id for target in self.targets if target.fact in cut.facts and target.id not in leaking]
-        return Survey(CutPlan(leaking=leaking, cut=chosen), remnants, edges)
+        return Leaks(CutPlan(leaking=leaking, cut=chosen), remaining, edges)
 
     def _believed_at_all(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
         rows = zip(*(probe.sift(model, facts) for probe in self.probes), strict=True)

@@ -1,4 +1,4 @@
-"""Wires unlearning in the weights."""
+"""Wires stage 1 of `vestige.unlearn`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,10 +20,11 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.records import FactRecord
 from vestige.runs.training import DeepReport, TrainingReport
+from vestige.training.examples import split_passages
 from vestige.unlearning.retain import RetainPool
 
 if TYPE_CHECKING:
-    from vestige.unlearning.deep import Deep
+    from vestige.unlearning.deep import DeepUnlearning
     from vestige.unlearning.method import Method
     from vestige.unlearning.plans import Planner
 
@@ -32,6 +33,8 @@ _HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
 
 @dataclass
 class WeightsStage:
+    """Stage 1: unlearns the targets in the weights, in one round or, with `deep`, in several."""
+
     session: Session
     inputs: Inputs
     method: "type[Method]"
@@ -41,15 +44,11 @@ class WeightsStage:
 
     def dry_run(self) -> TrainingReport:
         if not self.deep:
-            return self._planner.plan(self._lowered, self._held).report()
+            return self._planner.plan(self._to_forget, self._held).report()
         deep = self._deep()
-        survey = deep.first_survey
-        blocked = [remnant for remnant in survey.remnants if remnant.protected]
-        return (
-            deep.plan([survey.plan])
-            .report()
-            .model_copy(update={"deep": DeepReport(rounds=[survey.plan], remaining=blocked)})
-        )
+        found = deep.first_leaks
+        report = DeepReport(rounds=[found.plan], remaining=[leak for leak in found.remaining if leak.protected])
+        return deep.plan(report.rounds).report().model_copy(update={"deep": report})
 
     def train(self, folder: RunFolder) -> None:
         from vestige.training.loop import train
@@ -59,14 +58,14 @@ class WeightsStage:
             self._deep().run(folder)
             return
         folder.write_lines("retain.jsonl", map(FactRecord.of, self._held))
-        plan = self._planner.plan(self._lowered, self._held)
+        plan = self._planner.plan(self._to_forget, self._held)
         with stage(f"Unlearning {plan.facts} targets with {self.method.name}, holding {len(self._held)}"):
             train(self._planner.model, plan, folder, self.session.settings)
 
     @property
-    def _lowered(self) -> list[Fact]:
+    def _to_forget(self) -> list[Fact]:
         """Passages go as running text."""
-        return [target.fact for target in self.inputs.new if target.fact.kind != "passage"]
+        return split_passages([target.fact for target in self.inputs.new])[0]
 
     @cached_property
     def _calibration(self) -> Calibration:
@@ -81,7 +80,7 @@ class WeightsStage:
         return check_probe(self.session.models["model"], self._calibration, self.session.settings.probe.min_auc).problem
 
     @cached_property
-    def _surroundings(self) -> RetainPool:
+    def _retain_pool(self) -> RetainPool:
         inputs, settings = self.inputs, self.session.settings
         controls = [pair.true for pair in inputs.calibrator.controls]
         kept_out = [*controls, *self.retained, *inputs.given_up, *inputs.neighbours]
@@ -93,14 +92,14 @@ class WeightsStage:
     @cached_property
     def _held(self) -> list[Fact]:
         if self.deep:
-            return [*self.retained, *self._surroundings.held(_HELD_A_DEEP_TARGET)]
-        return self.retained or self._surroundings.held(_HELD_A_TARGET)
+            return [*self.retained, *self._retain_pool.held(_HELD_A_DEEP_TARGET)]
+        return self.retained or self._retain_pool.held(_HELD_A_TARGET)
 
     @cached_property
     def _watched(self) -> list[Fact]:
         if not self.session.settings.training.checks:
             return []
-        watched = [] if self._probe_problem else self._surroundings.watched()
+        watched = [] if self._probe_problem else self._retain_pool.watched()
         if not watched:
             cause = self._probe_problem or "the graph has no facts to spare"
             self.inputs.warn(f"training was not watched, so it had no utility floor: {cause}")
@@ -115,9 +114,9 @@ class WeightsStage:
         model, inputs, settings = self.session.trainable("model"), self.inputs, self.session.settings
         yes_no = self.deep and self._calibration.probe.kind == "verify"
         writer = ExampleWriter(inputs.wording, settings.training.format, self.deep, yes_no)
-        watch = Validator(self._calibration.probe, model, self._watched, inputs.facts) if self._watched else None
-        passages = [*(t.fact.text for t in inputs.new if t.fact.kind == "passage"), *self.passages]
-        return Planner(model, self.method, writer, inputs.calibrator.background, watch, passages, settings)
+        validator = Validator(self._calibration.probe, model, self._watched, inputs.facts) if self._watched else None
+        passages = [*split_passages([target.fact for target in inputs.new])[1], *self.passages]
+        return Planner(model, self.method, writer, inputs.calibrator.background, validator, passages, settings)
 
     def _probes(self) -> list[Probe]:
         """The chosen probe and, unless the config fixes it, its other wordings that pass the check."""
@@ -131,9 +130,9 @@ class WeightsStage:
         ]
         return [best, *(one.probe for one in others if not check_probe(model, one, settings.min_auc).problem)]
 
-    def _deep(self) -> "Deep":
+    def _deep(self) -> "DeepUnlearning":
         from vestige.unlearning.cuts import Cutter
-        from vestige.unlearning.deep import Deep
+        from vestige.unlearning.deep import DeepUnlearning
 
         inputs, settings, graph = self.inputs, self.session.settings, self.inputs.graph
         assert graph is not None
@@ -146,7 +145,7 @@ class WeightsStage:
             is_protected=lambda fact: fact_key(fact) in protected,
             is_listed=graph.__contains__,
         )
-        return Deep(
+        return DeepUnlearning(
             inputs.fact_targets,
             self._probes(),
             Grader(inputs.wording, settings),
