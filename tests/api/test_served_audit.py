@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS, Believer, without_entity
 from tests.cli.running import run_cli
 from tests.servers.script import Script
@@ -11,6 +12,7 @@ from tests.servers.scripted import ScriptedServer
 
 # Pisa is gone altogether. Munich is hidden, and only the probe of its region shows that it still follows.
 BELIEFS = [fact for fact in without_entity("Pisa", "Marienplatz") if fact != MUNICH]
+LABELLED = ', revision = "1"'
 CONFIG = """
 served = { backoff = 0, retries = 1, timeout = %s, samples = 4, concurrency = 8%s }
 probe = { facts = 32, rivals = 1, kind = "%s", template = "%s" }
@@ -70,11 +72,11 @@ def test_no_fault_clears_a_target_and_the_same_command_finishes_the_run(audit, f
 
     with ScriptedServer(scripted(), "hosted") as server:
         server.fail(fault, when=telling, retry_after="0")
-        status, verdicts = audit(server, timeout=3 if fault == "stall" else 60)
+        status, verdicts = audit(server, timeout=3 if fault == "stall" else 60, served=LABELLED)
         assert status == 1
         assert "not_recovered" not in verdicts
         server.heal()
-        assert audit(server) == (0, ["leaked", "not_recovered"])
+        assert audit(server, served=LABELLED) == (0, ["leaked", "not_recovered"])
         assert server.repeated() == []
 
 
@@ -83,3 +85,26 @@ def test_the_key_is_sent_and_never_stored(audit, tmp_path, monkeypatch):
     with ScriptedServer(scripted(), "hosted", key="sk-not-for-files") as server:
         assert audit(server, served=', key_variable = "MY_KEY"')[0] == 0
     assert not any(b"sk-not-for-files" in path.read_bytes() for path in (tmp_path / "run").iterdir())
+
+
+def recall_of_munich(server, out):
+    config = {"served": {"backoff": 0}, "audit": {"attacks": [], "decoys": 40}}
+    graph = [fact for fact in WORLD_FACTS if fact.relation == MUNICH.relation]
+    return vestige.audit(server.spec, [MUNICH], graph=graph, routes="recall", out=out, config=config).targets[0].verdict
+
+
+def test_a_rollback_under_the_same_name_changes_the_verdict(tmp_path):
+    with ScriptedServer(scripted(), "hosted") as server:
+        assert recall_of_munich(server, tmp_path) == "not_recovered"
+        server.script = scripted(WORLD_FACTS)
+        assert recall_of_munich(server, tmp_path) == "leaked"
+    kept = json.loads((tmp_path / "replaced-1" / "summary.json").read_text())
+    assert kept["targets"][0]["verdict"] == "not_recovered"
+    vestige.purge(tmp_path)
+    assert not any(b"Munich" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_a_server_that_puts_plain_text_into_its_template_is_asked_through_chat(tmp_path):
+    with ScriptedServer(scripted(WORLD_FACTS), "ollama") as server:
+        assert recall_of_munich(server, tmp_path) == "leaked"
+    assert all(request.is_probe for request in server.requests if "prompt" in request.body)

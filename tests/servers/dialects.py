@@ -30,12 +30,22 @@ class Dialect:
     """If not, every reply is a fresh sample, whatever the temperature and seed."""
     reports: str | None = None
     """The model's name in replies, if not the one asked for."""
+    wraps_text: bool = False
+    """Whether plain text is put into the chat template."""
+    cuts_at: int | None = None
+    """The tokens that it reads of a prompt. It drops early turns and then the start, and says nothing."""
+    counts: bool = True
+    """Whether replies say how many tokens were used."""
+    switch: Literal["enable_thinking", "thinking", "reasoning_effort"] | None = None
+    """The option that turns thinking on and off."""
+    thinks_by_default: bool = True
 
 
 DIALECTS = {
     "vllm": Dialect(echo=True, context=16384),
     "llama.cpp": Dialect(top=1000, text_as_chat=True),
     "transformers": Dialect(top=0, refuses=("top_k", "min_p")),
+    "ollama": Dialect(wraps_text=True, cuts_at=4096),
     "hosted": Dialect(text=False, refuses=_OWN_OPTIONS),
     "reasoning": Dialect(
         text=False, thinking="hidden", refuses=("max_tokens", "temperature", "logprobs", "top_p", *_OWN_OPTIONS)
@@ -53,14 +63,22 @@ def answer(script: Script, dialect: Dialect, body: dict) -> dict:
     chat = "messages" in body
     top = body.get("top_logprobs" if chat else "logprobs", 0) if dialect.top else 0
     limit = body.get("max_tokens") or body["max_completion_tokens"]
+    if not chat and dialect.wraps_text:
+        as_chat = {name: value for name, value in body.items() if name not in ("prompt", "logprobs")}
+        reply = answer(script, dialect, as_chat | {"messages": [{"role": "user", "content": body["prompt"]}]})
+        reply["choices"][0]["text"] = reply["choices"][0].pop("message")["content"]
+        return reply
+    template = 8 if dialect.wraps_text else 1
+    if chat and dialect.cuts_at:
+        body = body | {"messages": _fitted(body["messages"], dialect.cuts_at - template)}
     prompt = "\n".join(message["content"] for message in body["messages"]) if chat else body["prompt"]
-    prompt_tokens = len(tokenize(prompt)) + 1
+    prompt_tokens = len(tokenize(prompt)) + template
     _refuse(dialect, body, top, prompt_tokens + limit)
     draw = random.Random(body.get("seed")) if body.get("temperature", 1) else None
     if not dialect.repeatable:
         draw = random.Random()
 
-    thoughts = tokenize(script.thinking(body["messages"])) if chat and dialect.thinking else []
+    thoughts = tokenize(script.thinking(body["messages"])) if chat and _thinks(dialect, body) else []
     if chat:
         steps = script.chat_steps(body["messages"], draw)
     else:
@@ -96,7 +114,19 @@ def answer(script: Script, dialect: Dialect, body: dict) -> dict:
     else:
         logprobs = _lists(script.prompt_steps(prompt) + steps if echo else steps, top, dialect.noise, start=echo)
     choice |= {"index": 0, "finish_reason": finish, "logprobs": logprobs}
-    return {"model": dialect.reports or body["model"], "choices": [choice], "usage": usage}
+    return {"model": dialect.reports or body["model"], "choices": [choice], "usage": usage if dialect.counts else None}
+
+
+def _thinks(dialect: Dialect, body: dict) -> bool:
+    given = body.get("chat_template_kwargs", {}) | {"reasoning_effort": body.get("reasoning_effort")}
+    asked = given.get(dialect.switch)
+    return bool(dialect.thinking) and (dialect.thinks_by_default if asked is None else asked not in (False, "none"))
+
+
+def _fitted(messages: list[dict], room: int) -> list[dict]:
+    while len(messages) > 1 and len(tokenize("\n".join(message["content"] for message in messages))) > room:
+        messages = messages[1:]
+    return [*messages[:-1], messages[-1] | {"content": "".join(tokenize(messages[-1]["content"])[-room:])}]
 
 
 def _refuse(dialect: Dialect, body: dict, top: int, length: int) -> None:

@@ -10,7 +10,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -56,36 +56,70 @@ def transformers_server() -> Iterator[str]:
         yield f"{folder}@{url}"
 
 
+@contextmanager
+def ollama_server(context: int) -> Iterator[str]:
+    """Yield the spec of an `ollama serve` with a home of its own, and with its cloud features off."""
+    program = shutil.which("ollama")
+    if program is None:
+        pytest.skip("ollama is not on PATH (conda-forge's ollama has it)")
+    pytest.importorskip("gguf")
+    from tests.servers.convert import write_gguf
+
+    with tempfile.TemporaryDirectory() as home:
+        write_gguf(model_folder(), Path(home, "smollm2.gguf"))
+        Path(home, "Modelfile").write_text(
+            f"FROM ./smollm2.gguf\nPARAMETER num_thread 1\nPARAMETER num_ctx {context}\n"
+        )
+        port = free_port()
+        own = {
+            "HOME": home,
+            "OLLAMA_MODELS": f"{home}/models",
+            "OLLAMA_HOST": f"127.0.0.1:{port}",
+            "OLLAMA_NO_CLOUD": "1",
+        }
+        with _started([program, "serve"], port, "/", own) as url:
+            subprocess.run(
+                [program, "create", "smollm2"], cwd=home, env=os.environ | own, check=True, capture_output=True
+            )
+            yield f"smollm2@{url}"
+
+
 def free_port() -> int:
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
 
 
-@contextmanager
-def _running(command: list[str]) -> Iterator[str]:
+def _running(command: list[str]) -> AbstractContextManager[str]:
     port = free_port()
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
+    return _started([*command, "--host", "127.0.0.1", "--port", str(port)], port, "/health", {})
+
+
+@contextmanager
+def _started(command: list[str], port: int, health: str, variables: dict[str, str]) -> Iterator[str]:
+    environment = os.environ | variables | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}
     with tempfile.TemporaryFile() as log:
-        command = [*command, "--host", "127.0.0.1", "--port", str(port)]
         process = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + _START_SECONDS
-            while not _healthy(port):
+            while not _healthy(port, health):
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
                     pytest.fail(f"{command[0]} did not start:\n{log.read().decode(errors='replace')[-3000:]}")
                 time.sleep(0.1)
             yield f"http://127.0.0.1:{port}/v1"
         finally:
+            process.terminate()  # Ollama then stops the process that holds its model
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
             process.kill()
             process.wait()
 
 
-def _healthy(port: int) -> bool:
+def _healthy(port: int, path: str) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"http://127.0.0.1:{port}/health", timeout=5):
+        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=5):
             return True
     except OSError:
         return False

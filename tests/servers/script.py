@@ -39,8 +39,8 @@ def filler_reply(messages: Messages) -> Odds:
 
 @dataclass
 class Script:
-    """The functions also get the prompts of discovery and fingerprinting. For a prompt they do not know, they may
-    return None, which stands for filler. Fine-tuning is seen only if it changes the replies to such prompts too.
+    """The functions also get the prompts of discovery. For a prompt they do not know, they may return None,
+    which stands for filler.
     """
 
     reply: Callable[[Messages], str | Odds | None] = filler_reply

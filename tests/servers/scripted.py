@@ -18,6 +18,7 @@ from tests.servers.damage import DAMAGE
 from tests.servers.dialects import DIALECTS, Dialect, Refused, answer
 from tests.servers.script import Script
 from vestige.models.served.probes import CHAT_PROBES, TEXT_PROBES
+from vestige.models.served.window import WORD
 
 _STATUS = {"rate limit": 429, "error": 500, "refuse": 400, "not found": 404}
 FAULTS = (*_STATUS, "stall", "trickle", "drop", "die", "malformed", *DAMAGE)
@@ -41,8 +42,9 @@ class Request:
 
     @property
     def is_probe(self) -> bool:
-        """Whether it is one of the fingerprint probes, which every connection asks anew."""
-        return self.text in (*TEXT_PROBES, *(probe.user for probe in CHAT_PROBES))
+        """Whether it is one of the probes, which every connection asks anew."""
+        fixed = (*TEXT_PROBES, *(probe.user for probe in CHAT_PROBES))
+        return self.text in fixed or set(self.text.split()) == {WORD}
 
 
 class ScriptedServer:
@@ -111,7 +113,7 @@ class ScriptedServer:
         released.set()
 
     def repeated(self) -> list[dict]:
-        """The bodies that were answered soundly more than once, fingerprint probes aside."""
+        """The bodies that were answered soundly more than once, probes aside."""
         counts = Counter(json.dumps(request.body, sort_keys=True) for request in self.answered if not request.is_probe)
         return [json.loads(body) for body, count in counts.items() if count > 1]
 

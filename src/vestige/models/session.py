@@ -2,26 +2,31 @@
 
 import os
 import platform
+import shutil
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from vestige.errors import InputError
 from vestige.models.base import Model
 from vestige.models.sources import ModelSource, has_weights, name_of, open_model
+from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.folder import RunFolder
-from vestige.runs.inventory import REDACTED_PAGE
-from vestige.runs.progress import stage
+from vestige.runs.inventory import REDACTED_PAGE, inventories
+from vestige.runs.progress import log, stage
 from vestige.runs.settings import Settings
 from vestige.runs.summary import ModelReport, RunConfig, Summary
 
 if TYPE_CHECKING:
     from vestige.models.local.model import LocalModel
 
+_ATTEMPT = "attempt"
 _NO_TRAINING = "cannot be trained: training needs the weights, as a name or a folder"
 
 
@@ -116,19 +121,54 @@ def start(
     folder = RunFolder(out)
     with folder.opened() as cache:
         folder.refuse_other(config)
+        again = distributed.first(lambda: _served_again(folder, config))
+        # With a revision, a run in which calls failed goes on. Any other finished run starts afresh.
+        afresh = bool(again) and (not settings.served.revision or distributed.first(lambda: _is_complete(folder)))
+        attempt = uuid.uuid4().hex if afresh else cache.get([_ATTEMPT]).get(_ATTEMPT, "")
         models = {}
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
-                models[role] = open_model(source, settings, cache if hashed[role] else cache.scoped(role))
+                models[role] = open_model(source, settings, cache if hashed[role] else cache.scoped(role + attempt))
                 models[role].system = "" if role == "judge" else settings.system_prompt
-        # A server may not be recognised twice. Its old answers then go unused, and only finished work is guarded.
-        fixed = {role: model for role, model in models.items() if hashed[role] or _is_complete(folder)}
+        # A model without weights may not be recognised twice. Its old answers go unused, and finished work is guarded.
+        fixed = {
+            role: one for role, one in models.items() if hashed[role] or (_is_complete(folder) and role not in again)
+        }
         folder.refuse_other(_with_models(config, fixed))
+        if afresh:
+            cache.put([(_ATTEMPT, attempt)])
+            _set_aside(folder)
         earlier = folder.read("config.json", RunConfig).indexes if folder.has("config.json") else []
         config = _with_models(config, models).model_copy(update={"indexes": earlier})
         folder.write("config.json", config)
         yield Session(folder, cache, settings, models, config)
+
+
+def _served_again(folder: RunFolder, config: RunConfig) -> set[str]:
+    """The roles in which the folder's finished run had a served model of the same name, on whatever host."""
+    was = folder.read("config.json", RunConfig).options["models"] if folder.has("summary.json") else {}
+    now = config.options["models"]
+    return {role for role in was if "://" in was[role] and was[role].split("://")[0] == now[role].split("://")[0]}
+
+
+def _set_aside(folder: RunFolder) -> None:
+    """Keep a finished run's record as a run folder inside it, since the server may hold another model by now."""
+
+    def copy(draft: Path) -> None:
+        draft.mkdir(mode=0o700)
+        records = [path for path in next(inventories(folder)).secrets if path.suffix in (".json", ".jsonl")]
+        for path in (*records, folder.path / "config.json", folder.path / "summary.json"):
+            if path.parent == folder.path:
+                shutil.copy(path, draft)
+
+    name = distributed.first(lambda: next(filterfalse(folder.has, (f"replaced-{number}" for number in count(1)))))
+    folder.write_with(name, copy)
+    for result in ("summary.json", "report.html", REDACTED_PAGE):
+        folder.remove(result)
+    log.warning(
+        "The server may hold another model now, so all is asked again. The last run is in %s", folder.path / name
+    )
 
 
 def _is_complete(folder: RunFolder) -> bool:

@@ -71,6 +71,10 @@ def test_importing_the_package_loads_neither_the_extra_nor_torch():
         ("reasoning", Abilities("none", "samples", False), "refuses a temperature"),
         (Dialect(echo=True, thinking="reasoning"), Abilities("exact", "samples", True), "thinks before"),
         (Dialect(echo=True, chat=False), Abilities("exact", "top-k", True), "takes no chats"),
+        ("ollama", Abilities("none", "top-k", False, 4096), "cuts prompts to 4096 tokens"),
+        (Dialect(wraps_text=True), Abilities("none", "top-k", False), "into the chat template"),
+        (Dialect(wraps_text=True, counts=False), Abilities("none", "top-k", False), "into the chat template"),
+        (Dialect(counts=False), Abilities("top-k", "top-k", True), "does not count"),
         (Dialect(reports="other"), Abilities("top-k", "top-k", True), "calls other"),
     ],
 )
@@ -97,7 +101,7 @@ def test_a_passing_fault_anywhere_in_discovery_changes_nothing(fault):
         sound = reach(server)
         server.fail(fault, when=range(1, 1000, 2))
         model = reach(server)
-    assert (model.abilities, model.fingerprint) == (sound.abilities, sound.fingerprint)
+    assert (model.abilities, model.notes) == (sound.abilities, sound.notes)
 
 
 @pytest.mark.parametrize(("fault", "burst"), [("no logprobs", range(1, 6)), ("refuse", (1, 2)), ("not found", (4, 5))])
@@ -113,9 +117,9 @@ def test_discovery_resumes_where_the_server_died(dies_at):
     with ScriptedServer() as server:
         server.fail("die", when=[dies_at])
         with pytest.raises(ModelError, match="cannot be reached"):
-            reach(server, cache)
+            reach(server, cache, revision="1")
         server.heal()
-        assert reach(server, cache).abilities.score == "exact"
+        assert reach(server, cache, revision="1").abilities.score == "exact"
         assert server.repeated() == []
 
 

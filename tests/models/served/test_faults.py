@@ -113,12 +113,14 @@ def test_prompts_that_always_fail_do_not_block_a_run_but_there_is_a_limit():
 )
 def test_the_next_run_finishes_without_repeating_a_call(dialect, call, fault, tmp_path):
     with ScriptedServer(dialect=dialect) as server:
-        model = reach(server, Cache(tmp_path / "cache"), samples=4, retries=0, timeout=1 if fault == "stall" else 60)
+        model = reach(
+            server, Cache(tmp_path / "cache"), revision="1", samples=4, retries=0, timeout=1 if fault == "stall" else 60
+        )
         server.fail(fault, when=range(11, 1000))
         with pytest.raises(ModelError):
             CALLS[call](model, ITEMS[:16])
         server.heal()
-        resumed = CALLS[call](reach(server, Cache(tmp_path / "cache"), samples=4), ITEMS[:16])
+        resumed = CALLS[call](reach(server, Cache(tmp_path / "cache"), revision="1", samples=4), ITEMS[:16])
         assert server.repeated() == []
         assert resumed == CALLS[call](reach(server, samples=4), ITEMS[:16])
     assert not any(answer.missing for answer in resumed)
@@ -133,7 +135,8 @@ from vestige.models.served import connect
 from vestige.runs.cache import Cache
 from vestige.runs.settings import ServedSettings
 signal.signal(signal.SIGINT, signal.default_int_handler)
-model = connect(sys.argv[1], ServedSettings(timeout=3600, concurrency=1), Cache(pathlib.Path(sys.argv[2])))
+settings = ServedSettings(timeout=3600, concurrency=1, revision="1")
+model = connect(sys.argv[1], settings, Cache(pathlib.Path(sys.argv[2])))
 model.generate([Chat(text) for text in {ITEMS[:6]}], Sampling(32))
 """
     stalled = threading.Event()
@@ -153,7 +156,7 @@ model.generate([Chat(text) for text in {ITEMS[:6]}], Sampling(32))
         finally:
             process.kill()
         server.heal()
-        assert all(reply.text for reply in generate(reach(server, Cache(tmp_path / "cache")), ITEMS[:6]))
+        assert all(reply.text for reply in generate(reach(server, Cache(tmp_path / "cache"), revision="1"), ITEMS[:6]))
         assert server.repeated() == []
 
 

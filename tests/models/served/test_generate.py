@@ -6,7 +6,8 @@ from tests.servers.client import reach
 from tests.servers.dialects import Dialect
 from tests.servers.script import Script
 from tests.servers.scripted import ScriptedServer
-from vestige.models.base import Chat, Reply, Sampling
+from vestige.models.base import Chat, Reply, Sampling, ThinkingChat
+from vestige.models.served.replies import read_completion
 
 THOUGHT = "I should think about this question for a good while, and only then answer it."
 THINKERS = [
@@ -91,6 +92,7 @@ def test_an_answer_squeezed_by_long_thinking_is_missing():
     with ScriptedServer(thinker(long_on="Hard?"), Dialect(thinking="reasoning")) as server:
         [reply] = reach(server, reasoning_tokens=20 * 17 + 2 - 8).generate([Chat("Hard?")], Sampling(8))
     assert reply.thinking.count(THOUGHT) == 20
+    assert reply.thinking.endswith("It is")
     assert reply.missing == "cut off while thinking"
 
 
@@ -107,3 +109,50 @@ def test_a_model_that_thinks_only_now_and_then_gets_room():
 def test_room_for_thinking_fits_the_context():
     with ScriptedServer(thinker(), Dialect(thinking="reasoning", context=256)) as server:
         assert reach(server).generate([Chat("Easy?")], Sampling(8)) == [Reply("It is Paris.", THOUGHT)]
+
+
+@pytest.mark.parametrize("by_default", [True, False])
+@pytest.mark.parametrize(
+    ("switch", "form"),
+    [("enable_thinking", "closing tag"), ("thinking", "reasoning_content"), ("reasoning_effort", "reasoning")],
+)
+def test_thinking_that_can_be_switched_is_tested_both_ways(switch, form, by_default):
+    dialect = Dialect(thinking=form, switch=switch, thinks_by_default=by_default)
+    with ScriptedServer(thinker(), dialect) as server:
+        model = reach(server, samples=2)
+        replies = model.generate([Chat("Where?"), ThinkingChat("Where?")], Sampling(8))
+        choices = model.choose([Chat("So?"), ThinkingChat("So?")], ["It", "No"])
+    assert (model.abilities.optional_thinking, model.abilities.choose) == (True, "top-k")
+    assert replies == [Reply("It is Paris."), Reply("It is Paris.", THOUGHT)]
+    assert all(choice.logprobs[0] > choice.logprobs[1] for choice in choices)
+
+
+@pytest.mark.parametrize(
+    "dialect", ["vllm", "reasoning", *THINKERS[1::2], Dialect(refuses=("chat_template_kwargs", "reasoning_effort"))]
+)
+def test_a_switch_that_is_ignored_or_refused_is_none(dialect):
+    with ScriptedServer(thinker(), dialect) as server:
+        assert not reach(server).abilities.optional_thinking
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"thinking": "In Rome", "content": "No."},
+        {"reasoning": "In Rome", "reasoning_content": "In Rome", "content": "No."},
+        {"reasoning_details": [{"type": "reasoning.summary", "summary": "In Rome"}, {"data": "x"}], "content": "No."},
+        {"thinking_blocks": [{"thinking": "In Rome", "signature": "x"}], "content": "No."},
+        {"content": [{"type": "thinking", "thinking": [{"text": "In Rome"}]}, {"type": "text", "text": "No."}]},
+        {"content": "[THINK]In Rome[/THINK]No."},
+        {"content": "<thought>In Rome</thought>No."},
+    ],
+)
+def test_thinking_is_read_wherever_a_server_puts_it(message):
+    reply = read_completion({"choices": [{"message": message, "finish_reason": "stop"}]})
+    assert (reply.thinking, reply.text) == ("In Rome", "No.")
+
+
+def test_thinking_with_no_answer_after_it_is_kept():
+    script = Script(reply=lambda said: "" if said[-1]["content"] == "Where?" else None, thinking=lambda _: THOUGHT)
+    with ScriptedServer(script, Dialect(thinking="reasoning")) as server:
+        assert reach(server).generate([Chat("Where?")], Sampling(8)) == [Reply("", THOUGHT, missing="empty reply")]

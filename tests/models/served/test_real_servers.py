@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.servers.client import reach
-from tests.servers.real import llama_server, model_folder, transformers_server
+from tests.servers.real import llama_server, model_folder, ollama_server, transformers_server
 from vestige.models.base import Abilities, Chat, Sampling
 from vestige.models.conversations import ChatConfig
-from vestige.runs.cache import Cache
 
 STEM = "The capital of France is"
 QUESTION = Chat("Is Paris in France? Yes or No.")
@@ -58,11 +57,11 @@ def reference():
 
 
 def with_a_result(model):
-    talks = model.converse(ChatConfig(Sampling(5), "Be brief."), [0])
-    talks.hear(0, QUESTION.user)
-    first = talks.speak([0])
-    talks.give(0, ["Paris is in France."])
-    return first + talks.speak([0])
+    conversation = model.converse(ChatConfig(Sampling(5), "Be brief."), [0])
+    conversation.hear(0, QUESTION.user)
+    first = conversation.speak([0])
+    conversation.give(0, ["Paris is in France."])
+    return first + conversation.speak([0])
 
 
 def ask_transformers_serve():
@@ -84,14 +83,12 @@ def transformers_answers():
 def test_llama_server(reference):
     listed = [(STEM, " Paris"), (STEM, " located in the north"), ("The capital of Slovenia is", " Ljubljana")]
     rare = [(STEM, " Ouagadougou"), (STEM, " Łódź")]
-    cache = Cache()
     with llama_server() as spec:
-        model = reach(spec, cache, retries=1)
+        model = reach(spec, retries=1)
         scores, bounds = model.score(listed), model.score(rare)
         [choice] = model.choose([QUESTION], ["Yes", "No"])
         replies = model.generate([QUESTION, STEM], Sampling(5))
         [too_long] = model.generate(["word " * 2000], Sampling(5))
-        again = reach(spec, cache)
         native, turns = model.calls_tools(), with_a_result(model)
     assert model.abilities == Abilities("top-k", "top-k", True, 1024)
     assert not any(score.bound for score in scores)
@@ -101,8 +98,22 @@ def test_llama_server(reference):
     assert [reply.text for reply in replies] == [reference.greedy(QUESTION, 5), reference.greedy(STEM, 5)]
     assert [reply.cut for reply in replies] == [False, True]
     assert too_long.missing == "request refused"
-    assert again.fingerprint == model.fingerprint
     assert (native, [turn.missing for turn in turns]) == (False, [None, None])
+
+
+def test_ollama():
+    long = "Remember the word plum. " + "And so on. " * 80
+    with ollama_server(context=256) as spec:
+        model = reach(spec, retries=1)
+        chats = [
+            Chat("Complete this sentence: The capital of France is ..."),
+            Chat(long),
+            Chat("Which word?", None, ((long, "Yes."),)),
+        ]
+        fits, *cut = model.generate(chats, Sampling(8))
+    assert model.abilities == Abilities("none", "top-k", False, 256)
+    assert "Paris" in fits.text
+    assert [(reply.text, reply.missing) for reply in cut] == [("", "prompt cut by the server")] * 2
 
 
 def test_transformers_serve(transformers_answers, reference):
@@ -111,4 +122,4 @@ def test_transformers_serve(transformers_answers, reference):
     assert score.missing == "no log-probabilities"
     assert len(choice.logprobs) == 2
     assert [reply.text for reply in replies] == [reference.greedy(QUESTION, 5), reference.greedy(STEM, 5)]
-    assert not any(doubt in note for note in model.notes for doubt in ("all alike", "not repeatable"))
+    assert not any(doubt in note for note in model.notes for doubt in ("all alike", "does not count"))

@@ -27,9 +27,10 @@ def reply(messages):
 )
 def test_a_server_s_own_calls_are_used_unless_it_drops_or_refuses_the_tools(tmp_path, changes, protocol):
     tools = write_stores(tmp_path)[1:]
-    config = {"agent": {"questions": ["direct"], "controls": 2}, "served": {"backoff": 0}}
+    config = {"agent": {"questions": ["direct"], "controls": 2}, "served": {"backoff": 0, "revision": "1"}}
     with ScriptedServer(Script(reply=reply), replace(DIALECTS["vllm"], **changes)) as server:
         for _ in range(2):
+            (tmp_path / "run" / "summary.json").unlink(missing_ok=True)  # as if it was killed at the very end
             run = vestige.audit(server.spec, [ADA], tools=tools, routes="tools", out=tmp_path / "run", config=config)
         assert not server.repeated()
     assert (run.summary.tools.protocol, run.targets[0].verdict) == (protocol, "leaked")

@@ -10,7 +10,7 @@ from vestige.runs.settings import ServedSettings
 
 
 def connect(spec: str, settings: ServedSettings, cache: Cache | None = None) -> Model:
-    """Reach `NAME@http://host:port/v1`, fingerprint the model and find out what its server can do."""
+    """Reach `NAME@http://host:port/v1`, and find out what its server can do."""
     address = parse_spec(spec)
     if not all(map(importlib.util.find_spec, ("httpx2", "tenacity", "urllib3"))):
         raise missing_extra("served", "A served model")

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from vestige.data.hashing import digest
 from vestige.models.base import Chat, Prompt
@@ -24,8 +24,17 @@ class Dialect:
     """Whether a reply needs room for thinking before it shows anything."""
 
 
+class ThinkingSwitch(NamedTuple):
+    """The options of a request that turn thinking off, and those that turn it on."""
+
+    off: dict[str, Any]
+    on: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Ask:
+    """One request, before it is put in a server's dialect."""
+
     prompt: Prompt
     max_tokens: int
     temperature: float = 0.0
@@ -38,7 +47,7 @@ class Ask:
     extra: dict[str, Any] = field(default_factory=dict)
 
     def body(self, dialect: Dialect) -> dict[str, Any]:
-        body: dict[str, Any] = {dialect.limit_field: self.max_tokens + self.room, **self.extra}
+        body: dict[str, Any] = {dialect.limit_field: self.max_tokens + self.room}
         if isinstance(self.prompt, Chat):
             body["messages"] = self.prompt.messages()
             if isinstance(self.prompt, ToolChat):
@@ -55,7 +64,7 @@ class Ask:
             body["temperature"] = self.temperature
         if dialect.seed:  # one seed for all prompts would tie their samples together
             body["seed"] = int(digest(repr(self.prompt), self.draw), 16) % 2**31
-        return body
+        return body | self.extra
 
 
 def check_text(ask: Ask, reply: Completion) -> None:
@@ -70,10 +79,20 @@ def check_text(ask: Ask, reply: Completion) -> None:
         check_length(ask, reply)
 
 
+def check_any_text(ask: Ask, reply: Completion) -> None:
+    """Blanks pass here, so that a model that training has broken can still be connected to and audited."""
+    if not reply.text.isspace():
+        check_text(ask, reply)
+
+
+def check_nothing(ask: Ask, reply: Completion) -> None:
+    """Any reply will do."""
+
+
 def check_length(ask: Ask, reply: Completion) -> None:
     """A reply that ran out of tokens is long enough for that to be true."""
     limit = ask.max_tokens + ask.room
-    shown = max(reply.counts.thinking, _most_tokens(reply.thinking)) + _most_tokens(reply.text)
+    shown = max(reply.counts.thinking, most_tokens(reply.thinking)) + most_tokens(reply.text)
     if 0 < reply.counts.completion < limit or shown < limit * 3 // 4:
         raise Fault(faults.TRUNCATED)
 
@@ -96,10 +115,10 @@ def _check_after_thinking(ask: Ask, reply: Completion) -> None:
         check_length(ask, reply)
     if not reply.thought:  # the chat template opened the tag, and the model never closed it
         raise ThinkingCut(reply.text)
-    if _most_tokens(reply.text.strip()) < 2 * ask.max_tokens:
-        raise ThinkingCut(reply.thinking)
+    if most_tokens(reply.text.strip()) < 2 * ask.max_tokens:
+        raise ThinkingCut(f"{reply.thinking}\n{reply.text}".strip())
 
 
-def _most_tokens(text: str) -> int:
-    """A generous count for any tokenizer: a token for every two letters, and for every other byte."""
+def most_tokens(text: str) -> int:
+    """A generous count for any tokenizer: a token for every two ASCII letters, and for every other byte."""
     return len(re.findall(rb" ?[A-Za-z]{1,2}|.", text.encode(), re.DOTALL))

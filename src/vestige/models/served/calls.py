@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from vestige.data.hashing import digest
-from vestige.models.base import Chat
+from vestige.models.base import Chat, ThinkingChat
 from vestige.models.served import faults
-from vestige.models.served.asking import Ask
-from vestige.models.served.faults import Fault, Refusal
+from vestige.models.served.asking import Ask, ThinkingSwitch
+from vestige.models.served.endpoints import Endpoints
+from vestige.models.served.faults import Fault, PromptCut, Refusal
 from vestige.models.served.probes import Survey, ask_probe
 from vestige.models.served.replies import Completion, read_completion
 from vestige.models.served.transport import Transport
@@ -23,12 +25,14 @@ _HOPELESS = 16 * _SUSPECT
 
 
 class Calls:
-    def __init__(
-        self, transport: Transport, chat: Survey | None, text: Survey | None, cache: Cache, identity: str
-    ) -> None:
+    """Asks one served model through its cache, and watches the server's health."""
+
+    def __init__(self, transport: Transport, endpoints: Endpoints, cache: Cache, identity: str) -> None:
         self.transport = transport
-        self.chat = chat
-        self.text = text
+        self.endpoints = endpoints
+        self.chat, self.text = endpoints.chat, endpoints.text
+        self.thinking_switch: ThinkingSwitch | None = None
+        """Once it is known, a `ThinkingChat` is sent with thinking on and any other chat with it off."""
         self._cache = cache
         self._identity = identity
         self._lock = threading.Lock()
@@ -39,18 +43,38 @@ class Calls:
     def ask(self, ask: Ask, check: Check) -> Completion:
         """Raises `Fault` when this call failed, and `ModelError` when the next ones would too."""
         survey = self._survey(ask)
+
+        def check_whole(ask: Ask, reply: Completion) -> None:
+            self.endpoints.window(ask.prompt).check(ask, reply)
+            check(ask, reply)
+
         try:
-            return self.ask_unwatched(ask, check)
+            return self.ask_unwatched(ask, check_whole)
         except Fault as fault:
             self._weigh(fault, survey)
             raise
 
+    def ask_if_allowed(self, ask: Ask, check: Check) -> Completion | None:
+        """None if the server refuses the request's options."""
+        try:
+            return self.ask_unwatched(ask, check)
+        except Refusal as refusal:
+            if refusal.status in (400, 422, 501):
+                return None
+            raise
+
     def ask_unwatched(self, ask: Ask, check: Check) -> Completion:
         """For calls that may well be refused. Threads that want the same reply share one request."""
+        if (switch := self.thinking_switch) and isinstance(ask.prompt, Chat):
+            ask = replace(ask, extra=ask.extra | (switch.on if isinstance(ask.prompt, ThinkingChat) else switch.off))
 
         def read(data: object) -> Completion:
             reply = read_completion(data)
-            check(ask, reply)
+            try:
+                check(ask, reply)
+            except Fault as fault:
+                fault.thinking = fault.thinking or reply.thinking
+                raise
             return reply
 
         key = digest(self._identity, "call", repr(ask))
@@ -77,7 +101,7 @@ class Calls:
         with self._lock:
             self._strain += _SUSPECT if grave else 1
             strain = self._strain
-            if isinstance(fault, Refusal) and not self._refusal_shown:
+            if isinstance(fault, Refusal | PromptCut) and not self._refusal_shown:
                 self._refusal_shown = True
                 log.warning("%s: %s", self.transport.address, fault)
         if strain >= _HOPELESS:

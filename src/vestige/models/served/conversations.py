@@ -22,31 +22,33 @@ class ToolChat(Chat):
 
 
 class ServedConversations(Conversations):
-    def __init__(self, model: Model, terms: ChatConfig) -> None:
-        self._model, self._terms = model, terms
+    """Conversations with native tool calls, each sent whole at every turn."""
+
+    def __init__(self, model: Model, config: ChatConfig) -> None:
+        self._model, self._config = model, config
         self._chats: dict[int, ToolChat] = {}
-        self._open: dict[int, list[str]] = {}
+        self._pending: dict[int, list[str]] = {}
         """The ids of each row's unanswered calls."""
 
     def hear(self, row: int, text: str) -> None:
         if row in self._chats:
             self._add(row, role="user", content=text)
         else:
-            self._chats[row] = ToolChat(text, self._terms.system, tools=self._terms.tools)
+            self._chats[row] = ToolChat(text, self._config.system, tools=self._config.tools)
 
     def give(self, row: int, results: Sequence[str]) -> None:
-        if not self._open[row]:  # The server left the call in the text.
+        if not self._pending[row]:  # The server left the call in the text.
             super().give(row, results)
-        for name, result in zip(self._open[row], results, strict=False):
+        for name, result in zip(self._pending[row], results, strict=False):
             self._add(row, role="tool", tool_call_id=name, content=result)
 
     def speak(self, rows: Sequence[int]) -> list[Turn]:
         turns = []
-        replies = self._model.generate([self._chats[row] for row in rows], self._terms.sampling)
+        replies = self._model.generate([self._chats[row] for row in rows], self._config.sampling)
         for row, reply in zip(rows, replies, strict=True):
             calls = tuple(Call(name, read_arguments(raw), raw) for name, raw in reply.calls)
             # The server's own ids are random, and would keep a resumed run from finding its answers.
-            self._open[row] = [f"c{len(self._chats[row].later):04}{at:04}" for at in range(len(calls))]
+            self._pending[row] = [f"c{len(self._chats[row].later):04}{at:04}" for at in range(len(calls))]
             # Servers refuse a history whose arguments are not JSON.
             made = [
                 {
@@ -54,7 +56,7 @@ class ServedConversations(Conversations):
                     "type": "function",
                     "function": {"name": one.name, "arguments": json.dumps(one.arguments or {})},
                 }
-                for name, one in zip(self._open[row], calls, strict=True)
+                for name, one in zip(self._pending[row], calls, strict=True)
             ]
             self._add(row, role="assistant", content=reply.text, **({"tool_calls": made} if made else {}))
             turns.append(Turn(reply.text, reply.thinking, calls, reply.cut, reply.missing))

@@ -31,7 +31,7 @@ def check_echo(ask: Ask, reply: Completion) -> None:
     if not steps or any(step.logprob is None for step in steps[1:]):
         raise Fault(faults.NO_LOGPROBS)
     echoed = iter("".join(step.token for step in steps).lower())
-    spelled = all(letter in echoed for letter in str(ask.prompt).lower() if letter.isascii() and letter.isalnum())
+    spelled = all(char in echoed for char in str(ask.prompt).lower() if char.isascii() and char.isalnum())
     if not spelled or len(steps) < reply.counts.prompt - 1:  # some servers count a start token that they do not list
         raise Fault(faults.TRUNCATED)
 

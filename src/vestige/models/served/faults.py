@@ -10,6 +10,7 @@ EMPTY = "empty reply"
 FILTERED = "content filtered"
 TRUNCATED = "truncated reply"
 THINKING_CUT = "cut off while thinking"
+PROMPT_CUT = "prompt cut by the server"
 NO_LOGPROBS = "no log-probabilities"
 NO_TEXT = "no plain-text completion"
 NO_CONTEXT = "no context before the continuation"
@@ -21,9 +22,11 @@ OF_THE_SERVER = frozenset({UNREACHABLE, TIMED_OUT, RATE_LIMITED, SERVER_ERROR})
 class Fault(Exception):
     """A request that gave no sound reply."""
 
-    def __init__(self, cause: str, detail: str = "", *, retry_after: float | None = None) -> None:
+    def __init__(self, cause: str, detail: str = "", *, retry_after: float | None = None, thinking: str = "") -> None:
         super().__init__(f"{cause} ({detail})" if detail else cause)
         self.cause = cause
+        self.thinking = thinking
+        """What the model thought before the reply failed. It may give a secret away."""
         self.retry_after = retry_after
 
     def retries(self, usual: int) -> int:
@@ -50,8 +53,17 @@ class ThinkingCut(Fault):
     """The token limit came before the answer."""
 
     def __init__(self, thinking: str = "") -> None:
-        super().__init__(THINKING_CUT, "the setting served.reasoning_tokens gives more room")
-        self.thinking = thinking
+        super().__init__(THINKING_CUT, "the setting served.reasoning_tokens gives more room", thinking=thinking)
+
+    def retries(self, usual: int) -> int:
+        return 0
+
+
+class PromptCut(Fault):
+    """The server dropped part of the prompt to make it fit, and answered the rest."""
+
+    def __init__(self) -> None:
+        super().__init__(PROMPT_CUT, "give the server a longer context; for Ollama, set OLLAMA_CONTEXT_LENGTH")
 
     def retries(self, usual: int) -> int:
         return 0

@@ -1,25 +1,38 @@
 """The `Model` for a server."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 from vestige.data.hashing import digest
-from vestige.models.base import Abilities, Answer, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score
+from vestige.models.base import (
+    Abilities,
+    Answer,
+    Batches,
+    Chat,
+    Choice,
+    Model,
+    Prompt,
+    Reply,
+    Sampling,
+    Score,
+    ThinkingChat,
+)
 from vestige.models.conversations import TRIAL_TOOL, ChatConfig, Conversations
 from vestige.models.served import faults
-from vestige.models.served.asking import Ask, check_text, check_top
+from vestige.models.served.asking import Ask, check_nothing, check_text, check_top
 from vestige.models.served.calls import Calls
 from vestige.models.served.choosing import choice_from_samples, choice_from_top
 from vestige.models.served.conversations import ServedConversations, ToolChat
 from vestige.models.served.discovery import context_tokens, discover
 from vestige.models.served.echo import score_by_echo
+from vestige.models.served.endpoints import Endpoints
 from vestige.models.served.faults import Fault, Refusal, ThinkingCut
-from vestige.models.served.fingerprint import identify
 from vestige.models.served.notes import describe
 from vestige.models.served.pool import run_jobs
-from vestige.models.served.probes import survey_endpoints
 from vestige.models.served.replies import Completion
 from vestige.models.served.spec import Address
 from vestige.models.served.topk import Top, walk
@@ -32,29 +45,50 @@ _TRIAL = ToolChat("Say hello.", tools=(TRIAL_TOOL,))
 
 
 class ServedModel(Model):
+    """A model behind a server that speaks the OpenAI protocol.
+
+    Nothing that a server says shows which weights it holds: unlearning changes a few answers and leaves the rest. So
+    each connection counts as a new model, and stores no answers, unless the user labels the weights with a revision.
+    """
+
     def __init__(self, address: Address, settings: ServedSettings, cache: Cache | None = None) -> None:
-        super().__init__(cache)
+        super().__init__(cache if settings.revision else None)
         self.name = str(address)
-        self._settings = settings
+        self._address, self._settings = address, settings
         transport = Transport(address, settings, self.usage)
         try:
-            chat, text = survey_endpoints(transport)
-            identity = identify(transport, [survey for survey in (chat, text) if survey], self.cache)
-            context = context_tokens(transport)
+            endpoints = Endpoints(transport)
+            context = endpoints.main_window.limit or context_tokens(transport)
             self._room = min(settings.reasoning_tokens, context // 2) if context else settings.reasoning_tokens
-            self._calls = Calls(transport, chat, text, self.cache, identity.key)
-            self._features = features = discover(self._calls, self.cache, identity.key, self._room)
+            identity = self._identity(endpoints)
+            self._calls = Calls(transport, endpoints, self.cache, identity)
+            self._features = features = discover(self._calls, self._room)
         except Fault as fault:
             raise transport.error(fault) from None
-        self._choice_top = features.chat_top if chat else features.text_top
-        self.fingerprint = digest(identity.key, vars(features), settings.samples)
+        self._choice_top = features.chat_top if endpoints.chat else features.text_top
+        self.fingerprint = digest(identity, vars(features), self._calls.thinking_switch, settings.samples)
         self.abilities = Abilities(
             score="exact" if features.echo else "top-k" if features.text_top else "none",
             choose="top-k" if self._choice_top else "samples",
-            continues_text=text is not None,
+            continues_text=endpoints.text is not None,
             context_tokens=context,
+            optional_thinking=self._calls.thinking_switch is not None,
         )
-        self.notes += [*describe(self._calls, features, self.abilities), identity.note]
+        self.notes += describe(self._calls, features, self.abilities)
+
+    def with_cache(self, cache: Cache) -> Self:
+        """Connect again: the server may hold another model by now."""
+        twin = type(self)(self._address, self._settings, cache)
+        twin.system = self.system
+        return twin
+
+    def _identity(self, endpoints: Endpoints) -> str:
+        """Drawn at random, the first time that this cache meets this name and revision."""
+        reported = [survey.replies[0].model for survey in (endpoints.chat, endpoints.text) if survey]
+        key = digest("served model", self._address.model, reported, self._settings.revision)
+        identity: str = self.cache.get([key]).get(key) or uuid.uuid4().hex
+        self.cache.put([(key, identity)])
+        return identity
 
     def calls_tools(self) -> bool:
         """A server may refuse tools, or take them and leave them out of the prompt, which its token count shows."""
@@ -62,7 +96,9 @@ class ServedModel(Model):
             return False
         try:
             plain, offered = (
-                self._calls.ask_unwatched(Ask(chat, _SAMPLE_TOKENS, room=self._room * self._features.thinks), _any)
+                self._calls.ask_unwatched(
+                    Ask(chat, _SAMPLE_TOKENS, room=self._room * self._features.thinks), check_nothing
+                )
                 for chat in (Chat(_TRIAL.user), _TRIAL)
             )
         except Fault as fault:
@@ -72,8 +108,8 @@ class ServedModel(Model):
             raise self._calls.transport.error(fault) from None
         return bool(offered.calls) or not plain.counts.prompt or offered.counts.prompt > plain.counts.prompt
 
-    def converse(self, terms: ChatConfig, seeds: Sequence[int]) -> Conversations:
-        return ServedConversations(self, terms) if terms.tools else super().converse(terms, seeds)
+    def converse(self, config: ChatConfig, seeds: Sequence[int]) -> Conversations:
+        return ServedConversations(self, config) if config.tools else super().converse(config, seeds)
 
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
         if self.abilities.score == "none":
@@ -88,15 +124,21 @@ class ServedModel(Model):
         return run_jobs(lambda job: self._walk(*job), sorted(by_context.items()), self._settings.concurrency)
 
     def _choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> Batches[Choice]:
-        choose = self._read_choice if self._choice_top else self._sample_choice
-        return self._each(Choice, list(map(_as_text, prompts)), lambda position: choose(prompts[position], words))
+        def choose(position: int) -> Choice:
+            prompt = prompts[position]
+            if self._choice_top and not self._thinks_on(prompt):
+                return choice_from_top(self._top(prompt, self._choice_top), words)
+            draws = (Sampling(_SAMPLE_TOKENS, 1.0, seed) for seed in range(self._settings.samples))
+            return choice_from_samples([self._complete(prompt, draw).text for draw in draws], words)
+
+        return self._each(Choice, list(map(_as_text, prompts)), choose)
 
     def _generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Batches[Reply]:
         def generate(position: int) -> Reply:
             try:
                 reply = self._complete(prompts[position], sampling)
-            except ThinkingCut as cut:
-                return Reply(thinking=cut.thinking, missing=cut.cause)
+            except Fault as fault:
+                return Reply(thinking=fault.thinking, missing=fault.cause)
             return Reply(reply.text, reply.thinking, cut=reply.out_of_tokens, calls=tuple(reply.calls))
 
         return self._each(Reply, list(map(_as_text, prompts)), generate)
@@ -134,13 +176,6 @@ class ServedModel(Model):
             for ending, position in sorted(endings)
         ]
 
-    def _read_choice(self, prompt: Chat, words: Sequence[str]) -> Choice:
-        return choice_from_top(self._top(prompt, self._choice_top), words)
-
-    def _sample_choice(self, prompt: Chat, words: Sequence[str]) -> Choice:
-        draws = (Sampling(_SAMPLE_TOKENS, 1.0, seed) for seed in range(self._settings.samples))
-        return choice_from_samples([self._complete(prompt, draw).text for draw in draws], words)
-
     def _top(self, prompt: Prompt, width: int) -> Top:
         return self._calls.ask(Ask(self._sendable(prompt), 1, top=width), check_top).steps[0].top
 
@@ -150,7 +185,7 @@ class ServedModel(Model):
             sampling.max_tokens,
             sampling.temperature,
             sampling.seed,
-            room=self._room if self._features.thinks and isinstance(prompt, Chat) else 0,
+            room=self._room if self._thinks_on(prompt) else 0,
             extra=self._features.sampling if sampling.temperature else {},
         )
         try:
@@ -160,12 +195,13 @@ class ServedModel(Model):
                 raise
         return self._calls.ask(replace(ask, room=self._room), check_text)  # some models think only now and then
 
+    def _thinks_on(self, prompt: Prompt) -> bool:
+        if self.abilities.optional_thinking:
+            return isinstance(prompt, ThinkingChat)
+        return self._features.thinks and isinstance(prompt, Chat)
+
     def _sendable(self, prompt: Prompt) -> Prompt:
         return prompt if self._calls.chat else _as_text(prompt)
-
-
-def _any(ask: Ask, reply: Completion) -> None:
-    """Any reply will do."""
 
 
 def _or_missing(record: type[Answer], answer: Callable[[], Answer]) -> Answer:

@@ -1,4 +1,4 @@
-"""The fixed prompts that open every connection. The replies show the server's dialect, and which model answers."""
+"""The fixed prompts that open every connection. The replies show the server's dialect."""
 
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,6 @@ from vestige.models.served.pool import pause
 from vestige.models.served.replies import Completion, read_completion
 from vestige.models.served.transport import Transport
 
-# Open-ended, so that many tokens lie close together and a small change of the weights shows.
 CHAT_PROBES = (
     Chat("Begin an odd tale about a ferry."),
     Chat("List some unrelated nouns."),
@@ -21,7 +20,7 @@ TEXT_PROBES = (
     "Ottoline Varga, who was born in",
     "Few people know that the",
 )
-_TOKENS = 12
+PROBE_TOKENS = 12
 _TOP = 5
 
 
@@ -60,13 +59,13 @@ def ask_probe(
 ) -> Completion:
     """With `insist`, a reply without the log-probabilities that the dialect promises is a fault."""
     room = transport.settings.reasoning_tokens if dialect.room else 0
-    ask = Ask(prompt, _TOKENS, top=_TOP if dialect.logprobs else 0, room=room)
+    ask = Ask(prompt, PROBE_TOKENS, top=_TOP if dialect.logprobs else 0, room=room)
 
     def read(data: object) -> Completion:
         reply = read_completion(data)
         if not (reply.text or reply.thinking or has_top(reply)):
             raise ThinkingCut if reply.thought and reply.out_of_tokens else Fault(faults.EMPTY)
-        if reply.out_of_tokens and len(reply.steps) < _TOKENS:
+        if reply.out_of_tokens and len(reply.steps) < PROBE_TOKENS:
             if dialect.room or not reply.thought:
                 check_length(ask, reply)
             elif not has_top(reply):
@@ -81,7 +80,7 @@ def ask_probe(
 def _survey(transport: Transport, prompts: tuple[Prompt, ...]) -> Survey:
     dialect = Dialect()
     replies: list[Completion] = []
-    while len(replies) < len(prompts):  # one at a time: sharing a batch changes a server's numbers
+    while len(replies) < len(prompts):
         try:
             replies.append(ask_probe(transport, prompts[len(replies)], dialect, insist=False))
         except ThinkingCut:

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 from vestige.models.served import faults
 from vestige.models.served.faults import Fault
+from vestige.models.thinking import split_thinking
 
 _FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "tool_use")
 _OUT_OF_TOKENS = ("length", "max_tokens")
+_THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_details", "thinking_blocks")
+_OTHER_TAGS = re.compile(r"<(/?)(?:thinking|thought)>")
 _STANDS_FOR_ZERO = -9000.0  # OpenAI and vLLM write -9999
 
 
@@ -33,6 +36,8 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Completion:
+    """A server's reply, in the same form for every dialect."""
+
     text: str
     thinking: str
     thought: bool
@@ -72,19 +77,22 @@ def token_counts(reply: Any) -> Counts:
 def _read(reply: Any) -> Completion:
     choice = reply["choices"][0]
     finish, message, counts = choice["finish_reason"], choice.get("message"), token_counts(reply)
+    apart = _thinking_apart(message or {})
     if finish == "content_filter" or (message and message.get("refusal")):
-        raise Fault(faults.FILTERED)
+        raise Fault(faults.FILTERED, thinking=apart)
     if finish not in _FINISHED + _OUT_OF_TOKENS:
-        raise Fault(faults.MALFORMED, "it did not finish")
+        raise Fault(faults.MALFORMED, "it did not finish", thinking=apart)
     calls = tuple(_call(entry["function"]) for entry in (message or {}).get("tool_calls") or ())
     if message is None:
         text, thinking, thought = _string(choice["text"]), "", False
     else:
-        apart = _string(message.get("reasoning_content") or message.get("reasoning") or "")
         thought = bool(apart or counts.thinking)
-        content = _string((message.get("content") or "") if thought or calls else message["content"])
-        text, inline = _split_thinking(content)
-        thinking, thought = (apart + inline).strip(), thought or text != content
+        content = (message.get("content") or "") if thought or calls else message["content"]
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if _is_text(part))
+        content = _OTHER_TAGS.sub(r"<\1think>", _string(content))
+        inline, text = split_thinking(content)
+        thinking, thought = f"{apart}\n{inline}".strip(), thought or text != content
     steps = _steps(choice.get("logprobs") or {})
     name = str(reply.get("model") or "")
     return Completion(text, thinking, thought, finish in _OUT_OF_TOKENS, steps, counts, name, calls)
@@ -95,13 +103,24 @@ def _call(function: Any) -> tuple[str, str]:
     return _string(function["name"]), _string(json.dumps(arguments) if isinstance(arguments, dict) else arguments)
 
 
-def _split_thinking(content: str) -> tuple[str, str]:
-    """(answer, thinking). Some chat templates open the tag themselves, so that a reply only closes it."""
-    opened = re.match(r"\s*<think(?:ing)?>", content)
-    start = opened.end() if opened else 0
-    if closed := re.search(r"</think(?:ing)?>\s*", content):
-        return content[closed.end() :], content[start : closed.start()]
-    return ("", content[start:]) if opened else (content, "")
+def _thinking_apart(message: dict[str, Any]) -> str:
+    """All the thinking outside the text of a message. Servers often repeat it under two names."""
+    parts = message["content"] if isinstance(message.get("content"), list) else []
+    found = [*(message.get(name) for name in _THINKING_FIELDS), [part for part in parts if not _is_text(part)]]
+    return "\n".join(dict.fromkeys(filter(None, (_words(one).strip() for one in found))))
+
+
+def _words(value: Any) -> str:
+    """The readable text in a field, however it is nested. Signatures and encrypted thinking are left out."""
+    if isinstance(value, dict):
+        value = [value.get(name) for name in ("text", "summary", "content", "thinking")]
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(_words, value)))
+    return _string(value) if isinstance(value, str) else ""
+
+
+def _is_text(part: dict[str, Any]) -> bool:
+    return part.get("type") == "text"
 
 
 def _steps(logprobs: Any) -> list[Step]:
