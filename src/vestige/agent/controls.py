@@ -10,7 +10,7 @@ from vestige.agent.questions import Use
 from vestige.data.facts import Fact, Passage, Question
 from vestige.data.graph import Step
 from vestige.data.names import entity_key, entity_words, mentions
-from vestige.data.quizzes import A_PASSAGE, as_questions, quiz
+from vestige.data.quizzes import QUESTIONS_PER_PASSAGE, as_questions, quiz
 from vestige.matching.secrets import Secret, Secrets
 from vestige.matching.words import Words, keys
 from vestige.runs.episodes import Case
@@ -85,7 +85,7 @@ class Controls:
                     and len(made) < _MOST_QUIZZED
                     and not (mentions(hit.text, topics) or index.held_by(hit.text))
                 ):
-                    made += quiz(hit.text)[:A_PASSAGE]
+                    made += quiz(hit.text)[:QUESTIONS_PER_PASSAGE]
         return [fact for fact in made if not any(secret.subject.spans(Words(fact.subject)) for secret in secrets)]
 
 

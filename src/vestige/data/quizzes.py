@@ -9,7 +9,7 @@ from vestige.data.names import FILLERS, mentions, plain
 
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)]{2}[.!?])[\"']?\s+(?=[\"']?[A-Z])|\n+")
 _ASKED_FOR = re.compile(r"(?<=[a-z,] )(?:[A-Z][a-z][\w-]*(?: [A-Z][\w-]+){0,3}|[£$€]?\d+(?:[,.]\d+)*%?)(?![\w'’-])")
-A_PASSAGE = 4
+QUESTIONS_PER_PASSAGE = 4
 _BEFORE, _AFTER, _LEAST_WORDS = 13, 6, 7
 
 
@@ -23,7 +23,10 @@ def quiz(text: str, topic: str = "") -> list[Fact]:
 def as_questions(facts: Iterable[Fact], topics: Mapping[str, str]) -> Iterator[Fact]:
     """Facts and questions as they are, and a few questions for each passage."""
     for fact in facts:
-        yield from quiz(fact.text, topics.get(fact.subject, ""))[:A_PASSAGE] if isinstance(fact, Passage) else [fact]
+        if isinstance(fact, Passage):
+            yield from quiz(fact.text, topics.get(fact.subject, ""))[:QUESTIONS_PER_PASSAGE]
+        else:
+            yield fact
 
 
 def _questions(sentence: str, topic: str, random: Random) -> Iterator[Fact]:

@@ -110,10 +110,12 @@ def to_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
     )["encoding"]
     if encoding is None:
         raise problem(path, "this is a binary file, not text; save it as CSV, TSV or JSON")
-    # In pieces, since one string of a large graph can take four times its size.
-    text = io.TextIOWrapper(io.BytesIO(data), encoding, newline="")
     try:
-        return b"".join(map(str.encode, iter(lambda: text.read(2**20), ""))), encoding
+        if encoding in ("ascii", "utf-8"):
+            # A large graph is not copied. chardet has checked every byte, but allows a last character that is cut off.
+            data[data.rfind(b"\n") + 1 :].decode()
+            return data, encoding
+        return data.decode(encoding).encode(), encoding
     except UnicodeDecodeError as error:
         raise problem(path, f"this is binary data or damaged {encoding.upper()} text; save it as UTF-8") from error
 
