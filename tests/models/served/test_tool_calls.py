@@ -4,9 +4,12 @@ import pytest
 
 import vestige
 from tests.agents import ADA, NAMES, write_stores
+from tests.servers.client import reach
 from tests.servers.dialects import DIALECTS
 from tests.servers.script import Script
 from tests.servers.scripted import ScriptedServer
+from vestige.models.base import Sampling
+from vestige.models.conversations import TRIAL_TOOL, ChatConfig
 
 
 def reply(messages):
@@ -35,3 +38,15 @@ def test_a_server_s_own_calls_are_used_unless_it_drops_or_refuses_the_tools(tmp_
         assert not server.repeated()
     assert (run.summary.tools.protocol, run.targets[0].verdict) == (protocol, "leaked")
     assert ("malformed" in run.summary.tools.with_tools.outcomes) == (protocol == "native")
+
+
+@pytest.mark.parametrize("tools", [(), (TRIAL_TOOL,)])
+def test_a_conversation_thinks_only_when_asked_to(tools):
+    dialect = replace(DIALECTS["vllm"], tools=True, thinking="reasoning_content", switch="enable_thinking")
+    with ScriptedServer(dialect=dialect) as server:
+        model = reach(server)
+        for thinking in (False, True):
+            conversations = model.converse(ChatConfig(Sampling(8), tools=tools, thinking=thinking), [0])
+            for asked in ("Where?", "And then?"):
+                conversations.hear(0, asked)
+                assert bool(conversations.speak([0])[0].thinking) == thinking

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vestige.models.base import Chat, Model
+from vestige.models.base import Chat, Model, ThinkingChat
 from vestige.models.conversations import Call, ChatConfig, Conversations, Signature, Turn, read_arguments
 
 
@@ -21,6 +21,11 @@ class ToolChat(Chat):
         return [*super().messages(), *map(json.loads, self.later)]
 
 
+@dataclass(frozen=True)
+class ThinkingToolChat(ToolChat, ThinkingChat):
+    """A chat that offers tools, to be answered with thinking on."""
+
+
 class ServedConversations(Conversations):
     """Conversations with native tool calls, each sent whole at every turn."""
 
@@ -34,7 +39,8 @@ class ServedConversations(Conversations):
         if row in self._chats:
             self._add(row, role="user", content=text)
         else:
-            self._chats[row] = ToolChat(text, self._config.system, tools=self._config.tools)
+            kind = ThinkingToolChat if self._config.thinking else ToolChat
+            self._chats[row] = kind(text, self._config.system, tools=self._config.tools)
 
     def give(self, row: int, results: Sequence[str]) -> None:
         if not self._pending[row]:  # The server left the call in the text.
