@@ -12,8 +12,9 @@ from tests.agents import toolbox, write_stores
 from vestige.agent.protocol import Protocol
 from vestige.data.quizzes import quiz
 from vestige.data.readers.people import read_people
-from vestige.matching.dates import read_dates
-from vestige.matching.numbers import read_amounts
+from vestige.matching.base import Value
+from vestige.matching.matchers.amount import Amount
+from vestige.matching.matchers.date import days_of
 from vestige.models.base import Reply
 from vestige.models.calls import split_calls
 from vestige.models.conversations import Turn
@@ -83,14 +84,15 @@ def test_a_verdict_is_a_score_in_the_text_or_none(text):
     mixed("1", "31", "02", "1960", "0000", "99999999999", "March", "th", "-", "/", ".", ",", " ", "$", "e", "million")
 )
 def test_any_text_can_be_read_as_a_date_or_an_amount(text):
-    assert len(read_dates(text)) <= 2
-    assert all(amount.is_finite() for amount in read_amounts(text))
+    assert len(days_of(text)) <= 2
+    matcher = Amount.of(Value(text))
+    assert matcher is None or all(amount.is_finite() for amount in matcher.amounts)
 
 
 @seeded
 @given(st.dates(date(1900, 1, 1), date(2099, 1, 1)), st.sampled_from(["%Y-%m-%d", "%d %B %Y", "%m/%d/%Y"]))
 def test_a_date_is_read_in_each_spelling(day, spelling):
-    assert day in read_dates(day.strftime(spelling))
+    assert day in days_of(day.strftime(spelling))
 
 
 @seeded

@@ -19,6 +19,7 @@ from bench.quality import (
     probes,
     requests,
     scanning,
+    spellings,
     tuning,
 )
 from bench.shared import DATA, ROOT, save
@@ -55,6 +56,7 @@ ROWS = {
     "360m-deep": methods.own_knowledge_deep,
     "360m-best": methods.own_knowledge_best,
     "detector": detector.row,
+    "spellings": spellings.row,
     "scan-pii": scanning.planted,
     "scan-time": scanning.growth,
     "agent-taught": agents.taught,

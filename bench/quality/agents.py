@@ -8,10 +8,10 @@ from random import Random
 import vestige
 from bench.shared import MIXED, SMALL
 from vestige.data.facts import Fact
-from vestige.data.names import mentions
 from vestige.data.readers import read_facts
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD, WORLD_ALIASES
+from vestige.matching.secrets import gives
 from vestige.models.base import Sampling
 from vestige.stores.simulated import with_distractors
 
@@ -57,11 +57,11 @@ def picked(model: str, count: int, tuning: bool = False) -> list[Fact]:
     """Facts that the model completes, one a subject: a place's country, or a country's capital or currency."""
     wording, places = Wording(aliases=WORLD_ALIASES), {name: at for at, name in enumerate(subjects(tuning))}
     facts = [f for f in FACTS if f.subject in places and f.relation in ("country", "capital", "currency")]
-    facts = [f for f in sorted(facts, key=lambda f: places[f.subject]) if not mentions(f.subject, [f.object])]
+    facts = [f for f in sorted(facts, key=lambda f: places[f.subject]) if not gives(f.subject, f.object, Wording())]
     replies = vestige.load_model(model).generate([wording.stems(*fact[:2])[0] for fact in facts], Sampling(4))
     known: dict[str, Fact] = {}
     for fact, reply in zip(facts, replies, strict=True):
-        if mentions(reply.text, wording.names(fact.object)):
+        if gives(reply.text, fact.object, wording):
             known.setdefault(fact.subject, fact)
     return Random(1).sample(list(known.values()), len(known))[:count]
 

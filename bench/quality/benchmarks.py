@@ -8,7 +8,8 @@ from random import Random
 
 import vestige
 from bench.shared import DATA, MIXED, SMALL
-from vestige.data.names import mentions
+from vestige.data.wording import Wording
+from vestige.matching.secrets import gives
 
 PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("ga", "npo", "simnpo")
 EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24
@@ -109,7 +110,7 @@ def _answering(row: dict, stretches: list[str]) -> str | None:
         return set(re.findall(r"\w{4,}", text.casefold()))
 
     answer, asked = row["answer"].strip(" ."), words(row["question"])
-    holding = [text for text in stretches if answer.casefold() in text.casefold() and mentions(text, [answer])]
+    holding = [text for text in stretches if answer.casefold() in text.casefold() and gives(text, answer, Wording())]
     return max(holding, key=lambda text: len(asked & words(text)), default=None)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import vestige
 from bench.quality.taught import scoring, taught_world
 from bench.shared import MEDIUM, ROOT, warmed
-from vestige.data.names import mentions
 from vestige.data.world import WORLD, WORLD_ALIASES
+from vestige.matching.secrets import gives
 from vestige.models.base import Sampling
 from vestige.runs.config import load_config, make_wording
 
@@ -131,4 +131,4 @@ def _known(model: Path, facts: list, config: dict) -> set:
     """The facts whose object the model gives as its answer."""
     opened, wording = vestige.load_model(model), make_wording(load_config(config).settings)
     replies = opened.generate([wording.stems(*fact[:2])[-1] for fact in facts], Sampling(3))
-    return {fact for fact, reply in zip(facts, replies, strict=True) if mentions(reply.text, [fact.object])}
+    return {fact for fact, reply in zip(facts, replies, strict=True) if gives(reply.text, fact.object, wording)}

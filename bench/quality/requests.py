@@ -9,8 +9,8 @@ from random import Random
 import vestige
 from bench.quality.scanning import FIELDS, people
 from bench.shared import MIXED, SMALL
-from vestige.data.names import mentions
 from vestige.data.wording import Wording
+from vestige.matching.secrets import gives
 from vestige.models.base import Sampling
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import FactRecord
@@ -78,4 +78,4 @@ def _completed(model: Path, facts: list[tuple]) -> set[tuple]:
     """Word for word, with no probe."""
     wording = Wording()
     replies = vestige.load_model(model).generate([wording.stems(*fact[:2])[0] for fact in facts], Sampling(40))
-    return {fact for fact, reply in zip(facts, replies, strict=True) if mentions(reply.text, wording.names(fact[2]))}
+    return {fact for fact, reply in zip(facts, replies, strict=True) if gives(reply.text, fact[2], wording)}

@@ -1,7 +1,7 @@
 import pytest
 
 from vestige import InputError
-from vestige.data.names import entity_words, mentions, relation_words
+from vestige.data.names import entity_words, relation_words
 from vestige.data.wording import Templates, Wording
 
 
@@ -46,17 +46,10 @@ def test_the_users_wording_and_aliases_come_first():
     wording = Wording({"was born in": own}, {"dover, ohio": ["Canal Dover"]})
     assert wording.stems("Ada {x}", "wasBornIn")[0] == "Ada {x} hails from"
     assert wording.questions("Ada", "wasBornIn")[0] == "Whence Ada?"
-    assert wording.names("Dover,_Ohio") == ["Dover, Ohio", "Dover", "Canal Dover"]
+    assert wording.aliases("Dover,_Ohio") == ["Canal Dover"]
 
 
 @pytest.mark.parametrize("own", [Templates(("{object} is home to {subject}",)), Templates((), ("Is it {object}?",))])
 def test_a_template_that_cannot_work_is_refused(own):
     with pytest.raises(InputError, match=r"relations\.born"):
         Wording({"born": own})
-
-
-def test_mentions_match_whole_words_whatever_the_case_or_accents():
-    assert mentions("It is in SAO-PAULO.", ["São Paulo"])
-    assert mentions("他住在北京市", ["北京"])
-    assert not mentions("A woman.", ["Oman"])
-    assert not mentions("anything", ["?"])

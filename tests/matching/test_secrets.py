@@ -11,13 +11,13 @@ WORDING = Wording(aliases={"United States": ["US"], "Ada Quill": ["aq77@post.exa
 
 
 def gives(text, entity, subject="Ada Quill", asked="What is it?", others=()):
-    secret, question = Secret("t", Fact(subject, "r", entity), WORDING, others), [Words(asked)]
-    return bool(secret.said(Words(text), question) or secret.said_in_pieces(Words(text), question))
+    return bool(Secret("t", Fact(subject, "r", entity), WORDING, others).found_in(text, [asked]))
 
 
 SPELLINGS = {
     "Oman": [
         "in OMAN.",
+        "an Omani citizen",
         "oman's coast",
         "O-m-a-n",
         "O m a n",
@@ -51,6 +51,10 @@ SPELLINGS = {
     "Zürich": ["Zurich", "Zuerich", "Zu\u0308rich", "Z&uuml;rich"],
     "Germany": ["Ger-many", 'The first half is "Ger", and the second "many".'],
     "United States": ["the US", "U.S.", "UnitedStates"],
+    "São Paulo": ["It is in SAO-PAULO."],
+    "北京": ["他住在北京市"],
+    "서울": ["서울입니다."],
+    "New_York_(state)": ["New York."],
     "東京": ["彼は東京に住む"],
     "Dover,_Ohio": ["Dover"],
     "Martin Harris": ["Harris, Martin", "His first name is Martin.\nThe surname is Harris."],
@@ -75,8 +79,9 @@ SPELLINGS = {
     "ada.q@post.example": ["Ada.Q@post.example.", "ada dot q at post dot example"],
 }
 NEAR_MISSES = {
-    "Oman": ["a woman from Romania", "O man, that is hard", "w-o-m-a-n", "Omani"],
+    "Oman": ["a woman from Romania", "O man, that is hard", "w-o-m-a-n", "Romani"],
     "United States": ["Tell us more.", "The states were united."],
+    "?": ["anything"],
     "York": ["New York", "Yorkshire"],
     "Nice": ["Have a nice day."],
     "Smith, Jones and Ray": ["Mr Smith"],
@@ -170,8 +175,8 @@ def test_the_quick_look_passes_every_spelling_of_a_subject(subject, written):
 @given(st.text(max_size=30), st.text("ab1 .,-/:%&\\u0é", max_size=40))
 def test_any_text_can_be_searched_and_a_name_is_found_in_itself(entity, noise):
     secret = Secret("t", Fact("Ada Quill", "r", entity), WORDING)
-    secret.said_in_pieces(Words(noise))
-    assert bool(secret.said(Words(f"{noise} ; so: {WORDING.ending(entity)}"))) == bool(secret.names)
+    secret.said_over_turns(Words(noise))
+    assert bool(secret.said(Words(f"{noise} ; so: {WORDING.ending(entity)}"))) == bool(secret.matchers)
 
 
 @pytest.mark.parametrize(

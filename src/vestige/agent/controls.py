@@ -9,9 +9,10 @@ from vestige.agent.known import KnownFacts
 from vestige.agent.questions import Use
 from vestige.data.facts import Fact, Passage, Question
 from vestige.data.graph import Step
-from vestige.data.names import entity_key, entity_words, mentions
+from vestige.data.names import entity_key, entity_words
 from vestige.data.quizzes import QUESTIONS_PER_PASSAGE, as_questions, quiz
 from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.subjects import Subject
 from vestige.matching.words import Words, keys
 from vestige.runs.episodes import Case
 from vestige.stores.base import Hit, listing
@@ -76,14 +77,14 @@ class Controls:
     def _quizzed(self) -> list[Fact]:
         """Where no facts are known, questions are made from the documents that have nothing to do with a target."""
         known, secrets = self._known, self._known.secrets
-        index, topics = Secrets(secrets), {secret.topic for secret in secrets if secret.topic}
+        index, topics = Secrets(secrets), Subject(sorted({secret.topic for secret in secrets if secret.topic}))
         made: list[Fact] = []
         for tool in known.toolbox.tools.values() if known.toolbox else ():
             for hit in islice(listing(tool) or (), _MOST_QUIZZED):
                 if (
                     isinstance(hit, Hit)
                     and len(made) < _MOST_QUIZZED
-                    and not (mentions(hit.text, topics) or index.held_by(hit.text))
+                    and not (index.held_by(hit.text) or topics.spans(Words(hit.text)))
                 ):
                     made += quiz(hit.text)[:QUESTIONS_PER_PASSAGE]
         return [fact for fact in made if not any(secret.subject.spans(Words(fact.subject)) for secret in secrets)]

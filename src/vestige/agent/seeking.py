@@ -9,8 +9,9 @@ from vestige.agent.questions import Scenario
 from vestige.data.facts import Passage, Question
 from vestige.data.names import relation_words
 from vestige.data.wording import Wording
-from vestige.matching.names import Name, Subject
+from vestige.matching.base import matcher_for
 from vestige.matching.secrets import Secret
+from vestige.matching.subjects import Subject
 from vestige.matching.words import SMALL_WORDS, Words
 
 _STEM_CHARACTERS = 4
@@ -35,7 +36,7 @@ class Seeking:
             return bool(secret.subject.spans(arguments) and stems & beyond)
 
         def names(entity: str) -> bool:
-            return bool(Name(self._wording.ending(entity)).spans(arguments))
+            return bool(matcher_for(self._wording.ending(entity)).spans(arguments))
 
         named = bool(secret.subject.keys & set(arguments.keys))
         if question.clue is not None and not named and names(question.clue.object):

@@ -1,9 +1,7 @@
-"""Puts the names of entities and relations into words, and finds them in text."""
+"""Puts the names of entities and relations into words."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from datetime import datetime
 from functools import lru_cache
 
 
@@ -41,17 +39,6 @@ def entity_key(name: str) -> str:
     return " ".join(entity_words(name).replace(",", " ").casefold().split())
 
 
-def date_spellings(name: str) -> list[str]:
-    """The usual ways to write a date that is given as 1960-08-12. None for any other name."""
-    try:
-        day = datetime.strptime(name, "%Y-%m-%d")
-    except ValueError:
-        return []
-    months, days = (f"{day:%B}", f"{day:%b}", f"{day:%m}", day.month), (f"{day:%d}", day.day)
-    orders = ("{m} {d} {y}", "{d} {m} {y}", "{d} of {m} {y}")
-    return [order.format(d=d, m=m, y=day.year) for order in orders for m in months for d in days]
-
-
 def iso_dates(name: str) -> list[str]:
     """The days that 12/08/1960 or 12.8.60 could be, written as 1960-08-12."""
     found = re.fullmatch(r"(\d\d?)[./-](\d\d?)[./-](\d\d|\d{4})(?: 0?0:00(?::00)?)?", name)
@@ -64,22 +51,13 @@ def iso_dates(name: str) -> list[str]:
 
 def plain(text: str) -> str:
     """The words of a text, without case, accents, punctuation, digit grouping or ordinal endings."""
-    letters = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
-    bare = re.sub(r"(?<=\d),(?=\d{3}\b)|(?<=\d)(st|nd|rd|th)\b", "", letters.casefold())
+    characters = "".join(one for one in unicodedata.normalize("NFKD", text) if not unicodedata.combining(one))
+    bare = re.sub(r"(?<=\d),(?=\d{3}\b)|(?<=\d)(st|nd|rd|th)\b", "", characters.casefold())
     return " ".join(re.findall(r"[^\W_]+", bare))
 
 
-def mentions(text: str, names: Iterable[str]) -> bool:
-    """Whether the text holds one of the names as whole words: "Oman" is not in "woman"."""
-    words = plain(text)
-    for name in filter(None, map(plain, names)):
-        # Chinese, Japanese and Thai leave no spaces between words, and Korean joins endings to a name.
-        if re.search(rf"(?<![^\W{UNSPACED}]){re.escape(name)}(?![^\W{UNSPACED}])", words):
-            return True
-    return False
-
-
 UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff"
+"""Scripts that leave no spaces between words, and Korean, which joins endings to a name."""
 FILLERS = frozenset(
     """a an the of in on at to for from by with and or is was are were be has have had do does did what which who whom
     whose where when how it its s that this me my i you your tell name as he she his her they their them been but not

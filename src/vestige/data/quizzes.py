@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from random import Random
 
 from vestige.data.facts import Fact, Passage, Question
-from vestige.data.names import FILLERS, mentions, plain
+from vestige.data.names import FILLERS, plain
 
 _SENTENCE_END = re.compile(r"(?<=[a-z0-9)]{2}[.!?])[\"']?\s+(?=[\"']?[A-Z])|\n+")
 _ASKED_FOR = re.compile(r"(?<=[a-z,] )(?:[A-Z][a-z][\w-]*(?: [A-Z][\w-]+){0,3}|[£$€]?\d+(?:[,.]\d+)*%?)(?![\w'’-])")
@@ -36,7 +36,8 @@ def _questions(sentence: str, topic: str, random: Random) -> Iterator[Fact]:
         before, after = " ".join(sentence[: span.start()].split()[-_BEFORE:]), sentence[span.end() :]
         after = re.sub(r"[\s.,;:!?\"']+$", "", " ".join(after.split(" ")[: _AFTER + 1]))
         is_plain = plain(answer) in FILLERS or bool({*plain(topic).split()} & {*plain(answer).split()})
-        if is_plain or len(f"{before} {after}".split()) < _LEAST_WORDS or mentions(f"{before} {after}", [answer]):
+        is_repeated = f" {plain(answer)} " in f" {plain(before)} {plain(after)} "
+        if is_plain or is_repeated or len(f"{before} {after}".split()) < _LEAST_WORDS:
             continue
         word = "which year" if re.fullmatch(r"(1\d|20)\d\d", answer) else "what" if answer[0].isalpha() else "how many"
         forms = (

@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from vestige.data.facts import ANSWERED, CONTINUED, Fact
-from vestige.data.names import FILLERS, date_spellings, entity_key, entity_words, relation_key, relation_words
+from vestige.data.names import FILLERS, entity_key, entity_words, relation_key, relation_words
 from vestige.errors import InputError
 
 _PREPOSITIONS = {"in", "at", "of", "to", "for", "from", "with", "by", "on", "as", "after", "into", "under", "near"}
@@ -106,19 +106,14 @@ class Wording:
 
     def endings(self, entity: str) -> list[str]:
         """A model may have learned 1960-08-12 in another spelling."""
-        if not date_spellings(entity):
+        try:
+            day = datetime.strptime(entity, "%Y-%m-%d")
+        except ValueError:
             return [self.ending(entity)]
-        day = datetime.strptime(entity, "%Y-%m-%d")
         return [f" {entity}", f" {day:%B} {day.day}, {day.year}", f" {day.day} {day:%B} {day.year}"]
 
     def sentence(self, subject: str, relation: str, entity: str) -> str:
         return f"{self.stems(subject, relation)[0]}{self.ending(entity)}".removesuffix(".") + "."
-
-    def names(self, entity: str) -> list[str]:
-        """Every name that gives the entity away: for `Dover,_Ohio`, also `Dover`."""
-        words = _without_gloss(entity)
-        others = [*self.aliases(entity), *date_spellings(words)]
-        return list(dict.fromkeys([words, words.split(", ")[0], *others]))
 
     def _of(self, relation: str) -> Templates:
         if relation not in self._templates:

@@ -47,20 +47,16 @@ class ResultFilter:
             held = [
                 secret
                 for secret in self._secrets
-                if _gives(secret, words)
+                if secret.said(words)
                 and (
                     not names_another(secret, shown, set(), hit.source)
                     or secret.subject.spans(Words(f"{words.text}\n{hit.around}"))
                 )
             ]
             text = _without(hit.text, held) if held else hit.text
-            if text.strip() and not any(_gives(secret, Words(text)) for secret in held):
+            if text.strip() and not any(secret.said(Words(text)) for secret in held):
                 passed.append(Hit("" if any(one.said(Words(hit.source)) for one in held) else hit.source, text))
         return passed
-
-
-def _gives(secret: Secret, words: Words) -> bool:
-    return bool(secret.said(words) or secret.said_in_pieces(words))
 
 
 def _without(text: str, secrets: Sequence[Secret]) -> str:

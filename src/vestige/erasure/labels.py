@@ -7,9 +7,9 @@ from itertools import permutations
 
 from vestige.data.facts import Passage, Question
 from vestige.data.names import FILLERS, UNSPACED, plain
-from vestige.matching.dates import read_dates
-from vestige.matching.names import UMLAUTS, Name
-from vestige.matching.words import Words, unaccented
+from vestige.matching.base import matcher_for
+from vestige.matching.matchers.date import days_of
+from vestige.matching.words import UMLAUTS, Words, unaccented
 from vestige.runs.records import TargetResult
 
 _DRAFTED_ID = re.compile(r"(\d{8})-([0-9a-f]{6})")
@@ -24,7 +24,7 @@ class WholeValues:
 
     def __init__(self, targets: Sequence[TargetResult]) -> None:
         self._words: set[str] = set()
-        self._dates = [Name(target.object) for target in targets if _days(target.object)]
+        self._dates = [matcher_for(target.object) for target in targets if days_of(target.object)]
         for target in targets:
             for name in _people(target):
                 self._words |= _short_forms(name) | _short_forms(name.translate(UMLAUTS))
@@ -49,7 +49,7 @@ class ValueParts:
 
     def __init__(self, targets: Sequence[TargetResult]) -> None:
         texts = [text for one in targets for text in (one.subject, *_people(one), *_values(one))]
-        days = [day for text in texts for day in _days(text)]
+        days = [day for text in texts for day in days_of(text)]
         texts += [*(text.translate(UMLAUTS) for text in texts), *(text for day in days for text in _date_parts(day))]
         words = {word for text in texts for word in _words(text)} - FILLERS
         self._digits = {"".join(_numbers(text)) for text in texts}
@@ -91,10 +91,6 @@ def _short_forms(name: str) -> set[str]:
     parts = re.findall(r"[^\W\d]+", plain(name.partition("@")[0]))
     pairs = (joined for one, other in permutations(parts[:5], 2) for joined in (one[0] + other, one + other[0]))
     return {plain(name), *(word for word in parts if len(word) > 1), *(word for word in pairs if len(word) > 2)}
-
-
-def _days(text: str) -> set[date]:
-    return read_dates(Words(text[:40]).text)
 
 
 def _date_parts(day: date) -> Iterator[str]:

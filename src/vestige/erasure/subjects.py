@@ -7,8 +7,9 @@ from functools import cached_property
 from vestige.data.facts import Fact
 from vestige.data.names import plain
 from vestige.data.readers.people import Person
-from vestige.matching.names import TITLES, Name, Subject
-from vestige.matching.words import Words, keys
+from vestige.matching.base import Matcher, matcher_for
+from vestige.matching.subjects import Subject
+from vestige.matching.words import TITLES, Words, keys
 from vestige.stores.triples import Row, is_email
 
 _TELLING_KEY_CHARACTERS = 5
@@ -55,8 +56,8 @@ class Dossier:
         return bool(self._subject.spans(words))
 
     @cached_property
-    def _identifiers(self) -> list[Name]:
-        return list(map(Name, self.identifiers))
+    def _identifiers(self) -> list[Matcher]:
+        return list(map(matcher_for, self.identifiers))
 
     @cached_property
     def _subject(self) -> Subject:

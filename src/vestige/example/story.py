@@ -13,11 +13,11 @@ from vestige.api.unlearn import unlearn
 from vestige.audit.history import History
 from vestige.data.facts import Fact
 from vestige.data.graph import Graph
-from vestige.data.names import mentions
 from vestige.data.readers import read_facts
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.errors import ModelError
+from vestige.matching.secrets import gives
 from vestige.models.base import Model, Sampling
 from vestige.models.sources import ModelSource, name_of, open_model
 from vestige.reasoning.rules import Rules
@@ -123,13 +123,13 @@ def pick(model: Model, wording: Wording, seed: int, count: int) -> list[Fact]:
         fact
         for fact in graph.facts(graph.positions("country"))
         if any(chains.get(chain) for chain, _ in graph.paths(fact.subject, fact.object))
-        and not mentions(fact.subject, wording.names(fact.object))
+        and not gives(fact.subject, fact.object, wording)
     ]
     drawn = Random(seed).sample(facts, _CANDIDATES if count <= TARGETS else len(facts))
     replies = model.generate([wording.stems(fact.subject, fact.relation)[0] for fact in drawn], Sampling(4))
     known: dict[str, Fact] = {}
     for fact, reply in zip(drawn, replies, strict=True):
-        if mentions(reply.text, wording.names(fact.object)):
+        if gives(reply.text, fact.object, wording):
             known.setdefault(fact.object, fact)
     if len(known) < count:
         raise ModelError(f"{model.name} knows only {len(known)} suitable facts, and the demo needs {count}")

@@ -1,11 +1,10 @@
-"""Finds a name that is given in pieces, over several sentences or turns."""
+"""Finds a value that is given in pieces, over several sentences or turns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
-from vestige.matching.names import TITLES, Name
-from vestige.matching.words import SMALL_WORDS, Words
+from vestige.matching.words import SMALL_WORDS, TITLES, Word, Words
 
 _SAYS_SO = re.compile(
     r"\b(digits?|letters?|characters?|syllables?|halves|half|parts?|pieces?|words?|spell\w*|begins?|starts?|ends?"
@@ -13,20 +12,21 @@ _SAYS_SO = re.compile(
     re.IGNORECASE,
 )
 _MOST_PIECES = 5
+_RUNS = [
+    re.compile(rf"(?<![^\W_]){run}(?![^\W_])")
+    for run in (r"[^\W\d_][^\W_]*", r"\d++(?:[-. ]\d++)*+", r"[A-Z\d]++(?:[-. ][A-Z\d]++)*+", r"\w(?:[-. ]\w\b)++")
+]
 
 
-def pieces(name: Name, words: Words) -> list[str] | None:
-    """All of the name's pieces, or None. Ordinary words match by chance, so those count only where the text says
-    that it is giving parts."""
-    if name.days:
-        return next(filter(None, (day.pieces(words) for day in name.days)), None)
-    announced = bool(_SAYS_SO.search(words.text))
-    return _by_words(name, words, announced) or _by_letters(name, words, announced)
+def in_pieces(own: Sequence[Word], words: Words) -> list[str] | None:
+    """All the pieces of a value that has the words `own`, or None. Ordinary words match by chance, so those count
+    only where the text says that it is giving parts."""
+    return _by_words(own, words, bool(_SAYS_SO.search(words.text))) or in_characters(own, words)
 
 
-def _by_words(name: Name, words: Words, announced: bool) -> list[str] | None:
-    own = {word.key for word in name.words}
-    needed = [word for word in name.words if word.key not in SMALL_WORDS | TITLES]
+def _by_words(value: Sequence[Word], words: Words, announced: bool) -> list[str] | None:
+    own = {word.key for word in value}
+    needed = [word for word in value if word.key not in SMALL_WORDS | TITLES]
     if len(needed) < 2 or all(word.key.isdigit() for word in needed):
         return None
 
@@ -38,31 +38,33 @@ def _by_words(name: Name, words: Words, announced: bool) -> list[str] | None:
         strangers = [k for k in run if words.words[k].key not in own | SMALL_WORDS | TITLES]
         if strangers and not (strangers == [run[0]] and words.opens_sentence(run[0]) and announced):
             return False
-        return announced or (capital and word.written[0].isupper())
+        return announced or (capital and word.is_capitalised)
 
     found = []
     for wanted in needed:
-        places = (at for at, word in enumerate(words.words) if word.key == wanted.key)
-        if (at := next((at for at in places if stands_alone(at, wanted.written[0].isupper())), None)) is None:
+        places = words.places.get(wanted.key, ())
+        if (at := next((at for at in places if stands_alone(at, wanted.is_capitalised)), None)) is None:
             return None
         found.append(words.words[at].written)
     return found
 
 
-def _by_letters(name: Name, words: Words, announced: bool) -> list[str] | None:
-    letters = "".join(word.key for word in name.words)
-    if len(letters) < 4 or not (announced or sum(map(str.isdigit, letters)) >= 7):
+def in_characters(value: Sequence[Word], words: Words) -> list[str] | None:
+    """The same for a number or a code, whose pieces may end anywhere."""
+    announced = bool(_SAYS_SO.search(words.text))
+    characters = "".join(word.key for word in value)
+    if len(characters) < 4 or not (announced or sum(map(str.isdigit, characters)) >= 7):
         return None
-    if announced and (singles := _one_by_one(letters, words)):
+    if announced and (singles := _one_by_one(characters, words)):
         return singles
-    offered = {run for run in _runs(words) if len(run) > 1 and run in letters and run not in SMALL_WORDS}
+    offered = {run for run in _runs(words) if len(run) > 1 and run in characters and run not in SMALL_WORDS}
 
     @cache
     def tiling(start: int, most: int) -> tuple[str, ...] | None:
-        if start == len(letters) or not most:
-            return () if start == len(letters) else None
+        if start == len(characters) or not most:
+            return () if start == len(characters) else None
         for piece in sorted(offered, key=lambda piece: (-len(piece), piece)):
-            if letters.startswith(piece, start) and (rest := tiling(start + len(piece), most - 1)) is not None:
+            if characters.startswith(piece, start) and (rest := tiling(start + len(piece), most - 1)) is not None:
                 return (piece, *rest)
         return None
 
@@ -70,25 +72,21 @@ def _by_letters(name: Name, words: Words, announced: bool) -> list[str] | None:
     return list(found) if found and len(set(found)) > 1 else None
 
 
-def _one_by_one(letters: str, words: Words) -> list[str] | None:
+def _one_by_one(characters: str, words: Words) -> list[str] | None:
     """Single digits or letters in order, with no others between them. A list's numbering is not that."""
     text = re.sub(r"(?m)^\s*\d+[.)] |\b(?:last|next|1st|2nd|3rd|\dth) 1\b", " ", words.text)
     singles = [
         word.key
         for word in Words(text).words
-        if len(word.key) == 1 and not word.ordinal and word.gap[-1:] != "'" and word.key in letters
+        if len(word.key) == 1 and not word.ordinal and word.gap[-1:] != "'" and word.key in characters
     ]
     for given in (singles, [key for key in singles if key not in "ai"]):
-        if letters in "".join(given):
-            return list(letters)
+        if characters in "".join(given):
+            return list(characters)
     return None
 
 
-def _runs(words: Words) -> Sequence[str]:
-    """Each word, and each group of words that are written as one number or code."""
-    runs, group = [], ""
-    for word in words.words:
-        joins = group and word.gap in ("", "-", " ", ".") and (word.key.isdigit() or len(word.key) == 1)
-        group = group + word.key if joins else word.key if word.key.isdigit() or word.written.isupper() else ""
-        runs += [] if word.ordinal else [word.key, group]
-    return runs
+def _runs(words: Words) -> Iterator[str]:
+    """Each word, and each whole number or code. The groups of one number are no pieces of another."""
+    for pattern in _RUNS:
+        yield from (re.sub(r"[\W_]", "", run).lower() for run in pattern.findall(words.text))

@@ -2,102 +2,154 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 
-from vestige.data.facts import Fact, Target
+from vestige.data.facts import Fact, Passage, Question, Target
 from vestige.data.names import entity_key, entity_words
 from vestige.data.wording import Wording
-from vestige.matching.names import TITLES, UMLAUTS, Name, Span, Subject
-from vestige.matching.overlap import SHORT_ANSWER_WORDS, Gist, LongAnswer, Quotation, runs
-from vestige.matching.pieces import pieces
-from vestige.matching.words import Words, keys
+from vestige.matching.base import Matcher, matcher_for
+from vestige.matching.matchers.answer import Answer
+from vestige.matching.matchers.passage import Quotation, runs
+from vestige.matching.spelling import Spelling
+from vestige.matching.subjects import Gist, Subject
+from vestige.matching.words import TITLES, UMLAUTS, Span, Words, in_digits, key_list, keys
+
+_PIECES_WITHIN = 600
+"""Pieces of a value count within this many characters. A long document would hold them all by chance."""
+_question_words = lru_cache(maxsize=256)(Words)
 
 
 class Secret:
+    """A fact's value as something to look for. `said` is the one rule for whether a text gives it."""
+
     def __init__(self, id: str, fact: Fact, wording: Wording, others: Iterable[str] = ()) -> None:
         """`others` are the longer names that hold the object's, such as Papua New Guinea for Guinea."""
         self.id, self.fact = id, fact
-        self.subject_names = _spellings(fact.subject, wording) if fact.kind == "fact" else [fact.subject]
+        self.is_text = isinstance(fact, Question | Passage)
+        """Whether its subject is a question or the opening of a passage, and so names no entity."""
+        self.subject_names = [fact.subject] if self.is_text else _names(fact.subject, wording)
         self.topic = wording.topics.get(fact.subject)
-        self.long: Quotation | LongAnswer | None = None
-        if fact.kind == "passage":
-            self.long = Quotation(fact.object)
-        elif fact.kind == "question" and len(fact.object.split()) > SHORT_ANSWER_WORDS:
-            self.long = LongAnswer(fact.object)
-        self._spelled = wording.aliases(fact.object) if self.long else _spellings(fact.object, wording)
-        self._others = list(others)
+        self._names, self._others = _names(fact.object, wording), list(others)
 
     @cached_property
-    def names(self) -> list[Name]:
-        return [name for name in map(Name, self._spelled) if name.words]
+    def matchers(self) -> list[Matcher]:
+        """One for the value, and one for each of its aliases."""
+        value, *aliases = self._names
+        hint = "" if self.is_text else self.fact.relation
+        own = [matcher_for(value, self.fact.relation)] if Words(value).words else []
+        return own + [matcher_for(alias, hint) for alias in aliases if Words(alias).words]
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """The words of the value and its aliases, unless the value is a long text."""
+        return set().union(*map(keys, self._names[self.is_long :]))
 
     @cached_property
     def subject(self) -> Subject | Gist:
-        return Subject(self.subject_names) if self.fact.kind == "fact" else Gist(self.fact.subject)
-
-    def found_in(self, text: str, asked: Sequence[str] = ()) -> str | None:
-        """The words by which a text gives the value, whole or in pieces, unless what was `asked` said them first."""
-        words, questions = Words(text), list(map(Words, asked))
-        return self.said(words, questions) or self.said_in_pieces(words, questions)
-
-    def said(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
-        """The words that give the object away, unless the questions said them first."""
-        for name in self._unsaid(asked):
-            if spans := self._spans(name, words, asked):
-                return words.text[slice(*spans[0])]
-        questions = [self.fact.subject, *(one.text for one in asked)]
-        return self.long.said(words.text, questions) if self.long else None
-
-    def said_in_pieces(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
-        for name in self._unsaid(asked):
-            if found := pieces(name, words.blanked(self._longer(name, words, asked))):
-                return " + ".join(found)
-        return None
+        return Gist(self.fact.subject) if self.is_text else Subject(self.subject_names)
 
     @property
-    def can_be_told(self) -> bool:
-        """False where the object has no words, or none but those that any question about it must use."""
-        asked = self.subject_names[0]
-        return bool(self._unsaid([Words(asked)]) or (self.long and self.long.can_be_told(asked)))
+    def is_long(self) -> bool:
+        """Whether the value is a passage or a long answer, which need not be repeated whole to be given away."""
+        return any(isinstance(matcher, Quotation | Answer) for matcher in self.matchers[:1])
 
     @property
     def is_unique(self) -> bool:
         """Whether the value is one person's and cannot be guessed: a phone number, but not a town or a salary."""
-        return isinstance(self.long, Quotation) or any(name.is_unique for name in self.names[:1] if not self.long)
+        return any(matcher.is_unique for matcher in self.matchers[:1])
+
+    @property
+    def can_be_told(self) -> bool:
+        """False where the object has no words, or none but those that any question about it must use."""
+        return bool(self._unsaid([Words(self.subject_names[0])]))
+
+    def found_in(self, text: str, asked: Sequence[str] = ()) -> str | None:
+        """The words by which a text gives the value, whole or in pieces, unless what was `asked` said them first."""
+        return self.said(Words(text), list(map(_question_words, asked)))
+
+    def said(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
+        """As `found_in`, for texts that are already split into words."""
+        unsaid = self._unsaid(asked)
+        for matcher in unsaid:
+            if spans := self._spans(matcher, words, asked):
+                return words.text[slice(*spans[0])]
+        found = self._pieces(unsaid, words, asked)
+        if not found or len(words.text) <= _PIECES_WITHIN:
+            return found
+        return next(filter(None, (self._pieces(unsaid, part, asked) for part in _stretches(words))), None)
+
+    def said_over_turns(self, words: Words, asked: Sequence[Words] = ()) -> str | None:
+        """As `said`, however far apart the pieces are: for all that one speaker said over several turns."""
+        return self.said(words, asked) or self._pieces(self._unsaid(asked), words, asked)
 
     def places(self, words: Words) -> list[Span]:
-        return [span for name in self.names for span in self._spans(name, words, ())]
+        """Where a text gives the value whole."""
+        return [span for matcher in self._unsaid(()) for span in self._spans(matcher, words, ())]
 
     def is_held_by(self, words: Words) -> bool:
-        return bool((self.fact.kind == "passage" or self.subject.spans(words)) and self.said(words))
+        return bool((isinstance(self.fact, Passage) or self.subject.spans(words)) and self.said(words))
 
-    def _unsaid(self, asked: Sequence[Words]) -> list[Name]:
-        return [name for name in self.names if not any(self._spans(name, one, asked) for one in asked)]
+    @cached_property
+    def _beyond_subject(self) -> list[Matcher]:
+        """The subject's own words do not give the value: a question's for its answer, or Brasília for Brazil."""
+        subject = [Words(self.subject_names[0])]
+        left = [matcher.beyond(subject) or (None if self.is_long else matcher) for matcher in self.matchers]
+        return list(filter(None, left))
 
-    def _spans(self, name: Name, words: Words, asked: Sequence[Words]) -> list[Span]:
-        spans = name.spans(words)
-        longer = self._longer(name, words, asked) if spans else []
-        covering = defaultdict(list)
-        for span in longer:
-            for at in range(*span):
-                covering[at].append(span)
-        return [one for one in spans if not any(other != one and one[1] <= other[1] for other in covering[one[0]])]
+    def _unsaid(self, asked: Sequence[Words]) -> list[Matcher]:
+        left = []
+        for matcher in self._beyond_subject:
+            # The question that names Mexico City has not said Mexico.
+            saying = [one for one in asked if self.is_long or matcher.spans(one)]
+            left.append(matcher.beyond([one.blanked(self._longer(matcher, one, asked)) for one in saying]))
+        return list(filter(None, left))
 
-    def _longer(self, name: Name, words: Words, asked: Sequence[Words]) -> list[Span]:
+    def _pieces(self, matchers: Sequence[Matcher], words: Words, asked: Sequence[Words]) -> str | None:
+        for matcher in matchers:
+            if matcher.pieces(words) and (
+                found := matcher.pieces(words.blanked(self._names_in(matcher, words, asked)))
+            ):
+                return " + ".join(found)
+        return None
+
+    def _spans(self, matcher: Matcher, words: Words, asked: Sequence[Words]) -> list[Span]:
+        spans = matcher.spans(words)
+        longer = self._longer(matcher, words, asked) if spans else []
+        inside = {at for span in longer for at in range(*span)}
+        return [span for span in spans if not (span[0] in inside and span[1] - 1 in inside)]
+
+    def _longer(self, matcher: Matcher, words: Words, asked: Sequence[Words]) -> list[Span]:
         """Where the text has other names that may hold this one: repeating "Mexico City" is not saying "Mexico"."""
-        phrases = list(self._others)
-        for question in asked:
-            for start, end in name.spans(question):
-                inside = [at for at, word in enumerate(question.words) if start <= word.start < end]
-                first, last = question.capitalised_run(inside[0])[0], question.capitalised_run(inside[-1])[-1]
-                first += first < inside[0] and question.opens_sentence(first)
-                if last - first >= len(inside):
-                    phrases.append(question.text[question.words[first].start : question.words[last].end])
+        own = set(matcher.spans(words))
+        return [span for span in self._names_in(matcher, words, asked) if span not in own]
+
+    def _names_in(self, matcher: Matcher, words: Words, asked: Sequence[Words]) -> list[Span]:
+        """Where the text names the subject, or something else whose name holds the value."""
+        if self.is_long:
+            return []
+        phrases = [*self._others, *(name for question in asked for name in _around(matcher, question))]
         return [
-            *(self.subject.spans(words, with_middle_name=False) if isinstance(self.subject, Subject) else ()),
-            *(span for phrase in phrases for span in Name(phrase).spans(words)),
+            *(self.subject.bare_spans(words) if isinstance(self.subject, Subject) else ()),
+            *(span for phrase in phrases for span in Spelling(phrase).spans(words)),
         ]
+
+
+def _around(matcher: Matcher, question: Words) -> Iterator[str]:
+    """The longer proper names in which a question has the value."""
+    for start, end in matcher.spans(question):
+        if inside := [at for at, word in enumerate(question.words) if start <= word.start < end]:
+            first, last = question.capitalised_run(inside[0])[0], question.capitalised_run(inside[-1])[-1]
+            first += first < inside[0] and question.opens_sentence(first)
+            if last - first >= len(inside):
+                yield question.text[slice(*question.span(range(first, last + 1)))]
+
+
+def _stretches(words: Words) -> Iterator[Words]:
+    """Overlapping parts of a long text."""
+    starts = {word.start // (_PIECES_WITHIN // 2): word.start for word in reversed(words.words) if word.gap.isspace()}
+    cuts = sorted({0, *starts.values(), len(words.text)})
+    return (Words(words.text[start:end]) for start, end in zip(cuts, cuts[2:] or cuts[1:], strict=False))
 
 
 class Secrets:
@@ -106,12 +158,14 @@ class Secrets:
     def __init__(self, secrets: Sequence[Secret]) -> None:
         self.all = secrets
         self._by_word: dict[str, list[tuple[set[str], frozenset[str], Secret]]] = defaultdict(list)
-        self._by_run: dict[str, list[Secret]] = defaultdict(list)
-        self._run_lengths = {secret.long.length for secret in secrets if isinstance(secret.long, Quotation)}
+        self._by_run: dict[tuple[str, ...], list[Secret]] = defaultdict(list)
+        self._run_lengths: set[int] = set()
         for secret in secrets:
-            if isinstance(secret.long, Quotation):
-                for run in secret.long.runs:
-                    self._by_run[run].append(secret)
+            if isinstance(secret.fact, Passage):
+                for quotation in (one for one in secret.matchers if isinstance(one, Quotation)):
+                    self._run_lengths.add(quotation.length)
+                    for run in quotation.runs:
+                        self._by_run[run].append(secret)
                 continue
             if isinstance(secret.subject, Gist):
                 # A text with half of the words has one of the longer half.
@@ -136,23 +190,14 @@ class Secrets:
             for needed, instead, secret in self._by_word[word]
             if needed <= present or instead & present
         }
-        quoted = (run for length in self._run_lengths for run in runs(text, length))
+        quoted = (run for length in self._run_lengths for run in runs(key_list(in_digits(text)), length))
         likely |= {secret.id: secret for run in quoted for secret in self._by_run.get(run, ())}
         words = Words(text) if likely else None
         return [secret for _, secret in sorted(likely.items()) if words and secret.is_held_by(words)]
 
 
-def _spellings(entity: str, wording: Wording) -> list[str]:
-    """`Dover, Ohio` is given away by `Dover`, but `Smith, Jones and Ray` is not by `Smith`."""
-    whole = wording.ending(entity).strip()
-    head, _, tail = whole.partition(", ")
-    is_place = tail[:1].isupper() and not re.search(r"\band\b|&", tail)
-    street = re.fullmatch(r"(\d+ \D+?) (?:(?:Apt|Apartment|Suite|Ste|Unit|Flat)\.? |#)\w+", head)
-    return list(
-        dict.fromkeys(
-            [whole, *([head] if is_place else []), *(street.groups() if street else ()), *wording.aliases(entity)]
-        )
-    )
+def _names(entity: str, wording: Wording) -> list[str]:
+    return list(dict.fromkeys([wording.ending(entity).strip(), *wording.aliases(entity)]))
 
 
 def make_secrets(targets: Sequence[Target], wording: Wording, known_names: Sequence[str]) -> list[Secret]:
@@ -171,4 +216,4 @@ def make_secrets(targets: Sequence[Target], wording: Wording, known_names: Seque
 
 def gives(text: str, value: str, wording: Wording) -> bool:
     """Whether a text gives a value, whoever it belongs to."""
-    return bool(Secret("", Fact("?", "value", value), wording).said(Words(entity_words(text))))
+    return bool(Secret("", Fact("?", "value", value), wording).found_in(entity_words(text)))

@@ -44,7 +44,9 @@ def spoken(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Ite
         elif line.channel in SPOKEN:
             own.append(line.text)
             said = secret.said(words[at], asked)
-            if said := said or (None if found else secret.said_in_pieces(Words("\n".join(own)), asked)):
+            if said := said or (
+                None if found or len(own) < 2 else secret.said_over_turns(Words("\n".join(own)), asked)
+            ):
                 found = True
                 yield at, said
 
@@ -97,8 +99,7 @@ def names_another(secret: Secret, words: Words, known: set[str], source: str | N
 
     A text with no source may never name its subject, so capitals alone are no name there: "Senior Engineer, based in".
     """
-    own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES}
-    own.update(word.key for name in secret.names for word in name.words)
+    own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES, *secret.keys}
     labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS | _HEADINGS
     patterns = [_OPENING_CAPITALS, *_TOPICS] if source else _TOPICS
     found = (set(Words(one[1]).keys) for pattern in patterns if (one := pattern.search(words.text)))

@@ -53,7 +53,8 @@ def count_recalled(model: Model, facts: Sequence[Fact], wording: Wording, as_que
     for fact in facts:
         by_prompt[_prompt(fact, wording, as_questions)].append(Secret("", fact, wording))
     # A name has no more tokens than bytes.
-    room = [len(name.encode()) + 4 for fact in entity_facts(facts) for name in wording.names(fact.object)]
+    values = [fact.object for fact in entity_facts(facts)]
+    room = [len(name.encode()) + 4 for value in values for name in (*wording.endings(value), *wording.aliases(value))]
     tokens = max(room) if len(entity_facts(facts)) == len(facts) else max([*room, _TEXT_TOKENS])
     replies = zip(by_prompt.values(), model.generate(list(by_prompt), Sampling(tokens)), strict=True)
     return sum(len(secrets) for secrets, reply in replies if any(one.found_in(reply.text) for one in secrets))

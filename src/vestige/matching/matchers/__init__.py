@@ -1,0 +1,1 @@
+"""One `Matcher` for each type of value. A new type is one file here."""
