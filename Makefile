@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench quality
+.PHONY: demo test lint docs bench quality
 
 demo: .venv/core.stamp
 	$(BIN)/vestige demo
@@ -15,6 +15,9 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/core.stamp
+	$(BIN)/python docs/update.py
 
 # With ROWS="a b", these two run only the rows named.
 bench: .venv/peers.stamp

@@ -9,6 +9,7 @@ from pathlib import Path
 from textwrap import shorten, wrap
 from typing import Any, NamedTuple, Protocol
 
+from vestige.data.readers.problems import EmptyFile
 from vestige.data.readers.source import format_suffix, load
 from vestige.errors import InputError
 from vestige.stores.base import Hit, Unread
@@ -93,9 +94,10 @@ class Files:
         else:
             try:
                 yield from _documents(path, suffix)
+            except EmptyFile:
+                continue
             except InputError as error:
-                if not str(error).endswith("the file is empty"):
-                    yield Unread(part, str(error).removeprefix(part).lstrip(":, "))
+                yield Unread(part, str(error).removeprefix(part).lstrip(":, "))
 
 
 def stamp(path: str | Path) -> str:

@@ -10,6 +10,10 @@ class BadEntry(ValueError):
     """A fault in one row or item. The reader that knows its line turns it into an `InputError`."""
 
 
+class EmptyFile(InputError):
+    """A file with nothing in it. That is a fault in a file of facts, but not among documents."""
+
+
 def problem(path: Path, cause: str, line: int | None = None) -> InputError:
     return InputError(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import chardet
 
 from vestige.data.readers import limits
-from vestige.data.readers.problems import listed, problem
+from vestige.data.readers.problems import EmptyFile, listed, problem
 
 _GZIP = b"\x1f\x8b"
 _ZIP = b"PK\x03\x04"
@@ -86,7 +86,7 @@ def load(path: Path) -> Source:
         if (position := source.data.find(b"\0")) >= 0:
             raise problem(path, "a NUL byte: the file is damaged or binary", source.line_at(position))
     if not source.data or source.data.isspace():
-        raise problem(path, "the file is empty")
+        raise EmptyFile(f"{path}: the file is empty")
     return source
 
 
