@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from vestige.data.facts import Passage
 from vestige.data.names import relation_words
 from vestige.matching.secrets import Secret
 from vestige.matching.words import SMALL_WORDS, Words
@@ -70,7 +71,7 @@ def handed(
             links = call & learned - asked - secret.subject.keys
         elif line.channel == "result":
             is_about = (
-                secret.fact.kind == "passage"
+                isinstance(secret.fact, Passage)
                 or secret.subject.spans(words[at])
                 or (around and at in around and secret.subject.spans(Words(around[at])))
                 or (line.source is not None and line.source in sources)

@@ -95,7 +95,7 @@ class Files:
             try:
                 yield from _documents(path, suffix)
             except EmptyFile:
-                continue
+                return
             except InputError as error:
                 yield Unread(part, str(error).removeprefix(part).lstrip(":, "))
 
