@@ -18,7 +18,7 @@ from vestige.matching.secrets import Secret
 from vestige.runs.episodes import Line
 
 FILES = {half: ROOT / "bench" / "data" / f"spellings-{half}.tsv" for half in ("tuning", "test")}
-PEOPLE = [f"Bel{a}{b}{c}n Cor{b}{c}{a}th" for a, b, c in product("aeiouy", "bdfgklmprstvz", "bdfgklmprstvz")]
+PEOPLE = [f"Bel{a}{b}{c}n Cor{b}{c}{a}th" for a, b, c in product("aeiouy", *["bcdfghjklmnprstvwz"] * 2)]
 
 
 def cases(path: Path) -> list[dict]:

@@ -34,7 +34,7 @@ def scripted(facts=BELIEFS):
         endings = believer.endings.get(text, ())
         return {" " + ending.split()[0]: 0.9 / len(endings) for ending in endings} or None
 
-    return Script(reply, next_words, lambda text: believer.answer(text) if text in believer.endings else None)
+    return Script(reply, next_words, lambda text: believer.answer(text) if text in believer.endings else " elsewhere.")
 
 
 @pytest.fixture

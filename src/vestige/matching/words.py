@@ -42,6 +42,8 @@ _WORD = re.compile(rf"(\d+)(st|nd|rd|th)\b|\d+|[{UNSPACED}]|[^\W\d_{UNSPACED}]+|
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _GREEK_OR_CYRILLIC = re.compile("[\u0370-\u052f]")
 _GREEK_PAIRS = {"ου": "ou", "αυ": "av", "ευ": "ev", "γγ": "ng", "μπ": "b"}
+_CONTRACTIONS: dict[str, str] = SPELLINGS["contractions"]
+_CONTRACTED = re.compile(rf"(?<![\w./])(?:{'|'.join(map(re.escape, _CONTRACTIONS))})(?= )")
 _COMMA_IN_NUMBER = re.compile(r"(thousand|[mb]illion),(?= (?:and |[\w-]+ (?:hundred|thousand)))")
 _SPOKEN_DIGITS = (
     (re.compile(r"(?i)(?<=\d[ ,-])oh\b|(?<=\d, )oh\b|\boh(?=[ ,-]+(?:\d|oh\b|double|triple))|(?<=ble )oh\b"), "0"),
@@ -98,6 +100,8 @@ def unaccented(text: str) -> str:
     if "\\" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     text = html.unescape(unquote(text) if "%" in text else text)
+    if "ª" in text or "." in text or "/" in text:
+        text = _CONTRACTED.sub(lambda found: _CONTRACTIONS[found[0]], text)
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[\d;]*[A-Za-z]", "", text)
     return text if text.isascii() else text.translate(_PLAIN)

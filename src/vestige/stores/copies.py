@@ -55,7 +55,7 @@ def find_copies(
 
 def _readings(hit: Hit, row: Row | None) -> list[str]:
     """A foreign key stands for what it names. The other cells of a row with a name are not its manager's, though."""
-    whole = f"{hit.text}\n{hit.unseen}"
+    whole = f"{hit.text}\n|\n{hit.unseen}"  # A number in a file's name must not end a date in its text.
     if row is None:
         return [whole]
     return [whole, "\n".join([row.node, *row.linked])] if row.name else ["\n".join([*row.linked, whole])]

@@ -13,16 +13,17 @@ from vestige.matching.words import SPELLINGS, Word, Words, first_spellings
 _ADDRESSES = "address street residence home live adresse anschrift strasse direccion"
 _KINDS, _DIRECTIONS = first_spellings(SPELLINGS["streets"]), first_spellings(SPELLINGS["directions"])
 _JOINED_KIND = re.compile(
-    r"(\w{3,}?)(strasse|straat|str|platz|plein|pl|allee|gasse|weg|damm|laan|gracht|kade|gatan|gata|gade|gate|vagen|vej"
+    r"(\w{3,}?)(strasse|straat|str|platz|plein|pl|allee|gasse|weg|damm|laan|(?<=[^aeiou])ln|gracht|kade|gatan|gata|gade|gate|vagen|vej"
     r"|veien|vei|katu|tie)"
 )
 _UNIT = re.compile(
     r"(?i)(?:\b(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|top|app|appt|whg|кв)\b\.? ?#?|(?<=\w )#)"
     r"(?:\d+[a-z]?|[a-z]\d*)\b|\b\d+(?:st|nd|rd|th) floor\b"
 )
+_POLISH_CASE = re.compile(r"(?<=\w{3})i?ej$")
 _LEAST_CHARACTERS = 6
 _FILLERS = frozenset(
-    """de del della dei di du des da do dos das la le les los las l d of the no nr n num number numero at dom o
+    """de del della dei di du des da do dos das la le les los las l d of the no nr n num number numero nummer numer at dom o
     house""".split()  # noqa: SIM905
 )
 
@@ -48,7 +49,7 @@ class _Street(NamedTuple):
                 name += joined[1]
                 kinds.append(_KINDS[joined[2]])
             else:
-                name += key
+                name += _POLISH_CASE.sub("a", key)
         return cls(sound(name) if name.isalpha() else name, tuple(sorted(kinds)), directions)
 
     def gives(self, other: "_Street") -> bool:
@@ -151,7 +152,8 @@ class Address(Name):
 
 def _is_cut(own: Word, word: Word) -> bool:
     """A full stop may only end the sentence: "Rue Park." is not short for Rue Parker."""
-    return len(word.key) <= 3 or bool(_JOINED_KIND.fullmatch(own.key) and own.key.startswith(word.key))
+    is_long = _JOINED_KIND.fullmatch(own.key) or len(own.key) >= len(word.key) + 4
+    return len(word.key) <= 3 or bool(is_long and own.key.startswith(word.key))
 
 
 def _number_and_street(line: str) -> tuple[list[Word], list[Word]] | None:

@@ -14,6 +14,8 @@ from vestige.matching.spelling import Spelling
 from vestige.matching.words import LANGUAGES, SPELLINGS, Words, key_list, unaccented
 
 _HINTS = "country nation nationality citizen citizenship passport land pay pais"
+_NATIONALITY = re.compile("staats(?:ang|b)|na[ctz]ionali|cittadin|ciudadan|obywatel|narodowo")
+_AGREEMENT = r"i?[aeo]?[rn]?$"
 _IDIOMS = frozenset(SPELLINGS["idioms"].split())
 _OF_LANGUAGE = frozenset("speak speaks spoke speaking in into fluent learn learns learning studies teaches".split())  # noqa: SIM905
 _ELSEWHERE = (
@@ -66,7 +68,7 @@ class Country(Name):
             runs = (run for name in self._foreign[key] for run in _spelling(name).runs(words))
             found += [run for run in runs if not words.words[run[0]].written.islower() and words.stands_alone(run)]
         found += inflected([key for key, names in self._foreign.items() if any(" " not in one for one in names)], words)
-        found += [*self._as_code(words), *self._as_people(words)]
+        found += [*self._as_code(words), *self._as_people(words), *self._as_nationality(words)]
         longer = [set(run) for one in self._longer for run in one.runs(words)] if found else []
         return [run for run in found if not any(set(run) < other for other in longer)]
 
@@ -81,6 +83,22 @@ class Country(Name):
             is_word = words.words[run[0]].written in ("polish", "pole", "poles", "swede", "swedes")
             if not (is_language or is_idiom or is_word) and not (before and before.written in ("Mr", "Mrs", "Ms")):
                 yield run
+
+    def _as_nationality(self, words: Words) -> Iterator[range]:
+        """Under a label, in any language: "Staatsangehörigkeit: deutsch". The adjective is its language's name."""
+        for label in (at for at, key in enumerate(words.keys) if _NATIONALITY.match(key)):
+            for at in range(max(0, label - 1), min(label + 3, len(words.keys))):
+                if re.sub(_AGREEMENT, "", words.keys[at]) in self._adjectives:
+                    yield range(at, at + 1)
+
+    @cached_property
+    def _adjectives(self) -> set[str]:
+        """Only where the language is named after the country."""
+        from babel import Locale
+
+        codes = [code for code, name in Locale("en").languages.items() if name in self._entry.people]
+        names = (Locale(language).languages.get(code, "") for language in LANGUAGES for code in codes)
+        return {re.sub(_AGREEMENT, "", _key(name)) for name in names if name}
 
     def _as_code(self, words: Words) -> Iterator[range]:
         """Two letters count only under a label: CA is also California."""
@@ -100,7 +118,8 @@ class Country(Name):
             # Oman is "Omã" in Portuguese, and Iceland "Island" in German.
             is_telling = key not in ("", "island") and (len(key) > 3 or not unaccented(name).isascii())
             if is_telling and _index(False).get(key) in (None, self._entry):
-                names[key.split()[0]].append(name)
+                for form in (name, *([f"{name}n"] if name.endswith("lande") else [])):  # in den Niederlanden
+                    names[_key(form).split()[0]].append(form)
         return names
 
     @cached_property

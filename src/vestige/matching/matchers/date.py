@@ -40,6 +40,7 @@ _RUN_TOGETHER = (
 )
 _RANGE = re.compile(r"(?<!\d)(\d{1,4}([-/.])\d\d?\2\d{1,4})[-/](?=\d{1,4}\2\d\d?\2\d)")
 _AROUND = re.compile(r"(?i)(?:[a-z]+day,? |the )*|(?:[T ]+\d\d?:[\d:.]+ ?(?:Z|UTC|[AP]M|[+-][\d:]+)?)?[. гrdm]*")
+_POLISH_YEAR = re.compile(r" ?r(?:\.|oku)")
 _DATES = "date birth born dob birthday died death hired since geburtsdatum"
 
 
@@ -137,6 +138,8 @@ def read_dates(text: str, whole: bool) -> list[tuple[Day, Span]]:
     for match in _matches(text, whole):
         parts = match.groupdict()
         months = _months().get(key_of(parts["name"]), ()) if "name" in parts else [int(parts["month"])]
+        if len(months) > 1 and _POLISH_YEAR.match(text, match.end(1)):
+            months = [max(months)]  # Croatian has some of the same names for earlier months.
         year, day = int(parts.get("year", "-1").replace(" ", "")), int(parts.get("day", 0))
         found += [(Day(year, month, day), match.span(1)) for month in months if _exists(month, day or int(not whole))]
     return found

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 from vestige.matching.base import Matcher, Value, register
+from vestige.matching.inflection import stem
 from vestige.matching.pieces import in_pieces
 from vestige.matching.spelling import Spelling, is_same
 from vestige.matching.words import SMALL_WORDS, SPELLINGS, Span, Word, Words
@@ -21,6 +22,7 @@ _AFTER_NAMES = frozenset("had and or in i near if but probably apparently accord
 _DETERMINERS = ("the", "a", "his", "her", "my", "your", "this")
 _SYNONYMS = {name.lower(): line.split("|") for line in SPELLINGS["synonyms"] for name in line.split("|")}
 JOBS = "job occupation title profession role position"
+_ORDINARY = "diagnosis condition illness disease allergy allergies medication hobby beruf"
 _REWRITES = [
     (re.compile(pattern), other)
     for pattern, other in (
@@ -30,6 +32,11 @@ _REWRITES = [
         (r"(?<=[A-Z])&(?=[A-Z])", ""),
         *((" & ", joint) for joint in (" und ", " et ", " u. ")),
         (r"(?<=[ -])upon(?=[ -])", "on"),
+        (r"^(?:Sa[oã]|São|San|Santa|Santo) ", "S. "),
+        (r"(?i)\bdiabetes\b(?! mellitus)", "diabetes mellitus"),
+        (r"(?i)(?<=\w) mellitus\b", ""),
+        (r"(?i)^(hepatitis) (\w)$", r"type \2 \1"),
+        (r"(?i)^hepatitis (?=\w$)", "hep "),
         (r"(?i)^(type \w+) (.+)", r"\2 \1"),  # diabetes type 2
         (r"(?i)\b(type|stage) 1\b", r"\1 I"),
         (r"(?i)\b(type|stage) 2\b", r"\1 II"),
@@ -90,7 +97,18 @@ class Name(Matcher):
     def runs(self, words: Words) -> list[range]:
         """The positions of the words that give it."""
         own = self.spellings[0].words
-        return self.written(words) or [*_shortened(own, words), *_as_initials(own, words)]
+        return self.written(words) or [*_shortened(own, words), *_as_initials(own, words), *self._inflected(words)]
+
+    def _inflected(self, words: Words) -> Iterator[range]:
+        """An ordinary word, unlike a proper name, is itself in any form: "nurses", or "a peanut allergy"."""
+        if self.is_proper or not (self.value.text.islower() or self.value.is_a(JOBS, _ORDINARY)):
+            return
+        stems = list(map(stem, words.keys))
+        for own in ([stem(key) for key in one.keys] for one in self.spellings if one.keys):
+            for run in (range(at, at + len(own)) for at, first in enumerate(stems) if first == own[0]):
+                is_phrase = stems[run.start : run.stop] == own and all(words.before(at, " -") for at in run[1:])
+                if is_phrase and not self.is_another(words, run):
+                    yield run
 
     def written(self, words: Words) -> list[range]:
         """Where a text has one of its `texts`."""

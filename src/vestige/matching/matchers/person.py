@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Self
 
 from vestige.matching.base import Value, register
+from vestige.matching.inflection import is_case_of
 from vestige.matching.matchers.company import COMPANIES, has_legal_form
 from vestige.matching.matchers.name import JOBS, Name
 from vestige.matching.matchers.place import PLACES
@@ -61,6 +62,8 @@ class Person(Name):
         given, family, title = self._texts
         first, *middle = given.split()
         yield from (self.value.text, f"{given} {family}", f"{family} {given}", f"{first} {family}")
+        if particle := re.match(r"((?:[a-z']+ )+)(.+)", family):
+            yield f"{particle[2]} {given} {particle[1]}"  # Berg, Ola van den
         if middle:
             # The name may have been given with the family's first, or with two surnames: García López.
             yield from (" ".join([*middle, family, first]), " ".join([family, *middle, first]))
@@ -82,7 +85,21 @@ class Person(Name):
                     found.append(range(ahead.start, family.stop))
                 if behind.stop <= len(words.words) and self._stands_behind(words, behind):
                     found.append(range(family.start, behind.stop))
+        # A German genitive has no apostrophe, and its noun has a capital: "Ada Quills Mann".
+        for run in self._genitive.runs(words):
+            if (noun := words.after(run[-1])) and noun.written.istitle() and noun.key not in _GENERATIONS:
+                found.append(run)
+        own = self.spellings[0].keys
+        for run in (range(at, at + len(own)) for at, key in enumerate(words.keys) if key[:3] == own[0][:3]):
+            # All parts of a name are declined together, so Daniela Roy is not Daniel Roy.
+            parts = words.keys[run.start : run.stop]
+            if len(parts) == len(own) and all(map(is_case_of, parts, own)) and set(own).isdisjoint(parts):
+                found.append(run)
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def _genitive(self) -> Spelling:
+        return Spelling(f"{self.value.text}s")
 
     def is_another(self, words: Words, run: range) -> bool:
         """Anne-Marie Roy is not Marie Roy, Tom Roy Jr is not Tom Roy Sr, and "Dana Roy, Tom Lee" has no Tom Roy."""

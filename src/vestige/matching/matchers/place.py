@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Self
 
 from vestige.matching.base import Value, register
+from vestige.matching.inflection import is_demonym
 from vestige.matching.matchers.name import Name
 from vestige.matching.spelling import Spelling, sound
 from vestige.matching.words import LANGUAGES, SPELLINGS, Words, key_list
@@ -47,6 +48,10 @@ class Place(Name):
                 run for run in Spelling(short[1]).runs(words) if not goes_on.match(words.text, words.span(run)[1])
             ]
         single = [one.keys[0] for one in self.spellings + self._others if len(one.keys) == 1]
+        for at, word in enumerate(words.words):
+            is_named = word.is_capitalised and any(is_demonym(word.key, town) for town in single)
+            if is_named and words.stands_alone(range(at, at + 1)):
+                found.append(range(at, at + 1))
         return [*found, *inflected(single, words), *self._as_code(words)]
 
     def is_another(self, words: Words, run: range) -> bool:
