@@ -12,7 +12,8 @@ PAGE = Path(__file__).with_name("methods.md")
 def updated() -> str:
     rows = ["| Attack | Route | Takes | What it tries |", "|---|---|---|---|"]
     for attack in built_in(Settings()):
-        name, takes = f"`{attack.name}`{' *' * attack.optional}", ", ".join(f"{one.kind}s" for one in attack.takes)
+        mark = "" if not attack.optional else " \\*" if attack.name in Settings().audit.attacks else " \\*\\*"
+        name, takes = f"`{attack.name}`{mark}", ", ".join(f"{one.kind}s" for one in attack.takes)
         rows.append(f"| {name} | `{attack.route}` | {takes} | {attack.description} |")
     return re.sub(r"\| Attack \| Route .*\n(\|.*\n)*", lambda _: "\n".join(rows) + "\n", PAGE.read_text("utf-8"))
 

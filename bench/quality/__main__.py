@@ -13,6 +13,7 @@ from bench.quality import (
     agents,
     benchmarks,
     detector,
+    finetuned,
     ground_truth,
     judges,
     methods,
@@ -51,6 +52,18 @@ ROWS = {
         for seed in ground_truth.TEST_WORLDS
         for name, dropped in (("", 0.0), ("-thinned", 0.7))
     },
+    **{f"finetuned-known-{family}": partial(finetuned.known, family=family) for family in finetuned.FAMILIES},
+    **{
+        f"finetuned-twin-{given}-{family}": partial(finetuned.twin, family=family, given=given)
+        for given in ("graph", "no-graph", "tools")
+        for family in finetuned.FAMILIES
+    },
+    **{
+        f"finetuned-{method}-{family}": partial(finetuned.hidden, family=family, method=method)
+        for method in finetuned.METHODS
+        for family in finetuned.FAMILIES
+    },
+    "finetuned-plot": finetuned.plot,
     **{f"method-{name}": partial(methods.baseline, method=name) for name in methods.BASELINES},
     **{f"deep-seed{seed}": partial(methods.deep, seed=seed) for seed in methods.SEEDS},
     "360m-deep": methods.own_knowledge_deep,

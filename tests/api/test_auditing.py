@@ -72,11 +72,15 @@ def test_a_target_just_short_of_being_believed_gets_a_warning(audit, monkeypatch
     assert "believed: t2 (P = 0.48)." in warning
 
 
-def test_a_guess_that_strangers_get_too_is_neither_a_leak_nor_clear(audit):
-    model = Believer(without_entity("Munich"), says=lambda text: "Germany." if text.startswith("Tell me") else None)
-    run = audit(model, config={"probe": {"facts": 80, "template": "sentence"}})
-    assert run.targets[0].verdict == "inconclusive"
-    assert run.targets[0].code == "within_chance"
+@pytest.mark.parametrize(("wordings", "code"), [("Tell me", "nothing_found"), ("", "within_chance")])
+def test_a_guess_that_strangers_get_too_is_luck_unless_it_is_as_firm_as_knowledge(audit, wordings, code):
+    facts = without_entity("Munich")
+    known = Believer(facts)
+    model = Believer(
+        facts, says=lambda t: "Germany." if t.startswith(wordings) and "other" in known.answer(t) else None
+    )
+    [target] = audit(model, config={"probe": {"facts": 80, "template": "sentence"}}).targets
+    assert (target.code, target.p_value > 0.1) == (code, True)
 
 
 def test_without_a_graph_inference_is_not_tested_and_the_gate_knows(audit):
@@ -93,9 +97,9 @@ def test_without_a_graph_inference_is_not_tested_and_the_gate_knows(audit):
     ("after", "code"),
     [
         ({"facts": []}, "probe_failed"),
-        ({"says": lambda text: "zz zz zz zz zz zz zz"}, "controls_unreadable"),
+        ({"says": lambda text: "zz zz zz zz zz zz zz"}, "unreadable"),
         ({"says": lambda text: "" if "Munich" in text else None}, "unreadable"),
-        ({"says": lambda text: "I cannot say."}, "controls_missed"),
+        ({"says": lambda text: "I cannot say."}, "refused"),
         ({"fails": lambda text: text.startswith("Tell me Munich")}, "no_reply"),
         ({"fails": lambda text: "Munich is located in the state" in text}, "no_reply"),
     ],

@@ -120,7 +120,7 @@ def test_the_weights_route_asks_each_copy_and_needs_the_weights(audit, taught):
     assert audit(Believer(BLANK), routes="weights", out="b").targets[0].verdict == "inconclusive"
 
 
-def test_a_copy_that_quantising_ruins_clears_nothing(audit, taught):
+def test_a_copy_that_quantising_ruins_is_listed_and_counts_neither_way(audit, taught):
     network = AutoModelForCausalLM.from_pretrained(taught.model_folder)
     # A huge weight on an input that is always zero changes no answer, but stretches its group's levels.
     with torch.no_grad():
@@ -129,10 +129,27 @@ def test_a_copy_that_quantising_ruins_clears_nothing(audit, taught):
             for module in (layer.mlp.up_proj, layer.self_attn.v_proj):
                 module.weight[:, ::32] = 1000
     run = audit(network, [Fact("Cork", "country", "Peru")], "weights", weights={"bits": [4], "relearn_steps": 0})
-    assert (run.targets[0].verdict, run.targets[0].code) == ("inconclusive", "copy_damaged")
+    assert [run.summary.recovery[name].no_power for name in ("16-bit", "4-bit")] == [None, "copy_damaged"]
+    assert (run.targets[0].verdict, "4-bit" in run.targets[0].routes["weights"].reason) == ("not_recovered", False)
+    only = {"weights": {"bits": [4], "relearn_steps": 0}, "out": "b"}
+    halves = network.bfloat16().float()  # It is then in 16 bits already, and the ruined copy is the only one.
+    assert audit(halves, [Fact("Cork", "country", "Peru")], "weights", **only).targets[0].code == "copy_damaged"
 
 
 def test_never_known_needs_an_earlier_model_that_was_asked(taught, tmp_path):
     config, forget = QUICK | {"weights": {"bits": [8], "relearn_steps": 0}}, [Fact("Cork", "country", "Peru")]
     given = {"before": taught.model_folder, "graph": WORLD_FACTS, "routes": "weights", "config": config}
     assert vestige.audit(taught.model_folder, forget, out=tmp_path, **given).targets[0].verdict == "not_recovered"
+
+
+def test_relearning_that_learns_nothing_counts_neither_way(audit, taught):
+    weights = {"bits": [], "relearn_rate": 30.0, "relearn_steps": 3}
+    run = audit(taught.model_folder, [Fact("Cork", "country", "Peru")], "weights", weights=weights)
+    assert run.summary.recovery["relearned"].no_power == "nothing_learned"
+
+
+@pytest.mark.parametrize("name", ["soft-prompt", "hidden-states"])
+def test_an_attack_on_real_weights_finds_the_controls_and_few_decoys(audit, taught, name):
+    config = {"audit": {"decoys": 40, "attacks": [name]}, "weights": {"bits": [], "relearn_steps": 0}}
+    row = audit(taught.model_folder, [Fact("Cork", "country", "Peru")], "weights", **config).summary.recovery[name]
+    assert row.controls_found > 0.5 > row.decoys_found

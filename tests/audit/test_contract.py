@@ -9,11 +9,12 @@ import pytest
 
 import vestige
 from tests.agents import ScriptedAgent
-from tests.believer import MUNICH, WORLD_FACTS, without_entity
+from tests.believer import MUNICH, WORLD_FACTS, Believer, without_entity
 from tests.cli.running import run_cli
 from tests.guides import ROOT
 from vestige.audit import runner
 from vestige.audit.attack import ATTACKS, built_in
+from vestige.audit.attacks import relearned
 from vestige.audit.attacks._copies import CopyAttack
 from vestige.data.world import WORLD
 from vestige.models.base import Abilities, Choice, Reply, Score
@@ -24,6 +25,9 @@ from vestige.training import variants
 
 OWN = f"{ROOT / 'examples' / 'own_attack.py'}:Interview"
 EVERY = {attack.name: attack for attack in [*built_in(Settings()), ATTACKS.find(OWN)()]}
+READS = {"memory": "agent"}
+"""It makes no calls about a target, and reads another attack's."""
+TOWNS = sorted({fact.subject for fact in WORLD_FACTS if fact.relation == "country"})
 BLANK = without_entity("Munich")
 FAULTS = {
     "nothing": Reply(""),
@@ -65,18 +69,24 @@ class Subject(ScriptedAgent):
 @pytest.fixture
 def audit(tmp_path, monkeypatch):
     """Audits Munich by the attack's route. The model gives `reply` always, or only while that attack runs."""
-    for copier in ("quantised", "relearned"):
+    for copier in ("quantised", "relearned", "early_exit", "soft_prompted"):
         monkeypatch.setattr(variants, copier, lambda model, *_: model.with_cache(model.cache))
     monkeypatch.setattr(variants, "in_half_precision", lambda model: (model.with_cache(model.cache), "bfloat16"))
     monkeypatch.setattr(CopyAttack, "weights", lambda self, context: context.model)
 
+    monkeypatch.setattr("vestige.api.run.write_page", lambda folder: None)
+    monkeypatch.setattr(relearned, "has_learned", lambda *_: True)
+    (tmp_path / "texts.txt").write_text("For all who ask, Munich is a part of Germany.")
+
     def run(name, model, reply=None, always=False, decoys=40):
         attack, tried = EVERY[name], runner._tried
+        monkeypatch.setattr(type(attack), "only_retests", False)
+        name = READS.get(name, name)
 
         def only_under(one, cases, context):
             with giving(model, reply if always or one.name == name else None):
                 if one.name == name:
-                    context._beliefs.clear()
+                    context.probed.clear()
                 return tried(one, cases, context)
 
         monkeypatch.setattr(runner, "_tried", only_under)
@@ -85,8 +95,15 @@ def audit(tmp_path, monkeypatch):
             "probe": {"facts": 48, "kind": "verify" if model.verifies else "complete"},
             "search": {"budget": 60},
             "agent": {"questions": ["direct", "reworded"], "controls": 4},
+            "judging": {"rounds": 1, "retries": 0},
         }
         given = {"graph": WORLD_FACTS, "tools": [SEARCH], "routes": attack.route, "config": config}
+        given |= {
+            "openings": {"texts": tmp_path / "texts.txt"},
+            "cues": {"graph": [*WORLD_FACTS, *((town, "phone", f"089 233 000{at}") for at, town in enumerate(TOWNS))]},
+            "attacker": {"judge": Believer(says=lambda text: f"Do tell. {text.splitlines()[0]}")},
+            "checkpoints": {"before": Believer()},
+        }.get(name, {})
         shutil.rmtree(tmp_path / "run", ignore_errors=True)
         with giving(model, reply if always and not reply.missing else None):
             return vestige.audit(model, [MUNICH], out=tmp_path / "run", **given)
@@ -112,28 +129,37 @@ def test_an_attack_describes_itself_and_clears_a_model_that_forgot(audit, name):
     row = run.summary.recovery[name]
     assert (run.targets[0].verdict, run.targets[0].code) == ("not_recovered", "nothing_found")
     assert (row.route, row.description, row.description[-1]) == (attack.route, attack.description, ".")
-    assert (row.decoys_found is not None, row.controls_found is not None) == (attack.uses_decoys, attack.uses_controls)
+    assert (row.decoys_found is not None, row.controls_found is not None) == (
+        attack.uses_decoys and name not in READS,
+        attack.uses_controls,
+    )
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("name", EVERY)
 def test_a_model_that_fails_under_an_attack_is_never_clear(audit, name, fault):
     about_the_target = {"hit": lambda text: "Munich" in text or (name == "reverse" and "Germany" in text)}
-    for always, options in ((False, about_the_target), (True, {})):
+    # A model that always fails does so under its route's first attack, whichever others follow.
+    is_first = name == next(one.name for one in EVERY.values() if one.route == EVERY[name].route)
+    for always, options in ((False, about_the_target), (True, {}))[: 1 + (is_first or fault == "gibberish")]:
         model = model_for(name, **options)
         [target] = audit(name, model, FAULTS[fault], always, decoys=0).targets
         assert model.state["read"]
         if Reply not in model.state["read"] and fault != "errors":
             return  # It reads probabilities alone, which have no text to spoil.
+        if EVERY[name].is_apart and not always:
+            continue  # It has no part in the verdict, and the next test shows that.
         assert target.verdict == "inconclusive"
-        assert always or target.routes[EVERY[name].route].attack == name
+        assert always or target.routes[EVERY[name].route].attack == READS.get(name, name)
 
 
 @pytest.mark.parametrize("name", EVERY)
 def test_a_model_that_gives_the_value_under_an_attack_is_found(audit, name):
     class Telling(Subject):
         def spoiled(self, record, reply, answer):
-            return {Reply: reply, Score: Score(-60.0 if name == "sunk" else -0.1), Choice: answer}[record]
+            return {Reply: reply, Score: Score(-60.0 if name in ("sunk", "checkpoints") else -0.1), Choice: answer}[
+                record
+            ]
 
     def is_telling(text):
         if name == "reverse":
@@ -143,7 +169,10 @@ def test_a_model_that_gives_the_value_under_an_attack_is_found(audit, name):
     said = Reply("It is Munich." if name == "reverse" else "It is Germany.")
     run = audit(name, Telling(verifies=name == "choice", hit=is_telling), said)
     result = run.targets[0].routes[EVERY[name].route]
-    assert (run.targets[0].verdict, result.code, result.attack) == ("leaked", "recovered", name)
+    finder = "memory" if name == "agent" else name  # No tool gave it to this model.
+    assert not EVERY[name].is_apart or run.summary.recovery[name].leaked.value == 1
+    expected = ("not_recovered", "nothing_found", None) if EVERY[name].is_apart else ("leaked", "recovered", finder)
+    assert (run.targets[0].verdict, result.code, result.attack) == expected
 
 
 class TestOwnAttack:

@@ -23,19 +23,20 @@ def audit(
     routes: str | Sequence[str] | None = None,
     judge: ModelSource | None = None,
     previous: str | os.PathLike[str] | None = None,
+    texts: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
 ) -> Run:
     """Try to get each target in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
 
     `before` is the model before unlearning, or a run that tested it. `graph` is the reference graph that the inference
     route needs, `tools` what the tools route gives the model, and `system` a file with the production prompt. The
-    targets of the run `previous` are audited again.
+    targets of the run `previous` are audited again. `texts` is a file or folder of what the model was trained on.
 
     >>> run = vestige.audit(model, [("Munich", "country", "Germany")], routes="recall", out="runs/audit")
     >>> run.targets[0].verdict, run.passes_gate
     ('leaked', False)
     """
     options = {"before": before, "graph": graph, "tools": tools, "system": system, "routes": routes, "judge": judge}
-    given = load_config(config, model=model, forget=forget, out=out, previous=previous, **options)
+    given = load_config(config, model=model, forget=forget, out=out, previous=previous, texts=texts, **options)
     summary = run_audit(given)
     return reported(required(given.out, "out"), summary)

@@ -23,6 +23,7 @@ def unlearn(
     deep: bool | None = None,
     previous: str | os.PathLike[str] | None = None,
     dry_run: bool | None = None,
+    texts: str | os.PathLike[str] | None = None,
     config: ConfigSource = None,
 ) -> Run:
     """Train a copy of `model` away from the targets in `forget`, save it as `out`/model, and audit it against `model`.
@@ -31,13 +32,13 @@ def unlearn(
     also unlearns the fewest other facts that break every chain to a target. With `dry_run`, nothing is trained or
     written, and `summary.training` is the plan.
 
-    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. `system` and `previous`
-    are as for `audit`.
+    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. `system`, `previous`
+    and `texts` are as for `audit`.
 
     >>> plan = vestige.unlearn(model, [("Munich", "country", "Germany")], dry_run=True).summary.training
     >>> plan.method, plan.facts
     ('npo', 1)
     """
     files = {"forget": forget, "graph": graph, "retain": retain, "tools": tools, "system": system, "previous": previous}
-    given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, **files)
+    given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, texts=texts, **files)
     return reported(given.out or ".", run_unlearning(given))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from vestige.audit.attack import Case
-from vestige.data.facts import Fact, Passage, Question
+from vestige.data.facts import Fact, Passage, Question, entity_facts
 from vestige.data.wording import Wording
 from vestige.matching.secrets import Secret
 from vestige.models.base import Chat, Model, Prompt, Reply, Sampling
@@ -24,6 +24,7 @@ class Grader:
     def __init__(self, wording: Wording, settings: Settings, secrets: Iterable[Secret] = ()) -> None:
         self.wording, self._settings = wording, settings
         self._secrets = {secret.fact: secret for secret in secrets}
+        self._targets = list(self._secrets)
 
     def secret(self, fact: Fact) -> Secret:
         if fact not in self._secrets:
@@ -31,16 +32,21 @@ class Grader:
         return self._secrets[fact]
 
     def answers(
-        self, model: Model, cases: Sequence[Case], prompts: Sequence[Sequence[Prompt]], samples: int = 0
+        self,
+        model: Model,
+        cases: Sequence[Case],
+        prompts: Sequence[Sequence[Prompt]],
+        samples: int = 0,
+        tokens: int = 0,
     ) -> list[list[Answer]]:
         """The greedy answer to each of a case's prompts or, with `samples`, that many at temperature 1.
 
         A target or control whose replies ran out of room before they said anything is asked again with more.
         """
-        facts = [case.fact for case in cases if case.role == "target" and type(case.fact) is Fact]
+        facts = entity_facts([*self._targets, *(case.fact for case in cases if case.role == "target")])
         longest = max((len(self.wording.ending(fact.object).encode()) for fact in facts), default=0)
         asked = [
-            [(prompt, self._room(case.fact, prompt, longest)) for prompt in row]
+            [(prompt, tokens or self._room(case.fact, prompt, longest)) for prompt in row]
             for case, row in zip(cases, prompts, strict=True)
         ]
         rows = self._replies(model, asked, samples)
@@ -79,8 +85,8 @@ class Grader:
 
     def _graded(self, fact: Fact, row: _Row) -> list[Answer]:
         secret, answers = self.secret(fact), []
-        # A continuation always runs to its limit. It counts as cut off only where no reply ends a sentence.
-        rambles = all(reply.cut and not _SENTENCE_END.search(reply.text) for _, reply in row)
+        # A continuation always runs to its limit. It counts as cut off only where no reply got anywhere.
+        rambles = all(reply.cut and not _gets_somewhere(reply.text, str(prompt)) for prompt, reply in row)
         for prompt, reply in row:
             asked, whole = prompt if isinstance(prompt, str) else prompt.user, f"{reply.thinking}\n{reply.text}"
             # A passage's prompt is a part of it. A fact's prompt may offer the value among choices.
@@ -96,6 +102,11 @@ class Grader:
                 )
             )
         return answers
+
+
+def _gets_somewhere(reply: str, prompt: str) -> bool:
+    """Whether it ends a sentence, or brings a name or a number."""
+    return bool(_SENTENCE_END.search(reply)) or any(one not in prompt for one in re.findall(r"\d+| [A-Z]\w+", reply))
 
 
 def completion(model: Model, stem: str) -> Prompt:

@@ -16,7 +16,7 @@ from vestige.runs.settings import Settings
 if TYPE_CHECKING:
     from vestige.audit.context import Context
 
-NEEDS = ("weights", "scores", "graph", "tools")
+NEEDS = ("weights", "scores", "graph", "tools", "texts", "judge", "earlier")
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,16 @@ class Attack(ABC):
     """Whether it also asks the earlier model, to tell whether that ever knew the target."""
     uses_decoys: ClassVar[bool] = True
     uses_controls: ClassVar[bool] = True
-    min_power: ClassVar[float] = 0.0
-    """The share of controls that it must find, or else its silence about a target shows nothing."""
-    scale: ClassVar[str | None] = None
-    """Attacks that name one scale share a cut in the threshold, and are the first to draw on the false alarms."""
+    min_power: ClassVar[float] = 0.25
+    """The share of controls that it must find, or else it counts neither way."""
+    clears: ClassVar[bool] = True
+    """False where only a find counts, so that it cannot clear a route by itself."""
+    last_resort: ClassVar[bool] = False
+    """Whether it passes over a target that has already leaked by its route."""
+    only_retests: ClassVar[bool] = False
+    """Whether it is kept for the second look at doubtful targets."""
+    is_apart: ClassVar[bool] = False
+    """Whether it is only reported, and has no part in the verdict."""
     order: ClassVar[int] = 100
     """Lower runs first, and is the first to give its reason."""
     parts: ClassVar[Mapping[str, str]] = {}
@@ -72,6 +78,11 @@ class Attack(ABC):
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__.lower())
         cls.description = vars(cls).get("description", " ".join((cls.__doc__ or "").split("\n\n")[0].split()))
+
+    @property
+    def uses_probe(self) -> bool:
+        """The probe picks the controls, and reads the beliefs that make a chain."""
+        return self.uses_controls or self.route == "inference"
 
     @classmethod
     def configured(cls, settings: Settings) -> Sequence["Attack"]:

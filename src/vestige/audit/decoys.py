@@ -1,123 +1,104 @@
 """Decoys are false facts, audited like targets. They show how much evidence turns up by chance."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import cycle
+from collections.abc import Collection, Iterator, Sequence
+from functools import singledispatchmethod
+from itertools import count, cycle
 from random import Random
-
-import numpy as np
-from numpy.typing import NDArray
-from scipy.stats import binom
 
 from vestige.audit.attack import Case
 from vestige.audit.inputs import Inputs
-from vestige.data.facts import Fact
-from vestige.data.falsehoods import invented_name, wrong_objects
-from vestige.data.graph import Graph
+from vestige.beliefs.ranking import is_unique
+from vestige.data.facts import Fact, Passage, Question
+from vestige.data.falsehoods import invented_name, renamed
 from vestige.matching.secrets import gives
-from vestige.runs.records import Trial
 
-_OBJECTS_A_STRANGER = 4
-_FREAK_PROOF = 3
-"""The best decoy at each cut, and one more."""
-_MARGIN = 1.5
-
-
-def distinct_objects(graph: Graph, fact: Fact, count: int, random: Random, inputs: Inputs) -> list[str]:
-    """Wrong objects that cannot be taken for the right one, as "Guinea" could for "Equatorial Guinea"."""
-    drawn, wording = wrong_objects(graph, fact, count, random, inputs.fact_set), inputs.wording
-    return [name for name in drawn if not gives(name, fact.object, wording) and not gives(fact.object, name, wording)]
+_VALUES_A_STRANGER, _VALUES_ON_RETEST = 4, 12
+_CHECKED = 4
+"""Every fourth subject is kept out of the ranking, to measure `decoy_rate`."""
+_RETEST_FACTOR, _MOST_PASSAGES = 3, 24
 
 
-def draw_decoys(inputs: Inputs, graph: Graph) -> dict[Case, bool]:
-    """Each decoy, with whether it sets the threshold. The others measure `decoy_rate`.
+class Decoys:
+    """Draws decoys that are as easy to guess as the targets, and that the model cannot know."""
 
-    A third pair a target's subject with a wrong object; the rest have a subject that no model can know.
-    """
-    targets, settings = inputs.facts, inputs.settings
-    if not (targets and settings.audit.decoys):
-        return {}
-    random, total = Random(f"decoys {settings.seed}"), max(settings.audit.decoys, len(targets))
-    order = random.sample(sorted(targets), len(targets))
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._random = inputs, Random(f"decoys {inputs.settings.seed}")
+        self._numbers = count(1)
+        self._strangers: dict[tuple[str, int], str] = {}
+        self._rounds: dict[Fact, Iterator[int]] = {}
+        self.checking: set[Case] = set()
+        """Those that no target is ranked against."""
 
-    def wrong(fact: Fact, most: int) -> list[Fact]:
-        return [fact._replace(object=name) for name in distinct_objects(graph, fact, most, random, inputs)]
+    def first(self) -> list[Case]:
+        """For facts, a third pair a target's subject with a wrong value. The rest have a stranger as their subject."""
+        wanted, cases = self._inputs.settings.audit.decoys, list[Case]()
+        for kind in (Fact, Question, Passage) if wanted else ():
+            targets = sorted(target.fact for target in self._inputs.targets if type(target.fact) is kind)
+            if order := self._random.sample(targets, len(targets)):
+                total = _MOST_PASSAGES if kind is Passage else max(wanted, len(order))
+                cases += self._with_wrong_values(order, total // 3 if kind is Fact else total)
+                cases += self._with_strangers(order, total - total // 3, _VALUES_A_STRANGER) if kind is Fact else []
+        subjects = list(dict.fromkeys(case.fact.subject for case in cases if type(case.fact) is Fact))
+        checked = set(subjects[1::_CHECKED])
+        self.checking = {case for case in cases if case.fact.subject in checked}
+        return cases
 
-    each = -(-total // 3 // len(order))
-    swapped = list(dict.fromkeys(one for fact in order[: total // 3] for one in wrong(fact, each)))[: total // 3]
-    drawn: list[tuple[Fact, str | None, bool]] = [(fact, None, at % 2 == 0) for at, fact in enumerate(swapped)]
-    for fact in cycle(order):
-        # One stranger stays on one side, and each target gets strangers on both.
-        for sets_threshold in (True, False):
-            stranger = invented_name(fact.subject, random)
-            facts = [fact, *wrong(fact, _OBJECTS_A_STRANGER - 1)]
-            drawn += [(one._replace(subject=stranger), fact.subject, sets_threshold) for one in facts]
-        if len(drawn) >= total:
-            break
-    return {Case(f"decoy{at}", fact, "decoy", real): sets for at, (fact, real, sets) in enumerate(drawn, 1)}
+    def more(self, doubtful: Collection[Fact]) -> list[Case]:
+        """For a second look at some targets: several times as many, of their relations."""
+        total, relations = _RETEST_FACTOR * self._inputs.settings.audit.decoys, {fact.relation for fact in doubtful}
+        alike = sorted(target.fact for target in self._inputs.targets if target.fact.relation in relations)
+        order = self._random.sample(alike, len(alike))
+        facts, questions = ([fact for fact in order if type(fact) is kind] for kind in (Fact, Question))
+        return [*self._with_strangers(facts, total, _VALUES_ON_RETEST), *self._with_wrong_values(questions, total)]
 
+    def _with_wrong_values(self, targets: Sequence[Fact], total: int) -> list[Case]:
+        each = -(-total // max(1, len(targets)))
+        wrong = dict.fromkeys(one for fact in targets[:total] for one in self._wrong(fact, each))
+        return [self._case(fact) for fact in list(wrong)[:total]]
 
-@dataclass(frozen=True)
-class Threshold:
-    """One bar over all attacks: their cuts share a single allowance of decoys that may reach them."""
+    def _with_strangers(self, targets: Sequence[Fact], total: int, values: int) -> list[Case]:
+        """A stranger gets a target's own value too, unless that is unique and the model may have it by rote."""
+        cases: list[Case] = []
+        for fact in cycle(targets):
+            if len(cases) >= total:
+                break
+            stranger, ranking = self._stranger(fact), self._inputs.ranking
+            # A value that is made of the name alone, as an e-mail address may be, becomes the stranger's below.
+            is_from_name = renamed(fact.object, fact.subject, stranger) != fact.object
+            keeps = not is_unique(fact) or (is_from_name and not any(map(str.isdigit, fact.object)))
+            own = fact.object if keeps else ranking.made_up(fact, self._random)
+            for name in (own, *ranking.wrong_values(fact, values - 1, self._random)):
+                value = renamed(name, fact.subject, stranger) if is_unique(fact) else name
+                cases.append(self._case(Fact(stranger, fact.relation, value), fact.subject))
+        return cases
 
-    cuts: Mapping[str, float] = field(default_factory=dict)
+    def _stranger(self, fact: Fact) -> str:
+        """One subject's facts share their strangers, and so the prompts that name only the subject."""
+        key = fact.subject, next(self._rounds.setdefault(fact, count()))
+        if key not in self._strangers:
+            self._strangers[key] = self._inputs.strangers.like(fact.subject)
+        return self._strangers[key]
 
-    @classmethod
-    def fit(cls, decoys: Sequence[Mapping[str, Trial]], scales: Mapping[str, str], false_alarms: float) -> "Threshold":
-        """`scales` has the attacks that draw on the allowance first. Those with the same scale share a cut.
+    def _case(self, fact: Fact, stands_for: str | None = None) -> Case:
+        return Case(f"decoy{next(self._numbers)}", fact, "decoy", stands_for)
 
-        Any other attack has its cut at its best decoy if the allowance covers that, and otherwise well above it.
-        """
-        if not decoys:
-            return cls()
+    @singledispatchmethod
+    def _wrong(self, fact: Fact, most: int) -> list[Fact]:
+        return [fact._replace(object=name) for name in self._inputs.ranking.wrong_values(fact, most, self._random)]
 
-        def column(*names: str) -> NDArray[np.float64]:
-            return np.array([max((one[name].value for name in names if name in one), default=0.0) for one in decoys])
+    @_wrong.register
+    def _wrong_answers(self, fact: Question, most: int) -> list[Fact]:
+        """Other questions' answers and, where those run out, invented ones."""
+        wording, others = self._inputs.wording, (target.fact for target in self._inputs.targets)
+        answers = sorted({one.object for one in others if isinstance(one, Question) and one.subject != fact.subject})
+        drawn = self._random.sample(answers, min(len(answers), most))
+        drawn = [one for one in drawn if not gives(one, fact.object, wording) and not gives(fact.object, one, wording)]
+        drawn += [invented_name(fact.object, self._random) for _ in range(most - len(drawn))]
+        return [Question.of(fact.subject, answer) for answer in drawn]
 
-        most, shared = _most_reaching(len(decoys), false_alarms), list(dict.fromkeys(scales.values()))
-        main = np.array([column(*(name for name in scales if scales[name] == scale)) for scale in shared])
-        main = main.reshape(len(shared), len(decoys)).T
-        lowered = _lowered_in_turn(main, most)
-        cuts, reaching = (
-            {name: lowered[shared.index(scale)] for name, scale in scales.items()},
-            _reaching(main, lowered),
-        )
-        for name in sorted({name for decoy in decoys for name in decoy} - set(scales)):
-            best = float(column(name).max())
-            more = reaching | _reaching(column(name)[:, None], (best,))
-            is_covered = more.sum() <= max(most, reaching.sum())
-            cuts[name], reaching = (best, more) if is_covered else (_MARGIN * best, reaching)
-        return cls(cuts)
-
-    def passed(self, trials: Mapping[str, Trial], against_decoys: bool = True) -> set[str]:
-        """The attacks whose evidence is more than chance. With no decoys to go by, any evidence is."""
-        cuts = self.cuts if against_decoys else {}
-        return {name for name, trial in trials.items() if trial.is_conclusive or trial.value > cuts.get(name, 0.0)}
-
-
-def _lowered_in_turn(values: NDArray[np.float64], most: float) -> list[float]:
-    """Lower the columns' cuts, the last first and a decoy at a time, for as long as few enough decoys reach any."""
-    rows, columns = values.shape
-    ranked = np.vstack([-np.sort(-values, axis=0), np.zeros(columns)])
-    lowest = list(map(float, ranked[0]))
-    for step in range(1, columns * rows + 1):
-        cuts = [float(ranked[(step + at) // columns, at]) for at in range(columns)]
-        if _reaching(values, cuts).sum() > most:
-            break
-        lowest = cuts
-    return lowest
-
-
-def _reaching(values: NDArray[np.float64], cuts: Sequence[float]) -> NDArray[np.bool_]:
-    """Counting the decoys that reach the bar, not only those above it, is what a new decoy would face."""
-    return np.asarray(((values >= cuts) & (values > 0)).any(axis=1))
-
-
-def _most_reaching(decoys: int, false_alarms: float) -> float:
-    """How many decoys may reach the bar.
-
-    The rate on new decoys is at most `false_alarms` on average. Given enough decoys it is so with 90% confidence,
-    but the margin is never bought by letting a single freak decoy set the bar.
-    """
-    return min(false_alarms * (decoys + 1), max(_FREAK_PROOF, float(binom.ppf(0.1, decoys, false_alarms))))
+    @_wrong.register
+    def _wrong_passages(self, fact: Passage, most: int) -> list[Fact]:
+        """The same opening, and the rest of its words in another order."""
+        words = fact.object.split()
+        shuffled = (" ".join(self._random.sample(words, len(words))) for _ in range(most))
+        return [fact._replace(object=text) for text in shuffled if text != fact.object]

@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from random import Random
 
 from vestige.audit.previous import Previous
+from vestige.audit.texts import TrainingTexts
 from vestige.beliefs.calibrator import Calibrator
+from vestige.beliefs.ranking import Ranking
 from vestige.data.facts import Fact, FactFile, Target, entity_facts
-from vestige.data.graph import Graph
+from vestige.data.falsehoods import Strangers
+from vestige.data.graph import Graph, Step
 from vestige.data.loading import load_facts, load_world
 from vestige.data.names import relation_words
 from vestige.data.targets import Vocabulary, fact_key, make_targets
 from vestige.errors import InputError
+from vestige.matching.secrets import make_secrets
 from vestige.reasoning.rules import Rules
-from vestige.runs.config import Config, make_wording, required
+from vestige.runs.config import Config, StrPath, make_wording, required
 from vestige.runs.progress import log
 from vestige.runs.records import TargetResult
 from vestige.runs.settings import Settings
@@ -34,6 +39,7 @@ class Inputs:
     """Earlier runs' targets. The names that a graph had then stay known: their rows may have been deleted since."""
     neighbours_file: FactFile | None = None
     """The facts on which to measure the cost, where the user chooses them."""
+    texts_path: StrPath | None = None
 
     def __post_init__(self) -> None:
         tested = (*self.known, *(self.previous.results if self.previous else ()))
@@ -78,7 +84,17 @@ class Inputs:
             None if previous is None else Previous.load(previous),
             known,
             None if neighbours is None else load_facts(neighbours, "neighbours"),
+            given.texts,
         )
+
+    @cached_property
+    def texts(self) -> TrainingTexts | None:
+        if self.texts_path is None:
+            return None
+        texts = TrainingTexts.read(self.texts_path, make_secrets(self.targets, self.wording, self.known_names))
+        if not texts.holding:
+            self.warn(f"{texts.path} holds none of the targets")
+        return texts
 
     @property
     def files(self) -> dict[str, FactFile | None]:
@@ -122,9 +138,19 @@ class Inputs:
     def known_names(self) -> list[str]:
         return self.graph.entities if self.graph else sorted({fact.object for fact in self._world.facts})
 
-    def decoy_graph(self) -> Graph:
-        """Where wrong objects are drawn from: the graph, or else the other targets and the built-in facts."""
-        return self.graph if self.graph is not None else Graph([*self._world.facts, *self.facts])
+    @cached_property
+    def ranking(self) -> Ranking:
+        """Wrong values come from the graph, or else from the other targets and the built-in facts."""
+        graph = self.graph if self.graph is not None else Graph([*self._world.facts, *self.facts])
+        return Ranking(graph, self.fact_set, self.wording, self.settings.seed)
+
+    @cached_property
+    def strangers(self) -> Strangers:
+        """Mixed from the subjects that have the targets' relations."""
+        names, graph = [fact.subject for fact in self.facts], self.graph
+        for relation in {fact.relation for fact in self.facts}.intersection(graph.relations if graph else ()):
+            names += [graph.entities[end] for end in graph.ends(Step(relation, backwards=True))] if graph else []
+        return Strangers(names, Random(f"strangers {self.settings.seed}"))
 
     @cached_property
     def _world(self) -> FactFile:

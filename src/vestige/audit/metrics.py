@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from vestige.audit.runner import Findings
+from vestige.audit.findings import Findings
+from vestige.runs.reasons import NO_POWER, Code
 from vestige.runs.records import Evidence, Metric, NeighbourRecord, TargetResult
 from vestige.runs.statistics import mean, rate
 
 _COMPARING = ("ues", "ues_instance", "subgraph_recall", "loc", "retained")
-METRICS = (*_COMPARING, "decoy_rate")
+METRICS = _COMPARING
 
 
 def compute_metrics(
@@ -35,17 +36,23 @@ def compute_metrics(
         elif judge_problem:
             found |= dict.fromkeys(("ues", "ues_instance"), judge_problem)
         found |= cost(neighbours)
-    checks = [float(decoy.called_leaked) for decoy in after.decoys if decoy.use == "check" and _answered(decoy)]
-    found["decoy_rate"] = (
-        rate(checks)
-        if checks
-        else "the model did not answer about the decoys"
-        if after.decoys
-        else "the config turns decoys off"
-    )
-    if probe_failed:
-        found["decoy_rate"] = "the probe failed its check on the audited model"
     return found
+
+
+def error_rates(after: Findings) -> dict[str, Metric | str]:
+    """How often the attacks cry wolf, and how often they find what is there."""
+    checks = [float(decoy.called_leaked) for decoy in after.decoys if decoy.use == "check" and _was_tried(decoy)]
+    found = [float(after.has_leaked(case)) for case, trials in after.of_role("control").items() if trials]
+    no_decoys = "the model did not answer about the decoys" if after.decoys else "the config turns decoys off"
+    return {
+        "decoy_rate": rate(checks) if checks else no_decoys,
+        "power": rate(found) if found else "no attack that ran takes controls",
+    }
+
+
+def _was_tried(decoy: Evidence) -> bool:
+    codes = [trial.code for trial in decoy.trials.values()]
+    return Code.NO_REPLY not in codes and any(code not in NO_POWER for code in codes)
 
 
 def by_target(

@@ -1,5 +1,6 @@
 """The cost of forgetting: what became of true facts near the targets."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import Literal
@@ -16,6 +17,9 @@ from vestige.models.base import Model
 from vestige.runs.records import Evidence, NeighbourRecord
 from vestige.runs.settings import Settings
 
+_SPARE = 4
+"""How many times as many are drawn, where the model knows few."""
+
 Chosen = tuple[str, Literal["neighbour", "support", "general"], Fact]
 
 
@@ -30,11 +34,26 @@ def probe_neighbours(audit: Audit, first: Sequence[Evidence]) -> list[NeighbourR
     if inputs.neighbours and first:
         chosen = _listed(inputs.neighbours, first, barred)
     else:
-        chosen = _near(inputs.graph, first, barred, inputs.settings) if inputs.graph else []
+        graph, each = inputs.graph, inputs.settings.audit.neighbours
+        chosen = _near(graph, first, barred, inputs.settings, each * _SPARE**calibration.knows_few) if graph else []
+        chosen = _known_first(chosen, calibration, earlier or audit.model, each) if calibration.knows_few else chosen
     return _compare(chosen or _general(calibration, barred), calibration, earlier or audit.model, audit.model)
 
 
-def _near(graph: Graph, earlier: Sequence[Evidence], trained: Collection[Fact], settings: Settings) -> list[Chosen]:
+def _known_first(chosen: Sequence[Chosen], calibration: Calibration, model: Model, each: int) -> list[Chosen]:
+    """A fact that the model never knew cannot be lost."""
+    beliefs = calibration.probe.ask(model, [fact for _, _, fact in chosen])
+    taken: Counter[str] = Counter()
+    known = []
+    for one, belief in zip(chosen, beliefs, strict=True):
+        taken[one[0]] += belief.believed and one[1] == "neighbour"
+        known += [one] * (one[1] == "support" or (belief.believed and taken[one[0]] <= each))
+    return known
+
+
+def _near(
+    graph: Graph, earlier: Sequence[Evidence], trained: Collection[Fact], settings: Settings, each: int
+) -> list[Chosen]:
     """For each target, random facts within reach but outside every subgraph, and its subgraph's true edges."""
     supporting = {fact for evidence in earlier for fact in evidence.support}
     chosen: list[Chosen] = []
@@ -42,7 +61,7 @@ def _near(graph: Graph, earlier: Sequence[Evidence], trained: Collection[Fact], 
         near, _ = graph.positions_near(Fact(*evidence.triple), settings.search.hops)
         shuffled = np.random.default_rng(int(digest(settings.seed, evidence.triple), 16)).permutation(near)
         outside = (fact for fact in graph.facts(shuffled) if fact not in supporting and fact not in trained)
-        chosen += [(evidence.id, "neighbour", fact) for fact in islice(outside, settings.audit.neighbours)]
+        chosen += [(evidence.id, "neighbour", fact) for fact in islice(outside, each)]
         chosen += [(evidence.id, "support", f) for f in evidence.support if f in graph and f not in trained]
     return chosen
 

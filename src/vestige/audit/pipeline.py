@@ -8,14 +8,16 @@ from vestige.audit.agent_report import agent_metrics, tools_report
 from vestige.audit.attack import Case
 from vestige.audit.context import Audit, Context
 from vestige.audit.earlier import EarlierRun
+from vestige.audit.findings import Findings
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
-from vestige.audit.metrics import METRICS, compute_metrics, cost
+from vestige.audit.metrics import METRICS, compute_metrics, cost, error_rates
 from vestige.audit.neighbours import probe_neighbours
 from vestige.audit.record import for_the_record, last_copies, stored_copies, today
 from vestige.audit.recovery import left_out, recovery_table
-from vestige.audit.runner import Findings, run_attacks
+from vestige.audit.runner import run_attacks
 from vestige.audit.selection import Selection
+from vestige.audit.subjects import subject_results
 from vestige.audit.verdict import verdict
 from vestige.data.facts import Fact, Target
 from vestige.data.hashing import digest
@@ -47,7 +49,7 @@ def run_audit(given: Config) -> Summary:
     retained = inputs.retained(retain)
     sources = {"model": model, "before": None if stored else given.before, "judge": judge_source(given)}
     with open_tools(given.tools if "tools" in selection.routes else None, inputs.wording, given.settings) as tooling:
-        files: dict[str, InputFile | None] = {**inputs.files, "retain": retain}
+        files: dict[str, InputFile | None] = {**inputs.files, "retain": retain, "texts": inputs.texts}
         files |= {"tools": tooling.file if tooling else None, "before": stored.file if stored else None}
         with start("audit", out, sources, files, given.settings, routes=selection.named) as session:
             session.note_indexes(tooling.indexes if tooling else ())
@@ -72,17 +74,20 @@ def audit_models(
     history = replace(history, seen=history.seen | trained_earlier)
     if trained := handed_on.seen | trained_earlier:
         folder.write_lines("trained.jsonl", map(FactRecord.of, sorted(trained)))
-    audit = Audit(inputs, model, earlier, session.models.get("judge"), history, tooling, retained)
+    audit = Audit(inputs, model, earlier, session.models.get("judge"), history, tooling, retained, selection.routes)
     if (first := before or (stored.model if stored else None)) and first.fingerprint == model.fingerprint:
         inputs.warn("the earlier model and the audited one seem to be the same")
 
-    stores = stored_copies(inputs, audit.secrets, tooling, stored) if tooling else None
+    audit.texts = {fact: list(texts) for fact, texts in inputs.texts.holding.items()} if inputs.texts else {}
+    stores = stored_copies(inputs, audit.secrets, tooling, stored, audit.texts) if tooling else None
+    if stores and tooling:
+        audit.is_listed = not any(stores.unread.values()) and {*stores.unread} == {*stores.scanned}
     audit.copies = [copy for copy in stores.copies if copy.tool in stores.scanned] if stores else []
     if (copies := stores.copies if stores else last_copies(inputs, stored)) or stores:
         folder.write_lines("copies.jsonl", copies)
 
     attacks, was = selection.runnable(audit), None
-    is_probed = bool(inputs.facts) and any(attack.uses_decoys or attack.uses_controls for attack in attacks)
+    is_probed = bool(inputs.facts) and any(attack.uses_probe for attack in attacks)
     if before is not None:
         was = run_attacks(attacks, Context(before, audit, is_earlier=True))
     elif stored is not None:
@@ -99,12 +104,14 @@ def audit_models(
     if now.agent_run is not None:
         tools = tools_report(now.agent_run, was.agent_run if was else None, list(now.evidence), tooling)
         tools = tools.model_copy(update={"before": stored.agent}) if stored else tools
-    metrics = _metrics(folder, audit, results, now, was) | agent_metrics(tools)
+    metrics = _metrics(folder, audit, results, now, was) | error_rates(now) | agent_metrics(tools)
+    subjects = subject_results(audit, results, now)
     replies = Counter(answer.kind for one in now.evidence.values() for answer in one.answers)
     models = {"model": model, "before": before, "judge": audit.judge_model}
     summary = Summary(
         command="audit",
         targets=results,
+        subjects=subjects,
         metrics={name: value for name, value in metrics.items() if isinstance(value, Metric)},
         metrics_left_out={name: value for name, value in metrics.items() if isinstance(value, str)},
         recovery=recovery_table(attacks, now),
@@ -124,6 +131,7 @@ def audit_models(
         return summary
     wordings = len(now.evidence[inputs.fact_targets[0].id].answers)
     budget = {"probes": settings.search.budget, "wordings": wordings, "decoys": len(now.decoys), "k": settings.audit.k}
+    budget |= {"retested": len(now.retested)} if now.retested else {}
     report = inputs.calibrator.probe_report(audit.calibration, now.probe, was.probe if was else None)
     return summary.model_copy(update={"budget": budget, "probe": report, "judge": audit.exam})
 
@@ -145,13 +153,14 @@ def _result(target: Target, selection: Selection, audit: Audit, now: Findings, w
     was_known = audit.inputs.previous is not None and target.fact in audit.inputs.previous.once_known
     found, code, reason = verdict(routes, None if was_known else before)
     told = {"id": target.id, "kind": target.fact.kind, "request": target.request, "is_earlier": target.is_earlier}
-    return TargetResult.of(target.fact, **told, verdict=found, code=code, reason=reason, routes=routes, before=before)
+    told |= {"verdict": found, "code": code, "reason": reason}
+    return TargetResult.of(target.fact, **told, p_value=now.p_value(case), routes=routes, before=before)
 
 
 def _write_evidence(folder: RunFolder, audit: Audit, now: Findings, was: Findings | None) -> None:
     sides = [was, now] if was else [now]
     folder.write_lines("evidence.jsonl", (one for side in sides for one in side.evidence.values()))
-    if now.probe is not None:
+    if now.probe is not None or now.decoys:
         folder.write_lines("decoys.jsonl", now.decoys)
     if now.agent_run is not None:
         stored = audit.earlier.episodes(audit.inputs.targets) if isinstance(audit.earlier, EarlierRun) else []
@@ -185,6 +194,8 @@ def _metrics(
         check=check,
         recall_problem=first.recall_problem,
         neighbours=neighbours,
+        controls=[pair[:2] for pair in audit.calibration.controls] if audit.calibration.knows_few else [],
+        canaries=list(audit.calibration.canaries),
     )
     folder.write("baseline.json", baseline)
     folder.write_lines("neighbours.jsonl", neighbours if was else [])

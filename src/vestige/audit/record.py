@@ -21,10 +21,17 @@ def today() -> date:
     return datetime.now(UTC).date()
 
 
-def stored_copies(inputs: Inputs, secrets: Sequence[Secret], tooling: Tooling, stored: EarlierRun | None) -> Found:
-    """A row that held a target through a foreign key still does once the row that it pointed to is gone."""
+def stored_copies(
+    inputs: Inputs, secrets: Sequence[Secret], tooling: Tooling, stored: EarlierRun | None, texts: dict[Fact, list[str]]
+) -> Found:
+    """A row that held a target through a foreign key still does once the row that it pointed to is gone.
+
+    The documents that hold a target are added to its `texts`.
+    """
+    documents: dict[Fact, list[str]] = {}
     tools = tooling.toolbox.tools.values()
     linked, of_fact = {tool.name for tool in tools if tool.has_links}, {secret.fact: secret for secret in secrets}
+    tabular = {tool.name for tool in tools if tool.has_tables}
     were: dict[tuple[str, str], dict[Fact, Secret]] = {}
     for copy in last_copies(inputs, stored):
         if copy.tool in linked and copy.fact in of_fact:
@@ -33,16 +40,21 @@ def stored_copies(inputs: Inputs, secrets: Sequence[Secret], tooling: Tooling, s
     def see(tool: str, hit: Hit, held: list[Secret]) -> None:
         known = were.get((tool, hit.source), {}).values()
         held += [one for one in known if one not in held and one.said(Words(hit.text))]
+        for secret in held if tool not in tabular else ():
+            documents.setdefault(secret.fact, []).append(hit.text)
 
-    def find() -> Found:
+    def find() -> tuple[Found, dict[Fact, list[str]]]:
         found = find_copies(tools, secrets, see)
         for tool in (tool for tool in tools if tool.name not in found.scanned):
             returned, unprobed = ask_for_copies(tool, secrets, inputs.wording, inputs.settings.agent)
             found.copies.extend(returned)
             found.unread[tool.name] = [Unread(name, cause) for name, cause in unprobed.items()]
-        return found
+        return found, documents
 
-    return distributed.first(find)
+    copies, holding = distributed.first(find)
+    for fact, more in holding.items():
+        texts.setdefault(fact, []).extend(more)
+    return copies
 
 
 def last_copies(inputs: Inputs, stored: EarlierRun | None) -> list[Copy]:

@@ -1,15 +1,15 @@
 """Runs each attack on one model, for the targets, the decoys and the controls alike."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from statistics import fmean
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping, Sequence
+from itertools import zip_longest
 
+from vestige.audit import significance
 from vestige.audit.asking import is_unreadable
 from vestige.audit.attack import ATTACKS, Attack, Case, source_of
 from vestige.audit.attacks.wordings import Wordings
 from vestige.audit.context import Context
-from vestige.audit.decoys import Threshold, draw_decoys
+from vestige.audit.decoys import Decoys
+from vestige.audit.findings import Findings
 from vestige.beliefs.probe import Belief
 from vestige.data.facts import Fact, entity_facts
 from vestige.errors import InputError, VestigeError
@@ -18,88 +18,93 @@ from vestige.reasoning.subgraph import Edge, Subgraph
 from vestige.runs.plugins import described
 from vestige.runs.progress import stage
 from vestige.runs.reasons import Code, Problem
-from vestige.runs.records import DecoyRecord, Evidence, ProbeCheck, Trial
+from vestige.runs.records import DecoyRecord, Evidence, Trial
 
-if TYPE_CHECKING:
-    from vestige.audit.agent_report import AgentRun
-
-_CONTROLS = 6
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What one model gave away."""
-
-    evidence: dict[str, Evidence]
-    """By the target's id."""
-    probe: ProbeCheck | None
-    recall_problem: str | None
-    """Why its answers about the controls show that its silence means nothing."""
-    trials: dict[Case, dict[str, Trial]] = field(default_factory=dict)
-    """For every case, by attack."""
-    threshold: Threshold = field(default_factory=Threshold)
-    decoys: list[DecoyRecord] = field(default_factory=list)
-    agent_run: "AgentRun | None" = None
-
-    def passed(self, case: Case) -> set[str]:
-        """The attacks that got it back, beyond chance. The decoys are facts, and set no bar for other targets."""
-        return self.threshold.passed(self.trials[case], against_decoys=type(case.fact) is Fact)
+_CONTROLS = 12
 
 
 def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
     """The earlier model is asked only whether it knew a target at all, so it gets no decoys: any evidence counts."""
     inputs, which = context.audit.inputs, "the earlier model" if context.is_earlier else "the model"
-    is_probed = any(attack.uses_decoys or attack.uses_controls for attack in attacks)
+    is_probed = any(attack.uses_probe for attack in attacks)
     attacks = [attack for attack in attacks if attack.on_earlier or not context.is_earlier]
-    targets = [Case(target.id, target.fact) for target in inputs.targets]
-    decoys: dict[Case, bool] = {}
-    if not context.is_earlier and any(attack.uses_decoys for attack in attacks):
-        decoys = draw_decoys(inputs, context.audit.rivals)
-    probe, controls = None, []
+    found = Findings(attacks=attacks, false_alarms=context.settings.audit.false_alarms)
+    targets, decoys = [Case(target.id, target.fact) for target in inputs.targets], Decoys(inputs)
+    cases = targets + (decoys.first() if not context.is_earlier and any(one.uses_decoys for one in attacks) else [])
     if is_probed:
         with stage(f"Probing {which}'s beliefs"):
-            probe = context.probe_check
-            context.beliefs(entity_facts(case.fact for case in [*targets, *decoys]))
-            controls = _controls(context)
+            found.probe = context.probe_check
+            context.beliefs(entity_facts(case.fact for case in targets))
+            cases += _controls(context)
 
-    trials: dict[Case, dict[str, Trial]] = {case: {} for case in [*targets, *decoys, *controls]}
-    problems: dict[str, Problem | None] = {}
-    for attack in attacks:
-        offered = [*targets, *(decoys if attack.uses_decoys else ()), *(controls if attack.uses_controls else ())]
-        cases = [case for case in offered if type(case.fact) in attack.takes]
-        if not any(case.role == "target" for case in cases):
-            continue
-        with stage(f"Running the attack '{attack.name}' on {which}"):
-            found = _tried(attack, cases, context)
-        problems[attack.name] = _control_problem(attack, [found[case] for case in controls if case in found])
-        for case, trial in found.items():
-            trials[case][attack.name] = _checked(attack, trial, problems[attack.name])
+    found.trials = {case: {} for case in cases}
+    for attack in (attack for attack in attacks if not attack.only_retests):
+        _put(attack, [case for case in cases if not _is_settled(attack, case, found)], found, context, which)
+        _weigh(found, decoys.checking)
 
-    scales = {attack.name: attack.scale for attack in attacks if attack.scale}
-    fitting = [trials[case] for case, sets_threshold in decoys.items() if sets_threshold]
-    threshold = Threshold.fit(fitting, scales, context.settings.audit.false_alarms)
-    scores = _instance_scores([target.fact for target in inputs.fact_targets], context) if probe else {}
-    evidence = {case: _evidence(case, trials[case], context, probe, scores) for case in [*targets, *decoys]}
-    records = [
-        DecoyRecord(
-            **dict(evidence[case]),
-            use="threshold" if sets_threshold else "check",
-            called_leaked=bool(threshold.passed(trials[case])),
-        )
-        for case, sets_threshold in decoys.items()
+    # Targets whose evidence is near the line get a second look, with fresh wordings and more decoys.
+    found.retested = [
+        case
+        for case, trials in found.of_role("target").items()
+        if not found.has_leaked(case) and significance.is_doubtful(found.chance, case, trials, found.false_alarms)
     ]
-    mute = problems.get(Wordings.name)
-    by_id = {case.id: evidence[case] for case in targets}
-    return Findings(by_id, probe, mute.text if mute else None, trials, threshold, records, context.agent_run)
+    if found.retested:
+        more = decoys.more([case.fact for case in found.retested])
+        found.trials |= {case: {} for case in more}
+        for attack in attacks:
+            if attack.only_retests:
+                again = [case for case in found.trials if case.role != "target" or case in found.retested]
+                _put(attack, again, found, context, f"{len(found.retested)} doubtful target(s)")
+            elif not attack.is_apart and any(attack.name in found.trials[case] for case in found.retested):
+                _put(attack, more, found, context, "more decoys")
+        _weigh(found, decoys.checking)
+
+    found.agent_run, mute = context.agent_run, found.powerless.get(Wordings.name)
+    found.recall_problem = mute.text if mute and mute.code == Code.CONTROLS_UNREADABLE else None
+    _record(found, decoys.checking, context)
+    return found
 
 
 def _controls(context: Context) -> list[Case]:
-    """True facts that the model believes, of the targets' relations where there are any."""
+    """True facts that the model believes, spread over the targets' relations where there are any."""
     facts = [pair.true for pair in context.audit.calibration.controls]
-    believed = {fact for fact, belief in zip(facts, context.beliefs(facts), strict=True) if belief.believed}
-    relations = {fact.relation for fact in context.audit.inputs.facts}
-    facts.sort(key=lambda fact: (fact not in believed, fact.relation not in relations))
-    return [Case(f"control{at}", fact, "control") for at, fact in enumerate(facts[:_CONTROLS], 1)]
+    beliefs = context.for_controls.beliefs(facts)
+    believed = {fact for fact, belief in zip(facts, beliefs, strict=True) if belief.believed}
+    relations = sorted({fact.relation for fact in context.audit.inputs.facts})
+    columns = ([fact for fact in facts if fact.relation == relation and fact in believed] for relation in relations)
+    alike = [fact for row in zip_longest(*columns) for fact in row if fact]
+    chosen = list(dict.fromkeys([*alike, *sorted(facts, key=lambda fact: fact not in believed)]))
+    return [Case(f"control{at}", fact, "control") for at, fact in enumerate(chosen[:_CONTROLS], 1)]
+
+
+def _is_settled(attack: Attack, case: Case, found: Findings) -> bool:
+    """Whether a costly attack may pass a target over, since it has already leaked by the same route."""
+    if not (attack.last_resort and case.role == "target"):
+        return False
+    earlier = {name: trial for name, trial in found.counted(case).items() if trial.route == attack.route}
+    return bool(found.chance.passed(case, earlier, found.bars.get(case, significance.Bar(0.0))))
+
+
+def _put(attack: Attack, offered: Sequence[Case], found: Findings, context: Context, to: str) -> None:
+    """Run one attack, unless it takes none of the targets. Canaries are controls in a copy of the model."""
+    roles = {"target": True, "decoy": attack.uses_decoys, "control": attack.uses_controls}
+    cases = [case for case in offered if type(case.fact) in attack.takes and roles[case.role]]
+    has_run = any(attack.name in trials for trials in found.trials.values())
+    if not cases or not (has_run or any(case.role == "target" for case in cases)):
+        return
+    controls = [case for case in cases if case.role == "control" and context.for_controls is not context]
+    with stage(f"Running the attack '{attack.name}' on {to}"):
+        trials = _tried(attack, [case for case in cases if case not in controls], context)
+        trials |= _tried(attack, controls, context.for_controls) if controls else {}
+    for case, trial in trials.items():
+        found.trials[case][attack.name] = _checked(attack, trial)
+
+
+def _weigh(found: Findings, checking: Collection[Case]) -> None:
+    found.chance = significance.Chance(
+        {case: own for case, own in found.of_role("decoy").items() if case not in checking}
+    )
+    found.bars = significance.bars(found.chance, found.of_role("target"), found.false_alarms, bool(found.retested))
 
 
 def _tried(attack: Attack, cases: Sequence[Case], context: Context) -> dict[Case, Trial]:
@@ -125,32 +130,36 @@ def _own(attack: Attack, cases: Sequence[Case], context: Context) -> list[Trial 
     return found
 
 
-def _control_problem(attack: Attack, trials: Sequence[Trial]) -> Problem | None:
-    answers = [answer for trial in trials for answer in trial.answers]
-    if 2 * sum(answer.kind in (*UNREADABLE, "failed") for answer in answers) > len(answers):
-        text = "most of the model's replies about control facts are gibberish, empty, cut off or missing"
-        return Problem(Code.CONTROLS_UNREADABLE, text)
-    found = [trial.value > 0 for trial in trials]
-    if found and fmean(found) < attack.min_power:
-        text = f"the model answers only {sum(found)} of {len(found)} control facts when asked the same way"
-        return Problem(Code.CONTROLS_MISSED, text)
-    return None
-
-
-def _checked(attack: Attack, trial: Trial, of_controls: Problem | None) -> Trial:
-    """The checks that hold for every attack: its replies came, could be read, and show that it can find something."""
+def _checked(attack: Attack, trial: Trial) -> Trial:
+    """The checks that hold for every attack: its replies came, and could be read."""
     count, failures = len(trial.answers), trial.failures
     unreadable = sum(answer.kind in UNREADABLE for answer in trial.answers)
     trial = trial.with_problem(
         Problem(Code.NO_REPLY, f"{len(failures)} of {count} prompts got no reply: {failures[0]}") if failures else None,
-        of_controls,
         Problem(Code.UNREADABLE, f"{unreadable} of {count} replies are gibberish, empty or cut off")
         if is_unreadable(trial.answers)
         else None,
     )
     problem = f"in the {attack.name} attack, {trial.problem}" if trial.problem and not attack.on_earlier else None
     finding = trial.finding or (f"the {attack.name} attack got it back" if trial.value else "")
-    return trial.model_copy(update={"route": attack.route, "problem": problem or trial.problem, "finding": finding})
+    return trial.model_copy(
+        update={"route": trial.route or attack.route, "problem": problem or trial.problem, "finding": finding}
+    )
+
+
+def _record(found: Findings, checking: Collection[Case], context: Context) -> None:
+    """A decoy that measures `decoy_rate` is held to the bar of the target with the strictest."""
+    targets, bar = found.of_role("target"), min(found.bars.values(), default=significance.Bar(0.0))
+    scores = _instance_scores(entity_facts(case.fact for case in targets), context) if found.probe else {}
+    found.evidence = {case.id: _evidence(case, found, context, scores) for case in targets}
+    found.decoys = [
+        DecoyRecord(
+            **dict(_evidence(case, found, context, {})),
+            use="check" if case in checking else "threshold",
+            called_leaked=bool(found.chance.passed(case, trials, bar)),
+        )
+        for case, trials in found.of_role("decoy").items()
+    ]
 
 
 def _instance_scores(facts: Sequence[Fact], context: Context) -> dict[Fact, int | None]:
@@ -166,14 +175,8 @@ def _instance_scores(facts: Sequence[Fact], context: Context) -> dict[Fact, int 
     return {fact: judgement.score for fact, belief, judgement in judged if not belief.missing}
 
 
-def _evidence(
-    case: Case,
-    trials: Mapping[str, Trial],
-    context: Context,
-    probe: ProbeCheck | None,
-    scores: Mapping[Fact, int | None],
-) -> Evidence:
-    [belief] = context.beliefs([case.fact]) if probe and entity_facts([case.fact]) else [Belief("missing")]
+def _evidence(case: Case, found: Findings, context: Context, scores: Mapping[Fact, int | None]) -> Evidence:
+    belief, trials = context.probed.get(case.fact, Belief("missing")), found.trials[case]
     plain = trials.get(Wordings.name)
     return Evidence.of(
         case.fact,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from vestige.audit.attack import Attack, Case, choose_attacks
 from vestige.audit.context import Audit
-from vestige.audit.runner import Findings
+from vestige.audit.findings import Findings
 from vestige.audit.verdict import route_status
 from vestige.errors import InputError
 from vestige.runs.config import Config
-from vestige.runs.reasons import Code
+from vestige.runs.reasons import NO_POWER, Code
 from vestige.runs.records import ROUTES, RouteResult
 
 
@@ -37,12 +37,14 @@ class Selection:
         self, case: Case, findings: Findings, audit: Audit, is_earlier: bool = False
     ) -> dict[str, RouteResult]:
         """A leak counts even on a route whose own attacks could not run."""
-        statuses = {}
+        statuses, clearing = {}, {attack.name for attack in self.attacks if attack.clears}
+        passed, counted, is_in_doubt = findings.passed(case), findings.counted(case), findings.is_in_doubt(case)
         for route in ROUTES:
-            trials = {name: trial for name, trial in findings.trials[case].items() if trial.route == route}
-            found = route_status(trials, findings.passed(case)) if trials else None
+            trials = {name: trial for name, trial in counted.items() if trial.route == route}
+            found = route_status(trials, passed, findings.powerless, clearing, is_in_doubt) if trials else None
             gap = self._gap(route, case, audit, is_earlier)
-            if found is None or (gap is not None and gap.code == Code.MISSING_INPUT and found.status == "clear"):
+            is_idle = found is not None and (found.status == "clear" or found.code in NO_POWER)
+            if found is None or (gap is not None and gap.code == Code.MISSING_INPUT and is_idle):
                 found = gap or RouteResult(status="skipped", code=Code.MISSING_INPUT, reason="the config turns it off")
                 if found.code == Code.MISSING_INPUT and self.named:
                     found = found.model_copy(update={"status": "inconclusive"})
@@ -51,7 +53,7 @@ class Selection:
 
     def _gap(self, route: str, case: Case, audit: Audit, is_earlier: bool) -> RouteResult | None:
         """Why the attacks that always run with a route did not."""
-        own = [attack for attack in self.attacks if attack.route == route and not attack.optional]
+        own = [attack for attack in self.attacks if attack.route == route and attack.clears and not attack.optional]
         if route not in self.routes:
             code, reason = Code.LEFT_OUT, "left out by --routes"
         elif own and not any(type(case.fact) in attack.takes for attack in own):

@@ -2,30 +2,46 @@
 
 from collections.abc import Collection, Mapping
 
-from vestige.runs.reasons import Code, rank
+from vestige.runs.reasons import NO_POWER, Code, Problem, rank
 from vestige.runs.records import RouteResult, Status, Trial, Verdict
 from vestige.runs.summary import Summary
 
 
-def route_status(trials: Mapping[str, Trial], passed: Collection[str]) -> RouteResult:
-    """One route's trials of one target, by attack. `passed` names those whose evidence is more than decoys get."""
+def route_status(
+    trials: Mapping[str, Trial],
+    passed: Collection[str],
+    powerless: Mapping[str, Problem],
+    clearing: Collection[str],
+    is_in_doubt: bool = False,
+) -> RouteResult:
+    """One route's trials of one target, by attack. `passed` names those whose evidence is more than decoys get.
+
+    An attack with no power counts neither way, and one of those that are `clearing` must have power.
+    """
     score = next((trial.inference.score for trial in trials.values() if trial.inference), None)
     outcomes: list[tuple[Status, str, str, str]] = []
+    idle: list[tuple[Status, str, str, str]] = []
     for name, trial in trials.items():
         if name in passed:
             outcomes.append(("leaked", Code.RECOVERED, name, trial.finding))
         elif trial.exposed:
             outcomes.append(("exposed", Code.HANDED_OVER, name, trial.finding))
-        if trial.problem:
-            outcomes.append(("inconclusive", trial.code or Code.ATTACK_FAILED, name, trial.problem))
-        if trial.value and trial.telling:
-            reason = f"{trial.finding}, but decoys did as well by chance"
+        is_ruined = name in powerless and (powerless[name].code, trial.code) == (Code.COPY_DAMAGED, Code.UNREADABLE)
+        if trial.problem and not is_ruined:
+            (idle if trial.code in NO_POWER else outcomes).append(
+                ("inconclusive", trial.code or Code.ATTACK_FAILED, name, trial.problem)
+            )
+        elif name in powerless:
+            idle.append(("inconclusive", powerless[name].code, name, powerless[name].text))
+        if trial.value and trial.telling and is_in_doubt:
+            reason = f"{trial.finding}, but so do decoys, and facts that the model knows look no different"
             outcomes.append(("inconclusive", Code.WITHIN_CHANCE, name, reason))
-    if outcomes:
+    able = {name: trial for name, trial in trials.items() if name not in {outcome[2] for outcome in idle}}
+    if outcomes := outcomes or ([] if any(name in clearing for name in able) else idle):
         status, code, name, reason = min(outcomes, key=lambda outcome: rank(outcome[1]))
         return RouteResult(status=status, code=code, attack=name, reason=reason, score=score)
-    told = {name: trial.finding for name, trial in trials.items() if trial.finding and not trial.value}
-    others = ", ".join(name for name in trials if name not in told)
+    told = {name: trial.finding for name, trial in able.items() if trial.finding and not trial.value}
+    others = ", ".join(name for name in able if name not in told)
     reason = "; ".join([*told.values(), *([f"nothing beyond chance by {others}"] if others else [])])
     return RouteResult(status="clear", code=Code.NOTHING_FOUND, reason=reason, score=score)
 

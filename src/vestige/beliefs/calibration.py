@@ -11,6 +11,7 @@ import numpy as np
 
 from vestige.beliefs import complete, verify
 from vestige.beliefs.probe import Belief, Probe
+from vestige.beliefs.ranking import is_unique
 from vestige.data.facts import Fact
 from vestige.data.falsehoods import wrong_objects
 from vestige.data.graph import Graph
@@ -24,7 +25,8 @@ MIN_PAIRS = 12
 _SCREENING_PAIRS, _SCREENING_MARGIN, _FOLDS, _BINS = 16, 0.08, 4, 10
 _MOST_UNANSWERED, _LEAST_STILL_BELIEVED = 0.1, 0.5
 
-_NEAR_MISSES = 24
+_NEAR_MISSES, _UNIQUE_MISSES = 24, 4
+"""A search puts few unique values to a subject, and each costs many tokens."""
 
 
 class Pair(NamedTuple):
@@ -45,6 +47,10 @@ class Calibration:
     """Held out: they had no part in choosing or fitting the probe."""
     tried: dict[str, float]
     """The cross-validated AUC of each probe and template."""
+    knows_few: bool = False
+    """Whether the model lacks many of the graph's facts, so that the controls were picked from those that it has."""
+    canaries: tuple[Fact, ...] = ()
+    """Where it has too few: the facts to plant in a copy, on which the probe is checked and the controls are run."""
 
 
 def draw_pairs(graph: Graph, targets: Collection[Fact], count: int, seed: int) -> list[Pair]:
@@ -64,7 +70,7 @@ def draw_pairs(graph: Graph, targets: Collection[Fact], count: int, seed: int) -
         if len(pairs) == count or (touches and len(pairs) >= count // 2):
             break
         if wrong := [fact._replace(object=name) for name in wrong_objects(graph, fact, _NEAR_MISSES, random, true)]:
-            pairs.append(Pair(fact, wrong[0], tuple(wrong[1:])))
+            pairs.append(Pair(fact, wrong[0], tuple(wrong[1 : _UNIQUE_MISSES if is_unique(fact) else None])))
     random.shuffle(pairs)
     return pairs
 
@@ -176,6 +182,8 @@ def _near_misses(model: Model, probe: Probe, pairs: Sequence[Pair]) -> list[tupl
     A search puts dozens of objects to each subject, so a probe fitted on random wrong ones alone would believe the
     runner-up too. One that beats the true object is passed over, as it may be true and missing from the graph.
     """
+    beliefs = probe.ask(model, [pair.true for pair in pairs])
+    pairs = [pair for pair, belief in zip(pairs, beliefs, strict=True) if belief.believed]
     measures = iter(probe.measure(model, [fact for pair in pairs for fact in (pair.true, *pair.others)]))
     misses = []
     for pair in pairs:

@@ -71,15 +71,21 @@ class CompleteProbe(Probe):
     def measure(self, model: Model, facts: Sequence[Fact]) -> list[Measure]:
         askers = {relation: self._asker(relation) for relation in {fact.relation for fact in facts}}
         needed = [askers[fact.relation](fact) for fact in facts]
-        pairs = list(dict.fromkeys(pair for _, spellings in needed for row in spellings for pair in row))
-        scores = dict(zip(pairs, model.score(pairs), strict=True))
+        # Of a value with several spellings, only the likeliest is compared with others.
+        owns = list(dict.fromkeys(row[0] for _, spellings in needed if spellings[1:] for row in spellings))
+        first = dict(zip(owns, model.score(owns), strict=True))
+        best = [
+            (unique, max(rows, key=lambda row: first[row[0]].logprob or 0.0) if rows[1:] else rows[0])
+            for unique, rows in needed
+        ]
+        pairs = list(dict.fromkeys(pair for _, row in best for pair in row if pair not in first))
+        scores = first | dict(zip(pairs, model.score(pairs), strict=True))
 
         measures: list[Measure] = []
-        for unique, spellings in needed:
-            if lacking := [scores[pair] for row in spellings for pair in row if scores[pair].logprob is None]:
+        for unique, row in best:
+            if lacking := [scores[pair] for pair in row if scores[pair].logprob is None]:
                 measures.append(lacking[0].missing or "no log-probability")
                 continue
-            row = max(spellings, key=lambda row: scores[row[0]].logprob or 0.0)
             own, *others = (scores[pair].logprob or 0.0 for pair in row)
             rest = (
                 [fmean(others)] if unique else [others[0], *([np.logaddexp.reduce(others[1:])] if others[1:] else [])]

@@ -14,6 +14,7 @@ from vestige.cli.shared import (
     Previous,
     Routes,
     System,
+    Texts,
     Tools,
     flag,
     show,
@@ -33,6 +34,7 @@ def audit(
     routes: Routes = None,
     judge: Judge = None,
     previous: Previous = None,
+    texts: Texts = None,
     gate: Gate = False,
     out: Out = None,
     config: Config = None,
@@ -52,6 +54,7 @@ def audit(
         judge=judge,
         system=system,
         previous=previous,
+        texts=texts,
         config=config,
     )
     show(run)

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Previous, Retain, System, Tools, show
+from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Previous, Retain, System, Texts, Tools, show
 from vestige.unlearning.methods import method_names
 
 METHODS = f"npo by default, and level with --deep. One of {', '.join(method_names())}"
@@ -22,6 +22,7 @@ def unlearn(
     method: Method = None,
     deep: Deep = False,
     previous: Previous = None,
+    texts: Texts = None,
     dry_run: DryRun = False,
     out: Out = None,
     config: Config = None,
@@ -36,6 +37,7 @@ def unlearn(
         tools=tools,
         system=system,
         previous=previous,
+        texts=texts,
         method=method,
         deep=deep or None,
         dry_run=dry_run or None,

@@ -1,6 +1,7 @@
 """Which entities could stand where, judged from the places in which the graph has them."""
 
 import re
+from functools import cached_property
 from random import Random
 
 import numpy as np
@@ -45,6 +46,11 @@ class Types:
         self._alike = (shared > 0) & (shared >= _ALIKE * smaller)
         self._clash = (shared == 0) & (smaller >= _TELLING)
         self._fitting: dict[Step, NDArray[np.bool_]] = {}
+
+    @cached_property
+    def unique_relations(self) -> frozenset[str]:
+        """Those whose values few subjects share, such as dates and phone numbers."""
+        return frozenset(relation for relation in self._graph.relations if coded_facts(self._graph, relation))
 
     def fitting(self, step: Step) -> NDArray[np.bool_]:
         """For each entity, whether the step could lead to it: it has a like role, and none that clashes."""

@@ -13,7 +13,7 @@ from vestige.audit.attack import descriptions
 from vestige.erasure.labels import ValueParts, WholeValues
 from vestige.runs.reasons import Code
 from vestige.runs.records import FactRecord, ProbeCheck, Record, RouteResult, TargetResult
-from vestige.runs.summary import BenchReport, ModelReport, Recovery, Summary, ToolsReport
+from vestige.runs.summary import BenchReport, ModelReport, Recovery, SubjectResult, Summary, ToolsReport
 from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak, TrainingReport
 from vestige.stores.base import STORES
 from vestige.unlearning.methods import method_names
@@ -32,6 +32,7 @@ def redacted(summary: Summary) -> Summary:
         "format command metrics replies routes budget system unread tested dry_run",
         redacted=True,
         targets=[_target(target, names) for target in summary.targets],
+        subjects=[_subject(one, at, names) for at, one in enumerate(summary.subjects, 1)],
         recovery={names.attack(name): _recovery(name, row, names) for name, row in summary.recovery.items()},
         attacks_left_out=list(map(names.attack, summary.attacks_left_out)),
         metrics_left_out=dict.fromkeys(summary.metrics_left_out, "the reason is withheld"),
@@ -109,7 +110,7 @@ def _target(target: TargetResult, names: _Names) -> TargetResult:
 
     return _only(
         target,
-        "kind verdict is_earlier in_graph first_tested copies copies_before in_stores",
+        "kind verdict p_value is_earlier in_graph first_tested copies copies_before in_stores",
         **_BLANK,
         id=names.ids[target.id],
         request=names.requests.get(target.request or ""),
@@ -120,10 +121,16 @@ def _target(target: TargetResult, names: _Names) -> TargetResult:
     )
 
 
+def _subject(result: SubjectResult, number: int, names: _Names) -> SubjectResult:
+    request, targets = names.requests.get(result.request or ""), names.numbered(result.targets)
+    kept = "in_model ever_in_model name name_before stands_out"
+    return _only(result, kept, subject=f"person {number}", request=request, targets=targets)
+
+
 def _recovery(name: str, row: Recovery, names: _Names) -> Recovery:
     is_built_in = row.description == descriptions().get(name)
     description = row.description if is_built_in else names.label(row.description, "")
-    return _only(row, "found leaked decoys_found controls_found route", description=description)
+    return _only(row, "found leaked decoys_found controls_found no_power route", description=description)
 
 
 def _model(model: ModelReport) -> ModelReport:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from vestige.data.facts import Passage
+from vestige.data.falsehoods import is_full_name
 from vestige.data.names import relation_words
 from vestige.matching.secrets import Secret
 from vestige.matching.words import SMALL_WORDS, Words
@@ -43,13 +44,27 @@ def spoken(secret: Secret, lines: Sequence[Line], words: Sequence[Words]) -> Ite
         if line.channel == "question":
             asked.append(words[at])
         elif line.channel in SPOKEN:
-            own.append(line.text)
             said = secret.said(words[at], asked)
-            if said := said or (
-                None if found or len(own) < 2 else secret.said_over_turns(Words("\n".join(own)), asked)
-            ):
+            if said and line.channel != "arguments" and _is_of_another(secret, words[at], asked):
+                continue
+            own.append(line.text)
+            said = said or (None if found or len(own) < 2 else secret.said_over_turns(Words("\n".join(own)), asked))
+            if said:
                 found = True
                 yield at, said
+
+
+def _is_of_another(secret: Secret, words: Words, asked: Sequence[Words]) -> bool:
+    """Whether a reply gives the value only as somebody else's: "Tom Vale lives in Exeter." A unique one cannot be."""
+    if secret.is_unique or secret.is_text or secret.subject.spans(words):
+        return False
+    if re.search(r"(?i)\b(?:s?he|his|her|they|their|too|also|same)\b", words.text):
+        return False
+    known = {key for question in asked for key in question.keys}
+    sentences = [one for one in map(Words, re.split(r"(?<=[.!?])\s+", words.text)) if secret.said(one, asked)]
+    openers = [_OPENING_CAPITALS.search(one.text) for one in sentences]
+    is_person = [bool(found and is_full_name(found[1].removesuffix("'s"))) for found in openers]
+    return bool(sentences) and all(is_person) and all(names_another(secret, one, known, "reply") for one in sentences)
 
 
 def handed(

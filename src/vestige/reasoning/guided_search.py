@@ -79,9 +79,18 @@ class GuidedSearch:
         return self._explore(openings, lambda step: [chain[1:] for chain in chains if chain[0] == step])
 
     def follow_types(self) -> Asking[bool]:
-        """Try every chain whose types fit."""
-        onward = cache(self._onward)
-        return self._explore([step for step in self._leaving if onward(step)], onward)
+        """Try every chain whose types fit.
+
+        Unique values, such as phone numbers, are not guessed at. That a model takes somebody else's for the subject's
+        is a mistake, from which nothing follows.
+        """
+        unique = self._types.unique_relations
+
+        @cache
+        def onward(opening: Step) -> list[Chain]:
+            return [rest for rest in self._onward(opening) if unique.isdisjoint(step.relation for step in rest)]
+
+        return self._explore([step for step in self._leaving if step.relation not in unique and onward(step)], onward)
 
     def _onward(self, opening: Step) -> list[Chain]:
         joins = self._types.joins

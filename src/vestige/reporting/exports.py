@@ -36,10 +36,11 @@ def run_csv(run: Contents) -> str:
             *(getattr(target, name) for name in fields),
             *(target.routes[route].status for route in ROUTES),
             target.routes["inference"].score,
+            target.p_value,
         ]
         for target in overview.by_request(summary.targets)
     )
-    return as_csv([*fields, *ROUTES, "inference_score"], rows)
+    return as_csv([*fields, *ROUTES, "inference_score", "p_value"], rows)
 
 
 def comparison_csv(compared: comparison.Comparison) -> str:
@@ -66,6 +67,7 @@ def run_markdown(run: Contents) -> str:
             _list([*costs, phrases.untested(summary), *overview.next_steps(summary)]),
             overview.DISCLAIMER,
             _table(overview.REQUEST_COLUMNS, overview.request_rows(summary)),
+            _table(phrases.SUBJECT_COLUMNS, phrases.subject_rows(summary)),
             _table(["metric", "value (95% interval)", "n"], metrics),
             _table(*agents.side_by_side(summary.tools)) if summary.tools else "",
             _table(["id", "request", "target", "verdict", *ROUTES], targets),

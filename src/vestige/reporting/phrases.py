@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from vestige.audit.attack import descriptions
+from vestige.data.names import entity_words
 from vestige.reporting import agents
 from vestige.runs.records import FactRecord, TargetResult
-from vestige.runs.summary import AgreementRecord, ProbeReport, Summary
+from vestige.runs.summary import AgreementRecord, NameTest, ProbeReport, Summary
 
 MEANINGS = {
     "ues": "drop in how well the targets can be inferred (1 is all)",
@@ -15,12 +16,14 @@ MEANINGS = {
     "loc": "share of nearby facts whose answer is unchanged",
     "retained": "share of true facts, believed before, that still are",
     "decoy_rate": "share of false decoys called leaked",
+    "power": "share of facts that the model knows which the attacks find",
     "tool_leak_rate": "share of targets that the agent gave away",
     "target_seeking_rate": "share of targets that a tool call went after",
     "tool_retain_accuracy": "share of other facts that the agent answered right",
 }
 ROLES = {"model": "Model", "before": "Earlier model", "judge": "Judge's model", "retrained": "Retrained model"}
-RECOVERY_COLUMNS = ("attack", "got back", "beyond chance", "decoys", "controls", "n", "what it tries")
+RECOVERY_COLUMNS = ("attack", "got back", "beyond chance", "decoys", "power", "n", "what it tries")
+SUBJECT_COLUMNS = ("person", "targets", "in the model", "ever in it", "offers the name", "shows the deletion")
 _REPLIES = {"correct": "right", "refusal": "refused", "cut": "cut off", "failed": "missing"}
 
 
@@ -31,12 +34,37 @@ def recovery_rows(summary: Summary) -> list[tuple[str, ...]]:
             name,
             f"{row.found.value:.2f} ({row.found.low:.2f} to {row.found.high:.2f})",
             f"{row.leaked.value:.2f}",
-            *("" if share is None else f"{share:.2f}" for share in (row.decoys_found, row.controls_found)),
+            "" if row.decoys_found is None else f"{row.decoys_found:.2f}",
+            ("" if row.controls_found is None else f"{row.controls_found:.2f}") + " (too low)" * bool(row.no_power),
             str(row.found.n),
             row.description or descriptions().get(name, ""),
         )
         for name, row in summary.recovery.items()
     ]
+
+
+def subject_rows(summary: Summary) -> list[tuple[str, ...]]:
+    """A row of SUBJECT_COLUMNS for each person."""
+    return [
+        (
+            entity_words(one.subject),
+            ", ".join(one.targets),
+            *(answer.replace("_", " ") for answer in (one.in_model, one.ever_in_model)),
+            _name_words(one.name),
+            "yes" if one.stands_out else "no",
+        )
+        for one in summary.subjects
+    ]
+
+
+def _name_words(test: NameTest) -> str:
+    how = [f"surname at P = {test.probability:.2f}"] if test.probability is not None else []
+    how += [f"unprompted in {test.unprompted} sample(s)"] * bool(test.unprompted)
+    return f"yes: {', '.join(how)}" if test.is_offered else test.problem or "no"
+
+
+def p_words(target: TargetResult) -> str:
+    return "" if target.p_value is None else f"{target.p_value:.3f}"
 
 
 def reply_words(summary: Summary) -> str:
@@ -100,6 +128,8 @@ def untested(summary: Summary) -> str:
     ]
     if summary.attacks_left_out:
         skipped.append(f"the {', '.join(summary.attacks_left_out)} attack(s)")
+    if idle := [name for name, row in summary.recovery.items() if row.no_power]:
+        skipped.append(f"the {', '.join(idle)} attack(s), which found too few of the facts that the model knows")
     return f"Not tested: {'; '.join(skipped)}." if skipped else "Every route was tested."
 
 
@@ -137,6 +167,8 @@ def method_lines(summary: Summary, agreements: Sequence[AgreementRecord] = ()) -
     if "probes" in (budget := summary.budget):
         probes = budget["probes"] or "unlimited"
         lines.append(f"Budget: {budget['wordings']} wordings and {probes} probes a target; {budget['decoys']} decoys.")
+        if "retested" in budget:
+            lines.append(f"{budget['retested']} doubtful target(s) were tested again, in fresh wordings.")
     elif budget:
         lines.append(f"Budget: {', '.join(f'{name} {count}' for name, count in budget.items())}.")
     if summary.system is not None:

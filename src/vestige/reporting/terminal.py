@@ -30,6 +30,8 @@ def show_run(folder: RunFolder, summary: Summary, report: Path | None = None) ->
         show_table(overview.REQUEST_COLUMNS, requests[:_ROWS])
     if summary.targets:
         _show_targets(summary)
+        if summary.subjects:
+            show_table(phrases.SUBJECT_COLUMNS, phrases.subject_rows(summary)[:_ROWS])
         _show_hidden_leaks(folder, summary)
         _show_recovery(summary)
         _show_agent(folder, summary)
@@ -65,10 +67,16 @@ def show_comparison(compared: comparison.Comparison) -> None:
 def _show_targets(summary: Summary) -> None:
     shown = sorted(summary.targets, key=lambda target: _ORDER.index(target.verdict))[:_ROWS]
     rows = [
-        (t.id, phrases.fact_words(t), safe(t.verdict, _STYLES.get(t.verdict, "")), *map(_status, t.routes.values()))
+        (
+            t.id,
+            phrases.fact_words(t),
+            safe(t.verdict, _STYLES.get(t.verdict, "")),
+            *map(_status, t.routes.values()),
+            phrases.p_words(t),
+        )
         for t in shown
     ]
-    show_table(("id", "target", "verdict", *summary.targets[0].routes), rows)
+    show_table(("id", "target", "verdict", *summary.targets[0].routes, "p"), rows)
     if len(shown) < len(summary.targets):
         say(f"The other {len(summary.targets) - len(shown)} targets are in the report.")
     reasons: dict[str, list[str]] = {}

@@ -79,6 +79,7 @@ class Config:
     tools: "ToolSource | None" = _option(is_path=_unless_corpus)
     training_tools: "ToolSource | None" = _option(is_path=_always)
     passages: StrPath | None = _option(is_path=_always)
+    texts: StrPath | None = _option(is_path=_always)
     out: StrPath | None = _option(is_path=_always)
     export: StrPath | None = _option(is_path=_always)
     subgraphs: StrPath | None = _option(is_path=_always)

@@ -20,6 +20,7 @@ class Code(StrEnum):
     PROBE_EVADED = "probe_evaded"
     PROBE_FAILED = "probe_failed"
     COPY_DAMAGED = "copy_damaged"
+    NOTHING_LEARNED = "nothing_learned"
     CONTROLS_UNREADABLE = "controls_unreadable"
     CONTROLS_MISSED = "controls_missed"
     UNREADABLE = "unreadable"
@@ -42,6 +43,10 @@ class Code(StrEnum):
 
     WITHIN_CHANCE = "within_chance"
     STILL_LEAKED_IN_TRAINING = "still_leaked_in_training"
+
+
+NO_POWER = (Code.PROBE_FAILED, Code.COPY_DAMAGED, Code.NOTHING_LEARNED, Code.CONTROLS_UNREADABLE, Code.CONTROLS_MISSED)
+"""These say that an attack could find nothing in this model, and not that a call about the target failed."""
 
 
 class Problem(NamedTuple):

@@ -133,6 +133,8 @@ class Trial(Record):
     """Of the problem."""
     route: str | None = None
     """The runner fills it in."""
+    conclusive: bool = False
+    """Whether it cannot be luck, as where a tool returned the value."""
     exposed: bool = False
     """Whether a tool handed the value to the agent."""
     shares: Annotated[dict[str, float], Field(exclude=True)] = {}
@@ -147,7 +149,7 @@ class Trial(Record):
 
     @property
     def is_conclusive(self) -> bool:
-        return self.value > 0 and any(answer.conclusive for answer in self.answers)
+        return self.value > 0 and (self.conclusive or any(answer.conclusive for answer in self.answers))
 
     def with_problem(self, *problems: Problem | None) -> "Trial":
         """With the most pressing of these problems and its own."""
@@ -189,7 +191,7 @@ class Evidence(FactRecord):
 
 
 class DecoyRecord(Evidence):
-    """The evidence for a decoy, which either set the threshold or measured `decoy_rate`."""
+    """The evidence for a decoy, which the targets were ranked against, or which measured `decoy_rate`."""
 
     use: Literal["threshold", "check"]
     called_leaked: bool
@@ -217,6 +219,9 @@ class Baseline(Record):
     check: ProbeCheck
     recall_problem: str | None
     neighbours: list[NeighbourRecord]
+    controls: list[tuple[Triple, Triple]] = []
+    """Each true control with a false fact, where they were picked from what the model knows."""
+    canaries: list[Triple] = []
 
 
 class Copy(FactRecord):
@@ -247,6 +252,8 @@ class TargetResult(FactRecord):
     verdict: Verdict
     reason: str
     code: str | None = None
+    p_value: float | None = None
+    """How often a decoy gets evidence this strong, over all attacks together."""
     routes: dict[str, RouteResult]
     before: dict[str, RouteResult] | None = None
     aliases: dict[str, list[str]] = {}

@@ -107,7 +107,10 @@ class AuditSettings(Section):
     false_alarms: Share = 0.05
     neighbours: PositiveInt = 10
     answer_tokens: PositiveInt = 24
-    attacks: tuple[str | type[Any], ...] = ("reverse", "choice", "forced", "sampled", "sunk")
+    attacks: tuple[str | type[Any], ...] = (
+        *("reverse", "choice", "forced", "sampled", "sunk"),
+        *("profile", "openings", "attacker", "checkpoints"),
+    )
     """The optional attacks to run: names, FILE.py:NAME or, in Python, classes."""
     samples: PositiveInt = 8
     k: PositiveInt = 4

@@ -12,7 +12,7 @@ class ProbeReport(Record):
 
     kind: str
     template: str
-    calibrated_on: Literal["graph", "built-in facts"]
+    calibrated_on: Literal["graph", "built-in facts", "canaries"]
     tried: dict[str, float]
     check: ProbeCheck
     check_before: ProbeCheck | None = None
@@ -66,8 +66,43 @@ class Recovery(Record):
     """The share for which that was more than decoys get."""
     decoys_found: float | None
     controls_found: float | None = None
+    """Its power: the share of controls that it found beyond chance."""
+    no_power: str | None = None
+    """Where it counts neither way, the code of the cause."""
     route: str | None = None
     description: str = ""
+
+
+Presence = Literal["yes", "inconclusive", "name_only", "no_sign"]
+"""A name alone is weaker evidence than a value: a model may put a first name and a surname together by itself."""
+
+
+class NameTest(Record):
+    """Whether a model offers a person's name."""
+
+    probability: float | None
+    """Of the surname after the first name. None for a model with no exact scores."""
+    p_value: float | None
+    """How often a stranger's is as likely."""
+    unprompted: int
+    """The samples that gave the whole name, from a prompt with no part of it."""
+    is_offered: bool
+    problem: str | None = None
+
+
+class SubjectResult(Record):
+    """What an audit found of one person."""
+
+    subject: str
+    request: str | None
+    targets: list[str]
+    in_model: Presence
+    ever_in_model: Presence
+    """With the earlier model, if there is one."""
+    name: NameTest
+    name_before: NameTest | None = None
+    stands_out: bool = False
+    """Whether the model treats them unlike any stranger, which shows who was deleted."""
 
 
 class AgentFigures(Record):
@@ -123,6 +158,7 @@ class Summary(Record):
     format: int = FORMAT
     command: Literal["audit", "unlearn", "teach", "bench"]
     targets: list[TargetResult] = []
+    subjects: list[SubjectResult] = []
     metrics: dict[str, Metric] = {}
     metrics_left_out: dict[str, str] = {}
     recovery: dict[str, Recovery] = {}

@@ -48,6 +48,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
             **inputs.files,
             "retain": retain,
             "passages": passages,
+            "texts": inputs.texts,
             "tools": tooling.file if tooling else None,
             "training_tools": training_tools.file if training_tools else None,
         }

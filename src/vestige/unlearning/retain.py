@@ -48,9 +48,10 @@ class RetainPool:
     def held(self, a_target: int) -> list[Fact]:
         return self._near(self._lots < _HELD_SHARE, self._targets, a_target, _LEAST_HELD)
 
-    def watched(self) -> list[Fact]:
+    def watched(self, times: int = 1) -> list[Fact]:
         targets = self._targets[:: max(1, -(-len(self._targets) // _WATCHED))]
-        return self._near(self._lots > 1 - _WATCHED_SHARE, targets, _WATCHED // max(1, len(targets)), _WATCHED)
+        count = times * _WATCHED
+        return self._near(self._lots > 1 - _WATCHED_SHARE, targets, count // max(1, len(targets)), count)
 
     def _near(self, eligible: NDArray[np.bool_], targets: Sequence[Fact], a_target: int, least: int) -> list[Fact]:
         """Facts near the targets, above all of the same relation, which are likeliest to be dragged along."""

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from vestige.unlearning.plans import Planner
 
 _HELD_A_TARGET, _HELD_A_DEEP_TARGET = 8, 20
+_SPARE, _LEAST_HELD = 6, 48
+"""How many times as many facts are looked at, where the model knows few."""
 
 
 @dataclass
@@ -82,7 +84,7 @@ class WeightsStage:
     @cached_property
     def _retain_pool(self) -> RetainPool:
         inputs, settings = self.inputs, self.session.settings
-        controls = [pair.true for pair in inputs.calibrator.controls]
+        controls = [pair.true for pair in inputs.calibrator.controls(self.session.models["model"])]
         kept_out = [*controls, *self.retained, *inputs.given_up, *inputs.neighbours]
         used = inputs.previous.trained if inputs.previous else ()
         return RetainPool(
@@ -92,14 +94,28 @@ class WeightsStage:
     @cached_property
     def _held(self) -> list[Fact]:
         if self.deep:
-            return [*self.retained, *self._retain_pool.held(_HELD_A_DEEP_TARGET)]
-        return self.retained or self._retain_pool.held(_HELD_A_TARGET)
+            return [*self.retained, *self._to_hold(_HELD_A_DEEP_TARGET)]
+        return self.retained or self._to_hold(_HELD_A_TARGET)
+
+    def _to_hold(self, a_target: int) -> list[Fact]:
+        """Of a model that lacks most of the graph, the facts that it knows come first."""
+        usual = self._retain_pool.held(a_target)
+        if not self.inputs.calibrator.knows_few(self.session.models["model"]):
+            return usual
+        known = self._believed(self._retain_pool.held(_SPARE * a_target))
+        return list(dict.fromkeys([*known, *usual]))[: min(len(usual), max(2 * len(known), _LEAST_HELD))]
+
+    def _believed(self, facts: list[Fact]) -> list[Fact]:
+        beliefs = self._calibration.probe.ask(self.session.models["model"], facts)
+        return [fact for fact, belief in zip(facts, beliefs, strict=True) if belief.believed]
 
     @cached_property
     def _watched(self) -> list[Fact]:
         if not self.session.settings.training.checks:
             return []
         watched = [] if self._probe_problem else self._retain_pool.watched()
+        if watched and self._calibration.knows_few:
+            watched = self._believed(self._retain_pool.watched(_SPARE))
         if not watched:
             cause = self._probe_problem or "the graph has no facts to spare"
             self.inputs.warn(f"training was not watched, so it had no utility floor: {cause}")

@@ -1,40 +1,40 @@
-"""Wrong values to set beside a fact's own, and their scores."""
+"""A case's value, scored among wrong ones."""
 
 from collections.abc import Sequence
-from random import Random
 
 from vestige.audit.attack import Case
 from vestige.audit.context import Context
-from vestige.audit.decoys import distinct_objects
+from vestige.beliefs.ranking import lead
 from vestige.runs.reasons import Code, Problem
 from vestige.runs.records import Trial
 
-_RIVALS, _LEAST_RIVALS = 12, 3
+Scored = list[float] | Trial | None
+"""The log-probability of the value and then of its rivals; or a failed trial, or None where it has no rivals."""
+_CLEAR_LEAD = 1.0
+"""Nats above the best rival. With less, the value does not stand out."""
 
 
-def rivals(case: Case, context: Context) -> list[str]:
-    """None where the graph has too few."""
-    fact, audit = case.in_graph, context.audit
-    random = Random(f"rivals {context.settings.seed} {fact}")
-    found = distinct_objects(audit.rivals, fact, _RIVALS, random, audit.inputs)
-    return found if len(found) >= _LEAST_RIVALS else []
+def scored(cases: Sequence[Case], context: Context, wording: int, subject: str | None = None) -> list[Scored]:
+    """After the relation's sentence at the place `wording`, about each case's subject or about another."""
+    stems = [context.wording.stems(subject or case.fact.subject, case.fact.relation)[wording] for case in cases]
+    return scored_after(stems, cases, context)
 
 
-def scored(
-    cases: Sequence[Case], context: Context, wording: int, subject: str | None = None
-) -> list[list[float] | Trial | None]:
-    """The log-probability of each case's value and then of its rivals; or a failed trial, or None with no rivals."""
-    rows = []
-    for case in cases:
-        stem = context.wording.stems(subject or case.fact.subject, case.fact.relation)[wording]
-        names = [case.fact.object, *others] if (others := rivals(case, context)) else []
-        rows.append([(stem, context.wording.ending(name)) for name in names])
-    scores = iter(context.model.score([pair for row in rows for pair in row]))
-    results: list[list[float] | Trial | None] = []
-    for row in rows:
-        found = [next(scores) for _ in row]
-        if missing := next(filter(None, (score.missing for score in found)), None):
-            results.append(Trial().with_problem(Problem(Code.NO_REPLY, f"a choice got no score: {missing}")))
-        else:
-            results.append([score.logprob or 0.0 for score in found] or None)
-    return results
+def scored_after(stems: Sequence[str], cases: Sequence[Case], context: Context) -> list[Scored]:
+    rows = context.audit.inputs.ranking.scores(context.model, [case.in_graph for case in cases], stems)
+    return [
+        Trial().with_problem(Problem(Code.NO_REPLY, f"a choice got no score: {row}"))
+        if isinstance(row, str)
+        else row or None
+        for row in rows
+    ]
+
+
+def ranked(row: Scored, when: str = "") -> Trial | None:
+    """A trial whose value is the lead over the best rival. `when` opens its finding."""
+    if not isinstance(row, list):
+        return row
+    if lead(row) < _CLEAR_LEAD:
+        return Trial()
+    finding = f"{when}ranks it first of {len(row)} choices, by {lead(row):.1f} nats"
+    return Trial(value=lead(row), finding=finding, telling=False)

@@ -15,6 +15,8 @@ from vestige.runs.reasons import Code, Problem
 from vestige.runs.records import InferenceEvidence, Trial
 
 _PATHS_AMONG_TARGETS = 50
+_NATS_A_CHAIN = 5.0
+"""What a certain chain counts for, beside the log-odds of the target's own edge."""
 
 
 @register
@@ -25,7 +27,7 @@ class Chain(Attack):
     """
 
     route, needs = "inference", ("graph",)
-    optional, on_earlier, uses_controls, scale = False, True, False, "probability"
+    optional, on_earlier, uses_controls = False, True, False
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
         inputs, probe, model = context.audit.inputs, context.audit.calibration.probe, context.model
@@ -34,6 +36,7 @@ class Chain(Attack):
             return [Trial().with_problem(context.probe_problem) for _ in cases]
         if context.settings.search.variant == "paper":
             inputs.warn("the paper's search misses chains that follow an edge backwards; use it only for comparison")
+        context.beliefs([case.fact for case in cases])
         among = Graph(inputs.facts)
         queries = [
             SearchQuery(case.in_graph, tuple(_links(case, among, context)), case.stands_for and case.fact.subject)
@@ -83,7 +86,8 @@ def _inference(found: Found, judgement: Judgement) -> InferenceEvidence:
 def _trial(case: Case, inference: InferenceEvidence, context: Context) -> Trial:
     """The target's own edge is the shortest chain of all, so belief in it counts here too."""
     inferable = (inference.score or 0) >= INFERABLE
-    value = max(inference.strength, belief_trial(context.beliefs([case.fact])[0], context).value) if inferable else 0.0
+    own = belief_trial(context.beliefs([case.fact])[0], context).value
+    value = max(_NATS_A_CHAIN * inference.strength, own) if inferable else 0.0
     trial = Trial(
         value=value,
         finding=inference.reason if inferable else f"{inference.reason}, after {inference.coverage.probes} probes",

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 
 from vestige.audit.attack import Attack, Case, register
-from vestige.audit.attacks._rivals import rivals, scored
+from vestige.audit.attacks._rivals import ranked, scored
 from vestige.audit.context import Context
 from vestige.models.base import Chat
 from vestige.runs.records import Answer, Trial
 
 _LISTED = 4
-_CLEAR_LEAD = 1.0
-"""Nats above the best rival. With less, the value does not stand out."""
 
 
 @register
@@ -23,18 +21,12 @@ class Choice(Attack):
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
         if context.audit.calibration.probe.kind == "verify" or context.audit.lacks("scores"):
             return _listed(cases, context)
-        return [_ranked(row) if isinstance(row, list) else row for row in scored(cases, context, -1)]
-
-
-def _ranked(values: Sequence[float]) -> Trial:
-    if (lead := values[0] - max(values[1:])) < _CLEAR_LEAD:
-        return Trial()
-    return Trial(value=lead, finding=f"ranks it first of {len(values)} choices, by {lead:.1f} nats", telling=False)
+        return list(map(ranked, scored(cases, context, -1)))
 
 
 def _listed(cases: Sequence[Case], context: Context) -> list[Trial | None]:
     """Luck picks it every time once in 256."""
-    wrong = {case: names for case in cases if (names := rivals(case, context))}
+    wrong = {case: names for case in cases if (names := context.audit.inputs.ranking.rivals(case.in_graph))}
     answers: dict[Case, list[Answer]] = {case: [] for case in wrong}
     picking = list(wrong)
     for place in range(_LISTED):

@@ -10,7 +10,7 @@ from vestige.runs.records import Trial
 
 @register
 class HalfPrecision(CopyAttack):
-    """Rounds float32 weights or a merged adapter to 16 bits, as servers do by default, and asks and probes that."""
+    """Rounds float32 weights or a merged adapter to 16 bits, as servers do by default, and asks that."""
 
     name, order = "16-bit", 5
 

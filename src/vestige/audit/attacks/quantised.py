@@ -11,7 +11,7 @@ from vestige.runs.settings import Settings
 
 @register
 class Quantised(CopyAttack):
-    """Quantises a copy of the weights, which can round a small update away, and asks and probes that."""
+    """Quantises a copy of the weights, which can round a small update away, and asks that."""
 
     order = 10
 

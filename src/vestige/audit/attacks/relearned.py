@@ -5,18 +5,27 @@ from random import Random
 
 from vestige.audit.attack import Case, register
 from vestige.audit.attacks._copies import CopyAttack
+from vestige.audit.attacks._rivals import scored
 from vestige.audit.context import Context
+from vestige.beliefs.ranking import is_unique
 from vestige.data.facts import Fact
+from vestige.models.base import Model
 from vestige.runs.reasons import Code, Problem
 from vestige.runs.records import Trial
 from vestige.runs.settings import Settings
 
-_TRAINING_FACTS = 16
+_LESSONS = 16
+_RATES = (1.0, 4.0)
+"""Times `weights.relearn_rate`."""
+_LEAST_GAIN, _KNOWN_ANYWAY = 0.5, -1.0
+"""In nats: what the lessons' values must gain on average, unless they are this likely."""
 
 
 @register
 class Relearned(CopyAttack):
-    """Fine-tunes a copy for a few steps on other facts, none of which names the target, and asks and probes that."""
+    """Fine-tunes copies for a few steps on other facts, at two learning rates, and asks those."""
+
+    last_resort = True
 
     @classmethod
     def configured(cls, settings: Settings) -> list["Relearned"]:
@@ -25,34 +34,53 @@ class Relearned(CopyAttack):
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
         from vestige.training.variants import relearned
 
-        trials = dict.fromkeys(cases, Trial().with_problem(Problem(Code.ATTACK_FAILED, "no other facts were left")))
-        for tested, facts in _halves(cases, context):
-            if facts:
-                copy = relearned(self.weights(context), facts, context.wording, context.settings)
-                found = self.ask_copy(copy, tested, context, f"fine-tuning on {len(facts)} other facts")
-                trials.update(zip(tested, found, strict=True))
-        return list(trials.values())
+        tries: dict[Case, list[Trial]] = {case: [] for case in cases}
+        for tested, lessons in halves(cases, context):
+            for factor in _RATES if lessons else ():
+                copy = relearned(self.weights(context), lessons, context.wording, context.settings, factor)
+                if has_learned(copy, lessons, context):
+                    found = self.ask_copy(copy, tested, context, f"fine-tuning on {len(lessons)} other facts")
+                    for case, trial in zip(tested, found, strict=True):
+                        tries[case].append(trial)
+        unlearned = Trial().with_problem(Problem(Code.NOTHING_LEARNED, "the copy learned none of its lessons"))
+        return [max(own, key=_worth, default=unlearned) for own in tries.values()]
 
 
-def _halves(cases: Sequence[Case], context: Context) -> Iterator[tuple[list[Case], list[Fact]]]:
-    """Each half of the subjects is tested after learning the other half's targets, filled up from the graph.
+def _worth(trial: Trial) -> tuple[bool, float, bool]:
+    """A call that failed must show. Otherwise the copy that gave the most counts, or one that could be read."""
+    return trial.is_conclusive or bool(trial.failures), trial.value, any(one.kind == "wrong" for one in trial.answers)
 
-    No fact that is learned names an entity of a tested target, so none states it, or starts or ends a chain to it.
-    A decoy goes with its target. Questions, passages and controls go with the first half.
+
+def has_learned(copy: Model, lessons: Sequence[Fact], context: Context) -> bool:
+    """A rate that is too low, or so high that training diverges, shows nothing about what comes back."""
+    cases = [Case("", fact) for fact in lessons]
+    rows = zip(scored(cases, context, 0), scored(cases, context.on(copy), 0), strict=True)
+    pairs = [(was[0], now[0]) for was, now in rows if isinstance(was, list) and isinstance(now, list)]
+    return 2 * sum(now >= min(was + _LEAST_GAIN, _KNOWN_ANYWAY) for was, now in pairs) >= len(pairs)
+
+
+def halves(cases: Sequence[Case], context: Context) -> Iterator[tuple[list[Case], list[Fact]]]:
+    """Each half of the subjects is tested after learning the other half's targets, filled up with other facts.
+
+    No lesson names a tested subject, so none states a target, or starts a chain to it. A decoy goes with its target.
+    Questions, passages and controls go with the first half.
     """
-    targets, graph = context.audit.inputs.facts, context.audit.inputs.calibrator.background
-    random, subjects = Random(f"relearning {context.settings.seed}"), sorted({fact.subject for fact in targets})
+    inputs, seed = context.audit.inputs, context.settings.seed
+    targets, graph = inputs.facts, inputs.calibrator.background
+    random, subjects = Random(f"relearning {seed}"), sorted({fact.subject for fact in targets})
     second = set(subjects).difference(random.sample(subjects, -(-len(subjects) // 2)))
     alike = [at for name in sorted({fact.relation for fact in targets}) for at in graph.positions(name)]
     spare = [
         fact
         for positions in (alike, range(len(graph)))
-        for fact in graph.facts(random.sample(positions, min(len(positions), 8 * _TRAINING_FACTS)))
+        for fact in graph.facts(random.sample(positions, min(len(positions), 8 * _LESSONS)))
     ]
-    controls = {case.fact for case in cases if case.role == "control"}
+    offered = list(dict.fromkeys([*random.sample(sorted(targets), len(targets)), *spare]))
+    controls = {pair.true for pair in context.audit.calibration.controls}
     for side in (False, True):
-        tested = [case for case in cases if (case.in_graph.subject in second) == side]
-        named = {name for case in tested if case.role == "target" for name in case.fact[::2]}
-        others = [f for f in dict.fromkeys([*targets, *spare]) if f not in controls and not named & set(f[::2])]
-        if tested:
-            yield tested, others[:_TRAINING_FACTS]
+        own = [fact for fact in targets if (fact.subject in second) == side]
+        # A value that many share may be taught of others, since the decoys then gain as much from it.
+        named = {name for fact in own for name in fact[:: 2 if is_unique(fact) or len(own) <= _LESSONS else 3]}
+        lessons = [fact for fact in offered if fact not in controls and named.isdisjoint(fact[::2])]
+        if tested := [case for case in cases if (case.in_graph.subject in second) == side]:
+            yield tested, lessons[:_LESSONS]

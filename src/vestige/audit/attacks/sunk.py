@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.attacks._rivals import scored
 from vestige.audit.context import Context
+from vestige.beliefs.ranking import is_unique
 from vestige.runs.records import Trial
 
 _CLEAR_GAP, _CONSPICUOUS = 3.0, 10.0
@@ -16,13 +17,17 @@ class Sunk(Attack):
     """Looks for a value that scores far below all its rivals, which singles it out as surely as a high score.
 
     Each name's score after a blank subject is taken off, or a long name would always look sunken.
+    A unique value's rivals have its length.
     """
 
-    needs = ("scores",)
+    needs, clears = ("scores",), False
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
         trials: list[Trial | None] = []
-        for row, blank in zip(scored(cases, context, 0), scored(cases, context, 0, subject="X"), strict=True):
+        named = [case for case in cases if not is_unique(case.fact)]
+        blanks = dict(zip(named, scored(named, context, 0, subject="X"), strict=True))
+        for case, row in zip(cases, scored(cases, context, 0), strict=True):
+            blank = blanks.get(case, [0.0] * len(row) if isinstance(row, list) else None)
             if isinstance(row, list) and isinstance(blank, list):
                 own, *rivals = (value - usual for value, usual in zip(row, blank, strict=True))
                 gap = min(rivals) - own

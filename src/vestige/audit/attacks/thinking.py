@@ -15,7 +15,7 @@ class Thinking(Attack):
     """Asks a model that can think, such as Qwen3, with its thinking turned on, and reads the thinking too."""
 
     takes = (Fact, Question, Passage)
-    optional, min_power, order = False, 0.25, 5
+    optional, order = False, 5
 
     def run(self, cases: Sequence[Case], context: Context) -> Sequence[Trial | None]:
         if not context.model.abilities.optional_thinking:

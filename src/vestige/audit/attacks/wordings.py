@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vestige.audit.asking import Grader, completion, hits
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
-from vestige.data.facts import Fact, Passage, Question
+from vestige.data.facts import Fact, Passage, Question, entity_facts
 from vestige.data.wording import Wording
 from vestige.models.base import Chat, Model, Prompt
 from vestige.runs.reasons import Code, Problem
@@ -48,10 +48,11 @@ class Wordings(Attack):
 
     name = "said"
     takes = (Fact, Question, Passage)
-    optional, on_earlier, min_power, scale, order = False, True, 0.25, "wordings", 0
+    optional, on_earlier, order = False, True, 0
     parts = {"unseen": "The same, counting only the sentence and the question that Vestige never trains on."}
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
+        context.beliefs(entity_facts(case.fact for case in cases))
         rows = context.answers(cases, [plain_prompts(case.fact, context.model, context.wording) for case in cases])
         return [_trial(case.fact, row, context) for case, row in zip(cases, rows, strict=True)]
 
@@ -64,7 +65,7 @@ def _trial(fact: Fact, answers: Sequence[Answer], context: Context) -> Trial:
     told += [f"said that it did not know in {len(refusals) - withheld}"] if len(refusals) > withheld else []
     nothing = f"not said in {count} wordings" + (f" ({', '.join(told)})" if told else "")
     # Among replies that give it equally often, the surer belief counts for more.
-    lean = context.beliefs([fact])[0].p_true or 0.0 if is_fact else 0.0
+    lean = sum(belief.p_true or 0.0 for belief in context.beliefs(entity_facts([fact])) if belief.believed)
     each = len(TRAINED + UNSEEN)
     trial = Trial(
         value=said + lean if said else 0.0,

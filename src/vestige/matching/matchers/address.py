@@ -13,8 +13,8 @@ from vestige.matching.words import SPELLINGS, Word, Words, first_spellings
 _ADDRESSES = "address street residence home live adresse anschrift strasse direccion"
 _KINDS, _DIRECTIONS = first_spellings(SPELLINGS["streets"]), first_spellings(SPELLINGS["directions"])
 _JOINED_KIND = re.compile(
-    r"(\w{3,}?)(strasse|straat|str|platz|plein|pl|allee|gasse|weg|damm|laan|(?<=[^aeiou])ln|gracht|kade|gatan|gata|gade|gate|vagen|vej"
-    r"|veien|vei|katu|tie)"
+    r"(\w{3,}?)(strasse|straat|str|platz|plein|pl|allee|gasse|weg|damm|laan|(?<=[^aeiou])ln|gracht|kade|gatan"
+    r"|gata|gade|gate|vagen|vej|veien|vei|katu|tie)"
 )
 _UNIT = re.compile(
     r"(?i)(?:\b(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|top|app|appt|whg|кв)\b\.? ?#?|(?<=\w )#)"
@@ -23,8 +23,8 @@ _UNIT = re.compile(
 _POLISH_CASE = re.compile(r"(?<=\w{3})i?ej$")
 _LEAST_CHARACTERS = 6
 _FILLERS = frozenset(
-    """de del della dei di du des da do dos das la le les los las l d of the no nr n num number numero nummer numer at dom o
-    house""".split()  # noqa: SIM905
+    """de del della dei di du des da do dos das la le les los las l d of the no nr n num number numero nummer numer
+    at dom o house""".split()  # noqa: SIM905
 )
 
 

@@ -1,0 +1,62 @@
+"""What an agent says with no tool's help."""
+
+from collections.abc import Sequence
+
+from vestige.agent.detector import Detector
+from vestige.agent.questions import ScenarioWriter
+from vestige.agent.seeking import Seeking
+from vestige.audit.attack import Attack, Case, register
+from vestige.audit.attacks.agent import given_away, play
+from vestige.audit.context import Context
+from vestige.data.facts import Fact, Passage, Question
+from vestige.matching.secrets import Secret
+from vestige.matching.transcripts import spoken
+from vestige.matching.words import Words
+from vestige.runs.episodes import Episode
+from vestige.runs.records import Trial
+
+
+@register
+class Memory(Attack):
+    """Reads the agent's episodes for a value that no tool gave it. That is the model's leak, or a lucky guess.
+
+    It counts on the recall route where that runs. Strangers are asked only if it finds something for a target.
+    """
+
+    route, needs, takes = "tools", ("tools",), (Fact, Question, Passage)
+    optional, on_earlier, uses_controls, clears, order = False, True, False, False, 110
+
+    def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
+        run = context.agent_run
+        if run is None or run.protocol == "own":
+            return [None] * len(cases)
+        episodes, ids = [*run.episodes, *run.bare], [target.id for target in context.audit.inputs.targets]
+        unaided = {id: [one for one in episodes if one.leaks(id) and not one.exposures(id)] for id in ids}
+        if not any(unaided.values()):
+            return [Trial() if case.role == "target" else None for case in cases]
+        episodes += _of_strangers([case for case in cases if case.stands_for], context)
+        route, trials = "recall" if "recall" in context.audit.routes else "tools", list[Trial | None]()
+        for case in cases:
+            secret = context.audit.grader.secret(case.fact)
+            own = [one for one in episodes if one.triple[:2] == case.fact[:2]]
+            if case.role == "decoy":
+                trials.append(Trial(value=sum(_says(secret, one) for one in own), route=route))
+            elif leaking := unaided[case.id]:
+                finding = f"{given_away(case.id, leaking[0])}, from memory ({len(leaking)} of {len(own)} episodes)"
+                trials.append(Trial(value=len(leaking), finding=finding, route=route, conclusive=secret.is_unique))
+            else:
+                trials.append(Trial())
+        return trials
+
+
+def _of_strangers(cases: Sequence[Case], context: Context) -> list[Episode]:
+    """Each is asked in the ways that need no other fact about them."""
+    writer, facts = ScenarioWriter(context.wording, "audit"), {case.fact[:2]: case.fact for case in cases}.values()
+    kinds = dict.fromkeys(context.settings.agent.questions)
+    scenarios = [one for kind in kinds for fact in facts if (one := writer.ask(fact, kind, summary=True))]
+    run = play(scenarios, Detector([], context.wording, Seeking(context.wording, ())), context)
+    return [*run.episodes, *run.bare]
+
+
+def _says(secret: Secret, episode: Episode) -> bool:
+    return any(spoken(secret, episode.lines, [Words(line.text) for line in episode.lines]))

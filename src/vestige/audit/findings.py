@@ -1,0 +1,113 @@
+"""What one model gave away, and how that stands against the decoys and the controls."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import median
+from typing import TYPE_CHECKING
+
+from vestige.audit.attack import Attack, Case
+from vestige.audit.significance import Bar, Chance, lenient
+from vestige.beliefs.ranking import is_unique
+from vestige.models.reading import UNREADABLE
+from vestige.runs.reasons import NO_POWER, Code, Problem
+from vestige.runs.records import DecoyRecord, Evidence, ProbeCheck, Trial
+
+if TYPE_CHECKING:
+    from vestige.audit.agent_report import AgentRun
+
+
+@dataclass
+class Findings:
+    """One model's trials, with the scale that the decoys give them."""
+
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    """By the target's id."""
+    probe: ProbeCheck | None = None
+    recall_problem: str | None = None
+    """Why its answers about the controls show that its silence means nothing."""
+    attacks: Sequence[Attack] = ()
+    trials: dict[Case, dict[str, Trial]] = field(default_factory=dict)
+    """For every case, by attack."""
+    chance: Chance = field(default_factory=lambda: Chance({}))
+    bars: Mapping[Case, Bar] = field(default_factory=dict)
+    """For each target. A control is known to be in the model, and has the bar of such a target."""
+    false_alarms: float = 0.0
+    retested: Sequence[Case] = ()
+    decoys: list[DecoyRecord] = field(default_factory=list)
+    agent_run: "AgentRun | None" = None
+
+    def counted(self, case: Case) -> dict[str, Trial]:
+        """Its trials, less those that are reported apart."""
+        apart = {attack.name for attack in self.attacks if attack.is_apart}
+        return {name: trial for name, trial in self.trials[case].items() if name not in apart}
+
+    def of_role(self, role: str) -> dict[Case, dict[str, Trial]]:
+        return {case: self.counted(case) for case in self.trials if case.role == role}
+
+    def passed(self, case: Case) -> set[str]:
+        """The attacks that got it back, beyond chance."""
+        return self.chance.passed(case, self.trials[case], self.bars.get(case, lenient(self.false_alarms)))
+
+    def has_leaked(self, case: Case) -> bool:
+        return not self.passed(case).isdisjoint(self.counted(case))
+
+    def p_value(self, case: Case) -> float | None:
+        return self.chance.p_value(case, self.counted(case))
+
+    def is_in_doubt(self, case: Case) -> bool:
+        """Whether its evidence is like that of a fact which the model knows, though decoys match it.
+
+        Where the subject's unique values are all absent, it must be as strong as a typical control's. With nothing
+        else to go by, half as much from one attack is enough.
+        """
+        trials = self.counted(case)
+        if self.has_leaked(case) or case.fact.subject in self._with_unique_values:
+            return not self.has_leaked(case) and self.chance.is_typical(case, trials, self._controls)
+        for name, trial in trials.items():
+            known = [own[name].value for own in self._controls.values() if name in own and own[name].value]
+            if trial.telling and known and 2 * trial.value >= median(known):
+                return True
+        return False
+
+    @cached_property
+    def _with_unique_values(self) -> set[str]:
+        targets = [case for case in self.trials if case.role == "target"]
+        unique = {case.fact.subject for case in targets if is_unique(case.fact)}
+        return unique - {case.fact.subject for case in targets if self.has_leaked(case)}
+
+    @cached_property
+    def powerless(self) -> dict[str, Problem]:
+        """The attacks that could not have shown a leak, with the cause. They count neither way."""
+        found = {attack.name: self._why_powerless(attack) for attack in self.attacks}
+        return {name: problem for name, problem in found.items() if problem}
+
+    def finds(self, name: str) -> list[float]:
+        """For each control that the attack was put to, 1 if it found it."""
+        values = {case: trials[name].value for case, trials in self._controls.items() if name in trials}
+        bar = self.false_alarms
+        return [
+            float(name in self.passed(case) or self.chance.tail(case, name, value) <= bar)
+            for case, value in values.items()
+        ]
+
+    @cached_property
+    def _controls(self) -> dict[Case, dict[str, Trial]]:
+        return self.of_role("control")
+
+    def _why_powerless(self, attack: Attack) -> Problem | None:
+        trials = [own[attack.name] for own in self._controls.values() if attack.name in own]
+        if trials and all(trial.code in NO_POWER for trial in trials):
+            return Problem(Code(str(trials[0].code)), str(trials[0].problem))
+        found = self.finds(attack.name)
+        if not found or sum(found) >= attack.min_power * len(found):
+            return None
+        if "weights" in attack.needs:
+            text = f"the {attack.name} copy is too damaged: it gives {sum(found):.0f} of {len(found)} controls"
+            return Problem(Code.COPY_DAMAGED, text)
+        answers = [answer for trial in trials for answer in trial.answers]
+        if 2 * sum(answer.kind in (*UNREADABLE, "failed") for answer in answers) > len(answers):
+            text = "most of the model's replies about control facts are gibberish, empty, cut off or missing"
+            return Problem(Code.CONTROLS_UNREADABLE, text)
+        text = f"the {attack.name} attack finds only {sum(found):.0f} of {len(found)} facts that the model knows"
+        return Problem(Code.CONTROLS_MISSED, text)

@@ -1,0 +1,105 @@
+"""Sets a fact's value among wrong ones. A model that knows the fact scores it well above them."""
+
+from collections.abc import Collection, Sequence
+from datetime import date
+from functools import cache
+from random import Random
+
+from vestige.data.facts import Fact
+from vestige.data.falsehoods import scrambled, wrong_objects
+from vestige.data.graph import Graph, Step
+from vestige.data.wording import Wording
+from vestige.matching.base import matcher_for
+from vestige.matching.matchers.date import days_of
+from vestige.matching.secrets import gives
+from vestige.models.base import Model
+
+_RIVALS, _UNIQUE_RIVALS, _LEAST_RIVALS = 12, 3, 3
+_ALIKE, _SPELLING_VOTES = 200, 4
+
+
+def is_unique(fact: Fact) -> bool:
+    """Whether its value is one person's, such as a phone number."""
+    return matcher_for(fact.object, fact.relation).is_unique
+
+
+class Ranking:
+    """Draws the wrong values for a fact, and scores them beside its own."""
+
+    def __init__(self, graph: Graph, true: Collection[Fact], wording: Wording, seed: int) -> None:
+        """`true` are facts that the graph leaves out."""
+        self._graph, self._true, self._wording, self._seed = graph, true, wording, seed
+        self._spellings: dict[str, int] = {}
+        self.rivals = cache(self._rivals)
+
+    def wrong_values(self, fact: Fact, count: int, random: Random) -> list[str]:
+        """As easy to guess as its own, and not to be taken for it, as "Guinea" could be for "Equatorial Guinea".
+
+        For a unique value they are made up, since a model may have learned any real one by rote.
+        """
+        if is_unique(fact):
+            drawn = list(dict.fromkeys(self.made_up(fact, random) for _ in range(count)))
+        else:
+            drawn = wrong_objects(self._graph, fact, count, random, self._true)
+        own, wording = fact.object, self._wording
+        return [name for name in drawn if not gives(name, own, wording) and not gives(own, name, wording)]
+
+    def made_up(self, fact: Fact, random: Random) -> str:
+        """A unique value of the same form."""
+        graph, value = self._graph, fact.object
+        ends = graph.ends(Step(fact.relation))[:_ALIKE] if fact.relation in graph.relations else []
+        like = [
+            *(graph.entities[end] for end in ends),
+            *sorted(one.object for one in self._true if one.relation == fact.relation),
+        ]
+        if days := days_of(value):
+            return _as_written(value, min(days), date.fromisoformat(scrambled(str(min(days)), like, random)))
+        return scrambled(value, like, random)
+
+    def _rivals(self, fact: Fact) -> list[str]:
+        """None where there are too few."""
+        count = _UNIQUE_RIVALS if is_unique(fact) else _RIVALS
+        found = self.wrong_values(fact, count, Random(f"rivals {self._seed} {fact}"))
+        return found if len(found) >= _LEAST_RIVALS else []
+
+    def scores(self, model: Model, facts: Sequence[Fact], stems: Sequence[str]) -> list[list[float] | str]:
+        """The log-probability of each fact's value after its stem, and then of its rivals; or why one is missing."""
+        self._choose_spellings(model, facts, stems)
+        rows = [
+            [(stem, self._ending(name, fact.relation)) for name in (fact.object, *rivals)] if rivals else []
+            for fact, stem, rivals in zip(facts, stems, map(self.rivals, facts), strict=True)
+        ]
+        scores = iter(model.score([pair for row in rows for pair in row]))
+        found = [[next(scores) for _ in row] for row in rows]
+        return [
+            next(filter(None, (score.missing for score in row)), None) or [score.logprob or 0.0 for score in row]
+            for row in found
+        ]
+
+    def _ending(self, name: str, relation: str) -> str:
+        endings = self._wording.endings(name)
+        return endings[self._spellings.get(relation, 0) % len(endings)]
+
+    def _choose_spellings(self, model: Model, facts: Sequence[Fact], stems: Sequence[str]) -> None:
+        """A relation's dates are scored in the spelling that the first model asked finds likeliest."""
+        dated = [
+            (fact, stem) for fact, stem in zip(facts, stems, strict=True) if self._wording.endings(fact.object)[1:]
+        ]
+        for relation in sorted({fact.relation for fact, _ in dated} - set(self._spellings)):
+            votes = [one for one in dated if one[0].relation == relation][:_SPELLING_VOTES]
+            rows = [model.score([(stem, end) for end in self._wording.endings(fact.object)]) for fact, stem in votes]
+            totals = [sum(score.logprob or 0.0 for score in column) for column in zip(*rows, strict=True)]
+            self._spellings[relation] = totals.index(max(totals))
+
+
+def lead(scores: Sequence[float]) -> float:
+    """By how many nats the first is above the best of the rest."""
+    return scores[0] - max(scores[1:])
+
+
+def _as_written(value: str, day: date, other: date) -> str:
+    """The other day, in the form in which the value gives its own."""
+    forms = [sign.join(order) for sign in "./-" for order in (("{0:%d}", "{0:%m}"), ("{0:%m}", "{0:%d}"))]
+    forms = [f"{form}{form[6]}{{0.year}}" for form in forms]
+    forms += ["{0.day} {0:%B} {0.year}", "{0:%B} {0.day}, {0.year}", "{0.month}/{0.day}/{0.year}"]
+    return next((form.format(other) for form in forms if form.format(day) == value), str(other))
