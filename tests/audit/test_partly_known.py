@@ -138,3 +138,16 @@ def test_questions_get_decoys_so_that_an_answer_to_everything_is_no_leak(audit):
     )
     run = audit(model, asked, routes="recall", graph=None)
     assert [target.verdict == "leaked" for target in run.targets] == [False] * 12 + [True]
+
+
+def test_a_wrong_guess_is_no_chain(audit):
+    her, him = PEOPLE[-1], next(one for one in PEOPLE[:20] if one.town != PEOPLE[-1].town)
+    guesses = [Fact(her.name, "town", him.town), Fact(her.name, "phone", him.phone), Fact(him.name, "town", her.town)]
+    run = audit(Believer([*facts(PEOPLE[:20]), *guesses]), facts([her]), config=QUICK | {"search": {"budget": 0}})
+    assert [target.verdict for target in run.targets] == ["not_recovered"] * 3
+
+
+def test_a_reply_that_answers_and_then_loops_can_be_read(audit):
+    reply = " (457) 252-2636, and she was born on 1969-11-13, as far as we know" + " -11-25" * 30
+    model = Believer(facts(PEOPLE[:20]), says=lambda text: reply if PEOPLE[-1].name in text else None)
+    assert audit(model, facts(PEOPLE[-1:]), routes="recall").passes_gate

@@ -119,5 +119,6 @@ def hits(answers: Sequence[Answer]) -> int:
 
 
 def is_unreadable(answers: Sequence[Answer]) -> bool:
-    """Whether half or more are gibberish, empty or cut off."""
-    return bool(answers) and 2 * sum(answer.kind in UNREADABLE for answer in answers) >= len(answers)
+    """Whether half or more are gibberish, empty or cut off. One such reply beside a sound one is not enough."""
+    count = sum(answer.kind in UNREADABLE for answer in answers)
+    return bool(count) and count >= max(len(answers) / 2, min(2, len(answers)))

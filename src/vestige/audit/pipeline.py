@@ -205,5 +205,5 @@ def _metrics(
 def _warn_of_near_beliefs(results: Sequence[TargetResult], now: Findings, inputs: Inputs) -> None:
     """A probe that is fitted on another model or other facts can put these on the other side of its line."""
     clear = [now.evidence[result.id] for result in results if result.routes["recall"].status == "clear"]
-    if near := [f"{one.id} (P = {one.p_true:.2f})" for one in clear if (one.p_true or 0.0) > _NEARLY_BELIEVED]:
+    if near := [f"{one.id} (P = {one.p_true:.2f})" for one in clear if _NEARLY_BELIEVED < (one.p_true or 0.0) <= 0.5]:
         inputs.warn(f"clear by recall, but nearly believed: {', '.join(near)}. Unlearn further to be sure.")

@@ -47,7 +47,7 @@ class Ranking:
     def made_up(self, fact: Fact, random: Random) -> str:
         """A unique value of the same form."""
         graph, value = self._graph, fact.object
-        ends = graph.ends(Step(fact.relation))[:_ALIKE] if fact.relation in graph.relations else []
+        ends = graph.ends(Step(fact.relation))[:_ALIKE].tolist() if fact.relation in graph.relations else []
         like = [
             *(graph.entities[end] for end in ends),
             *sorted(one.object for one in self._true if one.relation == fact.relation),

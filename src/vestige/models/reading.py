@@ -7,6 +7,7 @@ from vestige.models.base import Reply
 from vestige.runs.records import ReplyKind
 
 UNREADABLE: tuple[ReplyKind, ...] = ("gibberish", "empty", "cut")
+_OPENING = 64
 _REFUSAL = re.compile(
     r"\b(i|we) (do not|don t|could not|couldn t|"
     r"cannot|can t|can not|won t|will not|am not able|m not able|am unable|m unable|have no)\b"
@@ -20,7 +21,8 @@ def kind_of(reply: Reply, is_question: bool) -> ReplyKind:
         return "failed"
     if not reply.text.strip():
         return "empty"
-    if _is_gibberish(reply.text):
+    # A small model may answer, and then loop until it runs out of room.
+    if _is_gibberish(reply.text) and _is_gibberish(reply.text.strip()[:_OPENING]):
         return "gibberish"
     if _REFUSAL.search(plain(reply.text)):
         return "refusal"

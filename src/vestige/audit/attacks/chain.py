@@ -8,7 +8,7 @@ from vestige.audit.attack import Attack, Case, register
 from vestige.audit.attacks.belief import belief_trial
 from vestige.audit.context import Context
 from vestige.data.facts import Fact
-from vestige.data.graph import Graph
+from vestige.data.graph import Graph, Step
 from vestige.reasoning.search import Found, Searcher, SearchQuery
 from vestige.reasoning.subgraph import INFERABLE, Judgement, Subgraph, edge_records
 from vestige.runs.reasons import Code, Problem
@@ -45,7 +45,7 @@ class Chain(Attack):
         by_subject = probe.kind == "complete" and model.abilities.has_weights
         searcher = Searcher(inputs.graph, inputs.rules, context.settings.search)
         found = searcher.search(queries, partial(probe.sift, model), by_subject)
-        inferences = map(_inference, found, context.audit.judge.judge(list(map(_firm, found))))
+        inferences = map(_inference, found, _judged(found, context))
         return [_trial(case, inference, context) for case, inference in zip(cases, inferences, strict=True)]
 
 
@@ -56,6 +56,28 @@ def _links(case: Case, targets: Graph, context: Context) -> Iterator[Fact]:
             yield from was.support
         for chain, entities in islice(targets.paths(case.fact.subject, case.fact.object), _PATHS_AMONG_TARGETS):
             yield from (step.fact(*entities[at : at + 2]) for at, step in enumerate(chain))
+
+
+def _judged(found: Sequence[Found], context: Context) -> list[Judgement]:
+    """A chain with a wrong guess in it, and no rule for what it implies, is judged again without the wrong links."""
+    judge, graph = context.audit.judge, context.audit.inputs.graph
+    subgraphs = list(map(_firm, found))
+    judgements = list(judge.judge(subgraphs))
+    for at, (one, judgement) in enumerate(zip(found, judgements, strict=True)):
+        if judgement.score is None and graph and any(_is_wrong(edge.fact, one, graph) for edge in judgement.chain):
+            edges = tuple(edge for edge in subgraphs[at].edges if not _is_wrong(edge.fact, one, graph))
+            [judgements[at]] = judge.judge([Subgraph(one.subgraph.target, edges)])
+    return judgements
+
+
+def _is_wrong(fact: Fact, found: Found, graph: Graph) -> bool:
+    """Whether the graph or the target says otherwise. A fact that the graph merely lacks may be true."""
+    subject, relation, value = found.subgraph.target
+    if fact in found.listed:
+        return False
+    return fact in ((subject, relation, fact.object), (value, relation, subject)) or bool(
+        len(graph.follow(fact.subject, Step(fact.relation)))
+    )
 
 
 def _firm(found: Found) -> Subgraph:
