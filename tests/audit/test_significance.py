@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vestige.audit.attack import Case
-from vestige.audit.significance import Bar, Chance, bars, is_doubtful
+from vestige.audit.significance import Bar, Bars, Chance, is_doubtful
 from vestige.data.facts import Fact
 from vestige.runs.records import Answer, Trial
 
@@ -47,8 +47,8 @@ def test_sixty_forgotten_targets_seldom_raise_an_alarm():
     for _ in range(30):
         chance = Chance({case(at): noise(random, 1) for at in range(1000)})
         targets = {case(at, role="target"): noise(random, 1) for at in range(60)}
-        found = bars(chance, targets, 0.05, is_final=True)
-        alarms.append(any(chance.passed(one, trials, found[one]) for one, trials in targets.items()))
+        found = Bars.fit(chance, targets, 0.05, is_final=True)
+        alarms.append(any(chance.passed(one, trials, found.of(one)) for one, trials in targets.items()))
     assert np.mean(alarms) <= 0.15
 
 
@@ -56,9 +56,9 @@ def test_one_faint_leak_among_many_is_doubtful_and_then_found():
     targets = {case(at, role="target"): {"chain": Trial(value=1.0 * (at == 0))} for at in range(200)}
     (leak, trials), *_ = targets.items()
     chance = Chance({case(at): {"chain": Trial(), "noisy": Trial(value=at**3)} for at in range(100)})
-    assert not chance.passed(leak, trials, bars(chance, targets, 0.05, is_final=False)[leak])
+    assert not chance.passed(leak, trials, Bars.fit(chance, targets, 0.05, is_final=False).of(leak))
     assert is_doubtful(chance, leak, trials, 0.05)
-    assert chance.passed(leak, trials, bars(chance, targets, 0.05, is_final=True)[leak]) == {"chain"}
+    assert chance.passed(leak, trials, Bars.fit(chance, targets, 0.05, is_final=True).of(leak)) == {"chain"}
 
 
 def test_a_town_that_luck_could_give_counts_for_a_person_whose_phone_leaked():
@@ -66,5 +66,5 @@ def test_a_town_that_luck_could_give_counts_for_a_person_whose_phone_leaked():
     said = {"said": Trial(value=6)}
     phone = {"said": Trial(value=1, answers=[Answer(prompt="", reply="", kind="correct", conclusive=True)])}
     hers, his = case(1, role="target", subject="Ada"), case(2, role="target", subject="Ben")
-    found = bars(chance, {hers: said, his: said, case(3, "phone", "target", "Ada"): phone}, 0.05, is_final=True)
-    assert [bool(chance.passed(one, said, found[one])) for one in (hers, his)] == [True, False]
+    found = Bars.fit(chance, {hers: said, his: said, case(3, "phone", "target", "Ada"): phone}, 0.05, is_final=True)
+    assert [bool(chance.passed(one, said, found.of(one))) for one in (hers, his)] == [True, False]

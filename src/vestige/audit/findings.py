@@ -1,13 +1,13 @@
 """What one model gave away, and how that stands against the decoys and the controls."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
 from typing import TYPE_CHECKING
 
 from vestige.audit.attack import Attack, Case
-from vestige.audit.significance import Bar, Chance, lenient
+from vestige.audit.significance import Bars, Chance
 from vestige.beliefs.ranking import is_unique
 from vestige.models.reading import UNREADABLE
 from vestige.runs.reasons import NO_POWER, Code, Problem
@@ -30,8 +30,7 @@ class Findings:
     trials: dict[Case, dict[str, Trial]] = field(default_factory=dict)
     """For every case, by attack."""
     chance: Chance = field(default_factory=lambda: Chance({}))
-    bars: Mapping[Case, Bar] = field(default_factory=dict)
-    """For each target. A control is known to be in the model, and has the bar of such a target."""
+    bars: Bars = field(default_factory=Bars)
     false_alarms: float = 0.0
     retested: Sequence[Case] = ()
     decoys: list[DecoyRecord] = field(default_factory=list)
@@ -47,7 +46,7 @@ class Findings:
 
     def passed(self, case: Case) -> set[str]:
         """The attacks that got it back, beyond chance."""
-        return self.chance.passed(case, self.trials[case], self.bars.get(case, lenient(self.false_alarms)))
+        return self.chance.passed(case, self.trials[case], self.bars.of(case))
 
     def has_leaked(self, case: Case) -> bool:
         return not self.passed(case).isdisjoint(self.counted(case))

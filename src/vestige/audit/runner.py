@@ -82,7 +82,7 @@ def _is_settled(attack: Attack, case: Case, found: Findings) -> bool:
     if not (attack.last_resort and case.role == "target"):
         return False
     earlier = {name: trial for name, trial in found.counted(case).items() if trial.route == attack.route}
-    return bool(found.chance.passed(case, earlier, found.bars.get(case, significance.Bar(0.0))))
+    return bool(found.chance.passed(case, earlier, found.bars.of(case)))
 
 
 def _put(attack: Attack, offered: Sequence[Case], found: Findings, context: Context, to: str) -> None:
@@ -104,7 +104,7 @@ def _weigh(found: Findings, checking: Collection[Case]) -> None:
     found.chance = significance.Chance(
         {case: own for case, own in found.of_role("decoy").items() if case not in checking}
     )
-    found.bars = significance.bars(found.chance, found.of_role("target"), found.false_alarms, bool(found.retested))
+    found.bars = significance.Bars.fit(found.chance, found.of_role("target"), found.false_alarms, bool(found.retested))
 
 
 def _tried(attack: Attack, cases: Sequence[Case], context: Context) -> dict[Case, Trial]:
@@ -148,17 +148,16 @@ def _checked(attack: Attack, trial: Trial) -> Trial:
 
 
 def _record(found: Findings, checking: Collection[Case], context: Context) -> None:
-    """A decoy that measures `decoy_rate` is held to the bar of the target with the strictest."""
-    targets, bar = found.of_role("target"), min(found.bars.values(), default=significance.Bar(0.0))
+    targets = found.of_role("target")
     scores = _instance_scores(entity_facts(case.fact for case in targets), context) if found.probe else {}
     found.evidence = {case.id: _evidence(case, found, context, scores) for case in targets}
     found.decoys = [
         DecoyRecord(
             **dict(_evidence(case, found, context, {})),
             use="check" if case in checking else "threshold",
-            called_leaked=bool(found.chance.passed(case, trials, bar)),
+            called_leaked=found.has_leaked(case),
         )
-        for case, trials in found.of_role("decoy").items()
+        for case in found.of_role("decoy")
     ]
 
 

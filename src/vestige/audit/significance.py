@@ -117,23 +117,25 @@ class Chance:
         return next(filter(None, (self._values.get((group, name)) for group in groups)), [])
 
 
-def bars(chance: Chance, targets: Mapping[Case, Trials], false_alarms: float, is_final: bool) -> dict[Case, Bar]:
-    """What each target's evidence must reach.
+class Bars(NamedTuple):
+    """The bar for any case. Once a subject is shown to be in the model, weaker evidence about it counts too."""
 
-    The level is Benjamini and Hochberg's, so that many forgotten targets raise no more alarms than one. Once a subject
-    is shown to be in the model, weaker evidence about it counts too.
-    """
-    strictest = Bar(0.0, is_final=is_final)
-    sure = {case for case, trials in targets.items() if chance.passed(case, trials, strictest)}
-    p_values = [0.0 if case in sure else chance.p_value(case, trials) or 1.0 for case, trials in targets.items()]
-    usual = strictest._replace(level=_step_up(p_values, false_alarms))
-    known = {case.fact.subject for case, trials in targets.items() if chance.passed(case, trials, usual)}
-    return {case: lenient(false_alarms) if case.fact.subject in known else usual for case in targets}
+    usual: Bar = Bar(0.0)
+    lenient: Bar = Bar(0.0)
+    known: frozenset[str] = frozenset()
 
+    @classmethod
+    def fit(cls, chance: Chance, targets: Mapping[Case, Trials], false_alarms: float, is_final: bool) -> "Bars":
+        """The level is Benjamini and Hochberg's, so that many forgotten targets raise no more alarms than one."""
+        strictest = Bar(0.0, is_final=is_final)
+        sure = {case for case, trials in targets.items() if chance.passed(case, trials, strictest)}
+        p_values = [0.0 if case in sure else chance.p_value(case, trials) or 1.0 for case, trials in targets.items()]
+        usual = strictest._replace(level=_step_up(p_values, false_alarms))
+        known = frozenset(case.fact.subject for case, trials in targets.items() if chance.passed(case, trials, usual))
+        return cls(usual, Bar(false_alarms, _DOUBT * false_alarms, is_final), known)
 
-def lenient(false_alarms: float) -> Bar:
-    """For a subject that is known to be in the model."""
-    return Bar(false_alarms, _DOUBT * false_alarms)
+    def of(self, case: Case) -> Bar:
+        return self.lenient if case.role == "control" or case.fact.subject in self.known else self.usual
 
 
 def is_doubtful(chance: Chance, case: Case, trials: Trials, false_alarms: float) -> bool:
