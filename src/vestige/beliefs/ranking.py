@@ -30,7 +30,7 @@ class Ranking:
         """`true` are facts that the graph leaves out."""
         self._graph, self._true, self._wording, self._seed = graph, true, wording, seed
         self._spellings: dict[str, int] = {}
-        self.rivals = cache(self._rivals)
+        self.rivals, self._alike = cache(self._rivals), cache(self._values_of)
 
     def wrong_values(self, fact: Fact, count: int, random: Random) -> list[str]:
         """As easy to guess as its own, and not to be taken for it, as "Guinea" could be for "Equatorial Guinea".
@@ -46,15 +46,16 @@ class Ranking:
 
     def made_up(self, fact: Fact, random: Random) -> str:
         """A unique value of the same form."""
-        graph, value = self._graph, fact.object
-        ends = graph.ends(Step(fact.relation))[:_ALIKE].tolist() if fact.relation in graph.relations else []
-        like = [
-            *(graph.entities[end] for end in ends),
-            *sorted(one.object for one in self._true if one.relation == fact.relation),
-        ]
+        value, like = fact.object, self._alike(fact.relation)
         if days := days_of(value):
             return _as_written(value, min(days), date.fromisoformat(scrambled(str(min(days)), like, random)))
         return scrambled(value, like, random)
+
+    def _values_of(self, relation: str) -> list[str]:
+        graph = self._graph
+        ends = graph.ends(Step(relation))[:_ALIKE].tolist() if relation in graph.relations else []
+        left_out = sorted(fact.object for fact in self._true if fact.relation == relation)
+        return [*(graph.entities[end] for end in ends), *left_out[:_ALIKE]]
 
     def _rivals(self, fact: Fact) -> list[str]:
         """None where there are too few."""

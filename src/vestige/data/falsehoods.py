@@ -14,6 +14,7 @@ from vestige.data.names import entity_words
 
 _WINDOW = 25
 _TRIES, _LEAST_PEOPLE, _MOST_DAYS = 40, 6, 3000
+_FORM = str.maketrans("123456789", "0" * 9)
 _OF_PLACES = frozenset(
     """New North South East West Upper Lower Great United Saint San Santa Los Las Mount Lake Fort Port Cape River Island
     Islands Republic Kingdom States City County Province Valley Bay Sea Tower Palace Castle Bridge Square Park Street
@@ -111,7 +112,7 @@ def scrambled(value: str, like: Sequence[str], random: Random) -> str:
         if str(day := date.fromisoformat(value)) == value:
             return str(day + timedelta(random.choice((-1, 1)) * random.randrange(40, _MOST_DAYS)))
     places = [at for at, character in enumerate(value) if character.isdigit()]
-    alike = [other for other in like if re.sub(r"\d", "0", other) == re.sub(r"\d", "0", value)]
+    alike = [other for other in like if other.translate(_FORM) == value.translate(_FORM)]
     for _ in range(_TRIES if places else 0):
         characters = list(value)
         for at in places[len(places) // 3 :]:
