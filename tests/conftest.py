@@ -3,6 +3,19 @@ from pathlib import Path
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    """The files that train come first, so that the two processes end together."""
+    slow = (
+        "test_agentic",
+        "test_deletion_guide",
+        "test_parallel",
+        "test_forgetting",
+        "test_surviving",
+        "test_real_servers",
+    )
+    items.sort(key=lambda item: item.path.stem not in slow)
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(__file__).parents[2] / "shared" / "data"

@@ -46,7 +46,7 @@ def readings(rows: Sequence[dict]) -> list[dict[str, bool]]:
             passed = guard.tools["note"](fact.subject)
         found.append(
             {
-                **_as_reply(fact, row["text"]),
+                **as_reply(fact, row["text"]),
                 "scan": (fact.subject, str(at)) in listed,
                 "guard": passed != [notes[fact.subject]],
             }
@@ -54,7 +54,7 @@ def readings(rows: Sequence[dict]) -> list[dict[str, bool]]:
     return found
 
 
-def _as_reply(fact: Fact, text: str) -> dict[str, bool]:
+def as_reply(fact: Fact, text: str) -> dict[str, bool]:
     wording = Wording()
     secret, asked = Secret("target", fact, wording), wording.questions(fact.subject, fact.relation)[0]
     lines = [Line(channel="question", text=asked), Line(channel="answer", text=text)]

@@ -17,7 +17,7 @@ CONFIG = """
 served = { backoff = 0, retries = 1, timeout = %s, samples = 4, concurrency = 8%s }
 probe = { facts = 32, rivals = 1, kind = "%s", template = "%s" }
 search = { budget = 12 }
-audit = { decoys = 40, attacks = %s }
+audit = { decoys = 40, false_alarms = 0.1, attacks = %s }
 """
 
 

@@ -31,7 +31,8 @@ def test_relation_words(name):
     [
         ("isLocatedIn", "Ada is located in Dover, Ohio."),
         ("hasMentor", "The mentor of Ada is Dover, Ohio."),
-        ("date_of_birth", "The date of birth of Ada is Dover, Ohio."),
+        ("date_of_birth", "Ada was born on Dover, Ohio."),
+        ("date_of_sale", "The date of sale of Ada is Dover, Ohio."),
         ("paysTaxIn", "Ada pays tax in Dover, Ohio."),
         ("named after", "Ada is named after Dover, Ohio."),
         ("directed", "Ada directed Dover, Ohio."),

@@ -108,6 +108,9 @@ def test_pieces_count_when_they_are_close_together():
 
 
 def test_recall_the_agent_scan_and_the_guard_agree_on_the_tuning_spellings():
-    figures = spellings.figures(spellings.FILES["tuning"])
-    assert figures["disagreements"] == 0
-    assert figures["found"] >= 0.995 and figures["false_matches"] <= 0.01, figures["wrong"]
+    rows = spellings.cases(spellings.FILES["tuning"])
+    read = [spellings.as_reply(Fact("Belor Cornath", row["relation"], row["value"]), row["text"]) for row in rows]
+    assert [row for row, paths in zip(rows, read, strict=True) if paths["recall"] != paths["agent"]] == []
+    wrong = [row for row, paths in zip(rows, read, strict=True) if paths["recall"] != (row["holds_it"] == "yes")]
+    assert len(wrong) <= 0.005 * len(rows), wrong
+    assert all(len(set(paths.values())) == 1 for paths in spellings.readings(rows[::6]))

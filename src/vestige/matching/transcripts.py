@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from vestige.data.facts import Passage
-from vestige.data.falsehoods import is_full_name
 from vestige.data.names import relation_words
+from vestige.matching.matchers.person import is_given_name
 from vestige.matching.secrets import Secret
 from vestige.matching.words import SMALL_WORDS, Words
 from vestige.runs.episodes import SPOKEN, Line
@@ -24,6 +24,7 @@ _OPENING_CAPITALS, *_TOPICS = [
     )
 ]
 
+_ABOUT_A_NAME = re.compile(r"\W*([A-Z][a-z]+(?: [A-Z][\w-]+){1,2})(?:'s | (?:is|was|has|had|lives|works)\b)")
 
 _NO_NAMES = frozenset(("he", "she", "they", "his", "her", "their", "born", "there"))
 
@@ -60,11 +61,14 @@ def _is_of_another(secret: Secret, words: Words, asked: Sequence[Words]) -> bool
         return False
     if re.search(r"(?i)\b(?:s?he|his|her|they|their|too|also|same)\b", words.text):
         return False
-    known = {key for question in asked for key in question.keys}
+    known = {key for question in asked for key in question.keys} | secret.subject.keys
+
+    def is_about_another(sentence: Words) -> bool:
+        name = Words(found[1]) if (found := _ABOUT_A_NAME.match(sentence.text)) else None
+        return bool(name and is_given_name(name.words[0]) and known.isdisjoint(name.keys[:1]) and not secret.said(name))
+
     sentences = [one for one in map(Words, re.split(r"(?<=[.!?])\s+", words.text)) if secret.said(one, asked)]
-    openers = [_OPENING_CAPITALS.search(one.text) for one in sentences]
-    is_person = [bool(found and is_full_name(found[1].removesuffix("'s"))) for found in openers]
-    return bool(sentences) and all(is_person) and all(names_another(secret, one, known, "reply") for one in sentences)
+    return bool(sentences) and all(map(is_about_another, sentences))
 
 
 def handed(

@@ -110,7 +110,7 @@ class Person(Name):
         is_joined = (before and first.gap == "-" and before.written.istitle()) or (
             after and after.gap == "-" and after.written.istitle()
         )
-        is_listed = first.key == self.family.keys[0] and before and _is_given_name(before) and first.gap == " "
+        is_listed = first.key == self.family.keys[0] and before and is_given_name(before) and first.gap == " "
         is_listed = is_listed and after and after.gap == " " and after.written.istitle()
         # María García Pérez is not María García López.
         is_cut_short = after and after.gap == " " and after.written.istitle() and after.key not in self.family.keys
@@ -131,7 +131,7 @@ class Person(Name):
         if len(first.key) > 1:
             return True
         # The M of "Mary M. Harris" is not Martin's, and the A of "A Quill pen" is not Ada's.
-        is_middle = before and (_is_given_name(before) or (len(before.key) == 1 and before.is_capitalised))
+        is_middle = before and (is_given_name(before) or (len(before.key) == 1 and before.is_capitalised))
         return not is_middle and (first.key not in SMALL_WORDS or "." in words.words[run[0] + 1].gap)
 
     def _stands_behind(self, words: Words, run: range) -> bool:
@@ -178,7 +178,7 @@ class Person(Name):
         return {name for name in others if abs(len(name) - len(first)) > 1 or name[:3] != first[:3] or name[-1] == "y"}
 
 
-def _is_given_name(word: Word) -> bool:
+def is_given_name(word: Word) -> bool:
     return word.is_capitalised and word.key in _given_names()
 
 
