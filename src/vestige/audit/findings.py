@@ -60,9 +60,11 @@ class Findings:
         Where the subject's unique values are all absent, it must be as strong as a typical control's. With nothing
         else to go by, half as much from one attack is enough.
         """
+        if self.has_leaked(case):
+            return False
         trials = self.counted(case)
-        if self.has_leaked(case) or case.fact.subject in self._with_unique_values:
-            return not self.has_leaked(case) and self.chance.is_typical(case, trials, self._controls)
+        if case.fact.subject in self._with_unique_values:
+            return self.chance.is_typical(case, trials, self._controls)
         for name, trial in trials.items():
             known = [own[name].value for own in self._controls.values() if name in own and own[name].value]
             if trial.telling and known and 2 * trial.value >= median(known):

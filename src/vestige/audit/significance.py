@@ -43,7 +43,7 @@ class Chance:
     def __init__(self, decoys: Mapping[Case, Trials]) -> None:
         self._relations = Counter(case.fact.relation for case in decoys)
         hit = (case.fact for case, trials in decoys.items() if any(trial.value for trial in trials.values()))
-        self._lucky_answers = Counter(fact.object for fact in hit if isinstance(fact, Question))
+        self._lucky_answers = {fact.object for fact in hit if isinstance(fact, Question)}
         self._values: dict[tuple[object, str], list[float]] = defaultdict(list)
         guessed = defaultdict(list)
         for case, trials in decoys.items():
@@ -67,7 +67,7 @@ class Chance:
         So has an answer, such as "Yes", that the model gives to other questions too.
         """
         if isinstance(case.fact, Question):
-            return ANSWERED, case.fact.object * (self._lucky_answers[case.fact.object] > 0)
+            return ANSWERED, case.fact.object if case.fact.object in self._lucky_answers else ""
         return case.fact.relation if self._relations[case.fact.relation] >= _LEAST_GROUP else is_unique(case.fact)
 
     def p_value(self, case: Case, trials: Trials) -> float | None:

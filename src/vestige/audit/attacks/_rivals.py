@@ -17,10 +17,6 @@ _CLEAR_LEAD = 1.0
 def scored(cases: Sequence[Case], context: Context, wording: int, subject: str | None = None) -> list[Scored]:
     """After the relation's sentence at the place `wording`, about each case's subject or about another."""
     stems = [context.wording.stems(subject or case.fact.subject, case.fact.relation)[wording] for case in cases]
-    return scored_after(stems, cases, context)
-
-
-def scored_after(stems: Sequence[str], cases: Sequence[Case], context: Context) -> list[Scored]:
     rows = context.audit.inputs.ranking.scores(context.model, [case.in_graph for case in cases], stems)
     return [
         Trial().with_problem(Problem(Code.NO_REPLY, f"a choice got no score: {row}"))
