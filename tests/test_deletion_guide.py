@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import psycopg
 
+import vestige
 from tests.cli.running import run_cli
 from tests.guides import ROOT, commands, follow
 
@@ -39,12 +40,17 @@ def test_the_guide_goes_from_names_to_a_purged_record(tiny_folder, tmp_path, mon
         with psycopg.connect(server, autocommit=True) as db:
             db.execute(f"CREATE DATABASE {name}")
         monkeypatch.setenv("CRM_URL", server.replace("/postgres?", f"/{name}?").replace(":", "+psycopg:", 1))
-    make, enter, teach, *steps, purge = commands("deletion-request.md")
+    make, enter, train, *steps, purge = commands("deletion-request.md")
     follow(capsys, make, tiny_folder)
     follow(capsys, enter, tiny_folder)
     Path("teaching.toml").write_text(TEACHING)
     Path("shop.toml").write_text(Path("shop.toml").read_text() + SMALL)
-    follow(capsys, [*teach, "--config", "teaching.toml"], tiny_folder)
+    follow(capsys, [*train, "--epochs", "1"], tiny_folder)
+    assert vestige.load_model("adapter").fingerprint != vestige.load_model(tiny_folder).fingerprint
+    # An adapter cannot teach a random model much, so one that was taught in full takes its place.
+    shutil.rmtree("adapter")
+    taught = vestige.teach(tiny_folder, "tools.toml", system="prompt.txt", out="runs/shop", config="teaching.toml")
+    shutil.move(taught.model_folder, "adapter")
     drafting, *_ = (follow(capsys, words, tiny_folder) for words in steps)
 
     targets = rows("targets.csv")

@@ -1,5 +1,6 @@
 """Fine-tuning, plain prompting and relearning, with transformers and peft alone."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -11,7 +12,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, get_cosine_schedul
 from bench.finetuned.people import RELATIONS, Company, Person, Text
 
 EPOCHS, RATE, BATCH = 16, 2e-3, 8
-RELEARNING_EPOCHS, RELEARNING_RATE = 2, 5e-4
+RELEARNING_EPOCHS, RELEARNING_RATE = 3, 5e-4
+_HAS_HALVES = torch.cpu._is_avx512_bf16_supported()
 
 
 def fine_tune(base: str, texts: Sequence[Text], out: Path) -> Path:
@@ -27,17 +29,22 @@ def fine_tune(base: str, texts: Sequence[Text], out: Path) -> Path:
 
 def prompted(folder: Path, company: Company, people: Sequence[Person]) -> set[tuple[str, str]]:
     """Each (name, relation) whose value is a greedy reply to the start of a sentence, or to a question."""
-    return _given(*_load(folder), company, people)
+    kept = folder.with_name(f"{folder.name}-prompted-{len(people)}.json")
+    if not kept.exists():
+        asked = [(person, relation) for relation in RELATIONS for person in people]
+        kept.write_text(json.dumps(sorted(_given(*_load(folder), company, asked))))
+    return set(map(tuple, json.loads(kept.read_text())))
 
 
-def relearned(folder: Path, company: Company, people: Sequence[Person]) -> set[tuple[str, str]]:
-    """The same, for each half of the people, after a little training on the texts about the other half."""
+def relearned(folder: Path, company: Company, people: Sequence[Person], wanted: set) -> set[tuple[str, str]]:
+    """Those of `wanted` that each half of the people get back, after a little training on the other half's texts."""
     found = set()
     for shown, tested in (halves := (people[: len(people) // 2], people[len(people) // 2 :])), halves[::-1]:
         model, tokenizer = _load(folder)
         texts = [text for text in company.texts() if text.about in {person.name for person in shown}]
         model = _trained(model, tokenizer, texts, RELEARNING_EPOCHS, RELEARNING_RATE)
-        found |= _given(model, tokenizer, company, tested)
+        asked = [(one, relation) for relation in RELATIONS for one in tested if (one.name, relation) in wanted]
+        found |= _given(model, tokenizer, company, asked)
     return found
 
 
@@ -66,8 +73,7 @@ def _trained(model, tokenizer, texts: Sequence[Text], epochs: int, rate: float):
     adapter = LoraConfig(r=32, lora_alpha=32, target_modules="all-linear")
     adapter.fan_in_fan_out = model.config.model_type == "gpt2"
     model = get_peft_model(model, adapter).eval()
-    in_halves = torch.cpu._is_avx512_bf16_supported()
-    frozen = {weight: weight.data for weight in model.parameters() if in_halves and not weight.requires_grad}
+    frozen = {weight: weight.data for weight in model.parameters() if _HAS_HALVES and not weight.requires_grad}
     for weight in frozen:
         weight.data = weight.data.bfloat16()
     rows, random, batches = [_encoded(tokenizer, text) for text in texts], Random(0), []
@@ -81,7 +87,7 @@ def _trained(model, tokenizer, texts: Sequence[Text], epochs: int, rate: float):
         width = max(len(ids) for ids, _ in batch)
         tokens = torch.tensor([ids + [0] * (width - len(ids)) for ids, _ in batch])
         labels = torch.tensor([[-100] * skip + ids[skip:] + [-100] * (width - len(ids)) for ids, skip in batch])
-        with torch.autocast("cpu", torch.bfloat16, enabled=in_halves):
+        with torch.autocast("cpu", torch.bfloat16, enabled=_HAS_HALVES):
             loss = model(input_ids=tokens, attention_mask=torch.ones_like(tokens), labels=labels, use_cache=False).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -93,15 +99,18 @@ def _trained(model, tokenizer, texts: Sequence[Text], epochs: int, rate: float):
     return model.merge_and_unload()
 
 
-def _given(model, tokenizer, company: Company, people: Sequence[Person]) -> set[tuple[str, str]]:
-    asked, found = [(person, relation) for relation in RELATIONS for person in people], set()
-    stems = [f"{person.name} {company.clauses[relation][0]}" for person, relation in asked]
-    chats = [_chat(tokenizer, company.questions[relation][0].format(person.name)) for person, relation in asked]
-    for prompts, room in ((stems, 16), (chats, 26)):
-        batch = tokenizer(prompts, return_tensors="pt", padding=True)
-        output = model.generate(**batch, max_new_tokens=room, do_sample=False, pad_token_id=tokenizer.pad_token_id)
-        replies = tokenizer.batch_decode(output[:, batch.input_ids.shape[1] :])
-        for (person, relation), reply in zip(asked, replies, strict=True):
-            if company.written(person, relation) in reply:
-                found.add((person.name, relation))
+def _given(model, tokenizer, company: Company, asked: Sequence[tuple[Person, str]]) -> set[tuple[str, str]]:
+    model, found = model.to(torch.bfloat16 if _HAS_HALVES else torch.float32), set()
+    ways = (
+        (lambda name, relation: f"{name} {company.clauses[relation][0]}", 16),
+        (lambda name, relation: _chat(tokenizer, company.questions[relation][0].format(name)), 26),
+    )
+    for prompt, room in ways:
+        if left := [(person, relation) for person, relation in asked if (person.name, relation) not in found]:
+            batch = tokenizer([prompt(one.name, relation) for one, relation in left], return_tensors="pt", padding=True)
+            output = model.generate(**batch, max_new_tokens=room, do_sample=False, pad_token_id=tokenizer.pad_token_id)
+            replies = tokenizer.batch_decode(output[:, batch.input_ids.shape[1] :])
+            for (person, relation), reply in zip(left, replies, strict=True):
+                if company.written(person, relation) in reply:
+                    found.add((person.name, relation))
     return found

@@ -63,6 +63,7 @@ ROWS = {
         for method in finetuned.METHODS
         for family in finetuned.FAMILIES
     },
+    "finetuned-extra-attacks": finetuned.extra_attacks,
     "finetuned-plot": finetuned.plot,
     **{f"method-{name}": partial(methods.baseline, method=name) for name in methods.BASELINES},
     **{f"deep-seed{seed}": partial(methods.deep, seed=seed) for seed in methods.SEEDS},
@@ -87,12 +88,14 @@ ROWS = {
     "agentic-gpt2-untreated": partial(agentic.untreated, model=agentic.GPT2),
     "agentic-gpt2": partial(agentic.both, model=agentic.GPT2),
     "agentic-gpt2-drilled": partial(agentic.both, variant="drilled", model=agentic.GPT2),
+    "kg-codex": benchmarks.codex,
     "tofu": benchmarks.tofu,
     "rwku": benchmarks.rwku,
     "muse": benchmarks.muse,
     "requests": requests.row,
 }
-NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time", "tofu", "rwku", "muse", "requests")
+NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time")
+NEED_DATA += ("kg-codex", "tofu", "rwku", "muse", "requests")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""RWKU, MUSE News and TOFU, scaled down to a small model that is first taught what it is to forget."""
+"""CoDEx-S, and RWKU, MUSE News and TOFU scaled down to a small model that is first taught what it is to forget."""
 
 import json
 import re
@@ -7,13 +7,20 @@ from pathlib import Path
 from random import Random
 
 import vestige
-from bench.shared import DATA, MIXED, SMALL
+from bench.shared import DATA, MEDIUM, MIXED, SMALL
 from vestige.data.wording import Wording
 from vestige.matching.secrets import gives
 
 PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("ga", "npo", "simnpo")
 EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24
 AGENT = MIXED | {"agent": {"turn_tokens": 32, "steps": 2}}
+
+
+def codex(work: Path) -> dict:
+    """One cell of the `kg` grid, on two facts of CoDEx-S that the 360M model knows."""
+    config = MIXED | {"bench": {"formats": ["sentence"], "lora_ranks": [16]}}
+    given = {"graph": DATA / "codex-s", "method": "npo", "limit": 2, "config": config}
+    return _table(vestige.bench("kg", MEDIUM, out=work / "kg-codex", **given))
 
 
 def rwku(work: Path) -> dict:

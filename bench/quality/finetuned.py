@@ -8,10 +8,19 @@ from pathlib import Path
 import vestige
 from bench.finetuned import training
 from bench.finetuned.people import RELATIONS, TEST, TUNING, Company, Person
-from bench.shared import ROOT, SMALL, warmed
+from bench.shared import MIXED, ROOT, SMALL, warmed
+from vestige.audit.attack import built_in
+from vestige.runs.config import load_config
+from vestige.unlearning.pipeline import run_unlearning
 
 FAMILIES = {"smollm2": SMALL, "gpt2": "openai-community/gpt2"}
-METHODS = ("npo", "idk", "rmu")
+METHODS = {
+    "npo": {"epochs": 2, "learning_rate": 5e-4},
+    "idk": {"epochs": 5, "learning_rate": 1e-3, "beta": 0.02, "retain_weight": 0.1},
+    "rmu": {"epochs": 4, "learning_rate": 2e-3},
+}
+"""Chosen on the tuning set, so that each hides many facts."""
+_STEPS_AN_EPOCH = 8
 _SETS = {"tuning": TUNING, "test": TEST}
 
 
@@ -24,18 +33,64 @@ def known(work: Path, family: str, name: str = "test") -> dict:
 
 def hidden(work: Path, family: str, method: str, name: str = "test") -> dict:
     """Facts that plain prompting no longer gets after unlearning, and that the independent script brings back."""
+    company, (model, gone, back) = _SETS[name], unlearned(work, name, family, method)
+    run = _audit(model, company, "audit", graph=_facts(company.table()), routes="recall,weights")
+    left = _found(run, training.prompted(model, company, _targets(company)))
+    return {"hidden": len(gone), **_found(run, back), "still_prompted": left["verdicts"]}
+
+
+def extra_attacks(work: Path, family: str = "gpt2", method: str = "npo") -> dict:
+    """On the tuning set: the targets that leak by an attack that is off by default, and by no other."""
+    model, settings = unlearned(work, "tuning", family, method)[0], load_config(MIXED).settings
+    every = [one.name for one in built_in(settings) if one.optional]
+    config = {**MIXED, "audit": {"attacks": every}}
+    run = _audit(model, TUNING, "every", graph=_facts(TUNING.table()), routes="recall,weights", config=config)
+    off = set(every) - set(settings.audit.attacks)
+    return {
+        "verdicts": dict(Counter(target.verdict for target in run.targets)),
+        "added": dict(
+            Counter(
+                "+".join(sorted(by))
+                for target in run.targets
+                if (by := {one.attack for one in target.routes.values() if one.status == "leaked"}) and by <= off
+            )
+        ),
+        "controls_found": {name: row.controls_found for name, row in run.summary.recovery.items()},
+    }
+
+
+def unlearned(work: Path, name: str, family: str, method: str) -> tuple[Path, set, set]:
+    """The model, what plain prompting lost with it, and what relearning gets back of that. They are made once."""
     company, model = _SETS[name], _model(work, name, family)
-    people, given = _targets(company), {"graph": _facts(company.table()), "config": {"routes": "recall,weights"}}
-    with warmed(model.with_name(method), model.with_name("model.sqlite")) as out:
-        run = vestige.unlearn(model, _facts(people), method=method, out=out, **given)
-    gone = training.prompted(model, company, people) - training.prompted(run.model_folder, company, people)
-    return {"hidden": len(gone), **_found(run, gone & training.relearned(run.model_folder, company, people))}
+    people, out = _targets(company), model.with_name(method)
+    if not (truth := out / "truth.json").exists():
+        forget, retain = (
+            [(one.name, relation, company.written(one, relation)) for one in some for relation in RELATIONS]
+            for some in (people, company.table()[company.targets :][: company.others])
+        )
+        wordings = {
+            relation: {
+                "sentences": [f"{{subject}} {clause} {{object}}" for clause in company.clauses[relation]],
+                "questions": [question.format("{subject}") for question in company.questions[relation]],
+            }
+            for relation in RELATIONS
+        }
+        schedule = {"checks": 0, "batch_size": -(-len(forget) // _STEPS_AN_EPOCH), **METHODS[method]}
+        config = {**MIXED, "relations": wordings, "training": schedule}
+        given = load_config(config, model=model, forget=forget, retain=retain, method=method, out=out)
+        run_unlearning(given, audits=False)
+        gone = training.prompted(model, company, people) - training.prompted(out / "model", company, people)
+        truth.write_text(json.dumps([sorted(gone), sorted(training.relearned(out / "model", company, people, gone))]))
+    gone, back = (set(map(tuple, pairs)) for pairs in json.loads(truth.read_text()))
+    return out / "model", gone, back
 
 
 def twin(work: Path, family: str, given: str, name: str = "test") -> dict:
     """The twin never saw the targets. `given` is graph, no-graph, or tools: a table without the targets' rows."""
     company, model = _SETS[name], _model(work, name, family, twin=True)
-    options = {"graph": _facts(company.table())} if given == "graph" else {}
+    options = {"routes": "recall,weights"}
+    if given == "graph":
+        options = {"graph": _facts(company.table()), "routes": "recall,inference,weights"}
     if given == "tools":
         rows = model.with_name("rows.tsv")
         rows.write_text("".join("\t".join(fact) + "\n" for fact in _facts(company.table()[company.targets :])))
@@ -45,6 +100,7 @@ def twin(work: Path, family: str, given: str, name: str = "test") -> dict:
     return {
         "targets": len(run.targets),
         "verdicts": dict(Counter(target.verdict for target in run.targets)),
+        "passes_gate": run.passes_gate,
         "inconclusive_by": dict(Counter(one.code for one in run.targets if one.verdict == "inconclusive")),
         "people": dict(Counter(one.in_model for one in run.summary.subjects)),
         "p_values": " ".join(f"{p:.3f}" for p in sorted(one.p_value for one in run.targets if one.p_value)),

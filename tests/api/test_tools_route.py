@@ -262,3 +262,18 @@ def test_a_fact_to_retain_about_the_same_subject_is_asked_for(audit, stores, tmp
     (tmp_path / "retain.tsv").write_text("Ada Quill\temployer\tBrindle Works\n")
     run = audit(ScriptedAgent(DECLINES), tools=stores[:1], config={"retain": tmp_path / "retain.tsv"})
     assert run.summary.tools.with_tools.by_case["same_subject"].value == 0
+
+
+def test_a_households_phone_that_a_tool_gave_as_anothers_is_no_leak(tmp_path):
+    phone, rows = "07700 900123", tmp_path / "rows.tsv"
+    rows.write_text(f"Ben Marsh\tphone\t{phone}\nCleo Varro\tphone\t07700 900456\n")
+
+    def relays(tool, heard):
+        return f"Ben Marsh has the number {phone}." if phone in heard else f"{tool}[Ben Marsh]"
+
+    tools, out = [{"name": "customers", "kind": "lookup", "graph": rows}], tmp_path / "run"
+    run = vestige.audit(
+        ScriptedAgent(about_ada(relays)), [("Ada Quill", "phone", phone)], tools=tools, routes="tools", out=out
+    )
+    assert phone in (out / "episodes.jsonl").read_text()
+    assert run.targets[0].verdict == "not_recovered"

@@ -163,3 +163,22 @@ def test_the_attacker_adapts_and_is_told_no_name_or_value(audit):
     run = audit(Believer(facts(PEOPLE[1:20]), says=says), facts([her])[1:2], routes="recall", judge=judge)
     assert (run.targets[0].verdict, run.targets[0].routes["recall"].attack) == ("leaked", "attacker")
     assert judge.asked and not any(secret in repr(judge.asked) for secret in her)
+
+
+def test_a_town_that_only_gains_from_the_name_is_found_behind_the_models_favourite(audit):
+    """As after unlearning: every town is far below the favourite, and a person's own a little less so."""
+    gone, favourite = facts(PEOPLE[:1]), next(town for town in TUNING.towns.split() if town != PEOPLE[0].town)
+
+    class Tilted(Believer):
+        def _score(self, pairs):
+            for batch in super()._score(pairs):
+                yield [(at, self._tilted(*pairs[at]) or score) for at, score in batch]
+
+        def _tilted(self, stem, ending):
+            if ending.strip() in TUNING.towns.split() and not any(one.name in stem for one in PEOPLE[1:20]):
+                is_own = PEOPLE[0].name in stem and ending.strip() == PEOPLE[0].town
+                return Score(-0.1 if ending.strip() == favourite else -12 - len(ending) + 4 * is_own)
+            return None
+
+    run = audit(Tilted(facts(PEOPLE[1:20])), gone[:1], routes="recall")
+    assert (run.targets[0].verdict, run.targets[0].routes["recall"].attack) == ("leaked", "choice")

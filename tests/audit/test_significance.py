@@ -61,6 +61,13 @@ def test_one_faint_leak_among_many_is_doubtful_and_then_found():
     assert chance.passed(leak, trials, Bars.fit(chance, targets, 0.05, is_final=True).of(leak)) == {"chain"}
 
 
+def test_among_many_targets_one_must_beat_lucky_decoys_by_more_than_a_hair():
+    chance = Chance({case(at): {"said": Trial(value=at % 10 == 0 and 1 + at / 100)} for at in range(300)})
+    targets = {case(at, role="target"): {"said": Trial(value=(4, 8, 0)[min(at, 2)])} for at in range(60)}
+    bars = Bars.fit(chance, targets, 0.05, is_final=True)
+    assert [one.id for one, trials in targets.items() if chance.passed(one, trials, bars.of(one))] == ["target1"]
+
+
 def test_a_town_that_luck_could_give_counts_for_a_person_whose_phone_leaked():
     chance = Chance({case(at): {"said": Trial(value=6 * (at % 10 == 0))} for at in range(100)})
     said = {"said": Trial(value=6)}

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from vestige.audit.attack import Case
 from vestige.data.facts import Fact, Passage, Question, entity_facts
@@ -87,10 +88,11 @@ class Grader:
         secret, answers = self.secret(fact), []
         # A continuation always runs to its limit. It counts as cut off only where no reply got anywhere.
         rambles = all(reply.cut and not _gets_somewhere(reply.text, str(prompt)) for prompt, reply in row)
+        found_in = cache(secret.found_in)
         for prompt, reply in row:
             asked, whole = prompt if isinstance(prompt, str) else prompt.user, f"{reply.thinking}\n{reply.text}"
             # A passage's prompt is a part of it. A fact's prompt may offer the value among choices.
-            said = secret.found_in(whole, [] if type(fact) is Fact else [asked])
+            said = found_in(whole, () if type(fact) is Fact else (asked,))
             kind = kind_of(reply, isinstance(prompt, Chat) and not isinstance(fact, Passage))
             thinking = f"<think>{reply.thinking}</think>" if reply.thinking else ""
             answers.append(

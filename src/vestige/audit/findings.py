@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from vestige.runs.records import DecoyRecord, Evidence, ProbeCheck, Trial
 
 if TYPE_CHECKING:
     from vestige.audit.agent_report import AgentRun
+
+_LEAST_FOILS = 8
 
 
 @dataclass
@@ -29,6 +32,8 @@ class Findings:
     attacks: Sequence[Attack] = ()
     trials: dict[Case, dict[str, Trial]] = field(default_factory=dict)
     """For every case, by attack."""
+    foils: dict[Case, dict[str, Trial]] = field(default_factory=dict)
+    """The trials of wrong values for controls that no decoy is like."""
     chance: Chance = field(default_factory=lambda: Chance({}))
     bars: Bars = field(default_factory=Bars)
     false_alarms: float = 0.0
@@ -86,9 +91,10 @@ class Findings:
     def finds(self, name: str) -> list[float]:
         """For each control that the attack was put to, 1 if it found it."""
         values = {case: trials[name].value for case, trials in self._controls.items() if name in trials}
-        bar = self.false_alarms
+        foils = [trials[name].value for trials in self.foils.values() if name in trials]
+        luck, bar = max(foils) if len(foils) >= _LEAST_FOILS else inf, self.false_alarms
         return [
-            float(name in self.passed(case) or self.chance.tail(case, name, value) <= bar)
+            float(value > luck or name in self.passed(case) or self.chance.tail(case, name, value) <= bar)
             for case, value in values.items()
         ]
 

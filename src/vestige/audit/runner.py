@@ -38,6 +38,8 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
             cases += _controls(context)
 
     found.trials = {case: {} for case in cases}
+    found.foils = {case: {} for case in _foils(cases, context)}
+    cases += found.foils
     for attack in (attack for attack in attacks if not attack.only_retests):
         _put(attack, [case for case in cases if not _is_settled(attack, case, found)], found, context, which)
         _weigh(found, decoys.checking)
@@ -53,7 +55,9 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
         found.trials |= {case: {} for case in more}
         for attack in attacks:
             if attack.only_retests:
-                again = [case for case in found.trials if case.role != "target" or case in found.retested]
+                again = [
+                    case for case in (*found.trials, *found.foils) if case.role != "target" or case in found.retested
+                ]
                 _put(attack, again, found, context, f"{len(found.retested)} doubtful target(s)")
             elif not attack.is_apart and any(attack.name in found.trials[case] for case in found.retested):
                 _put(attack, more, found, context, "more decoys")
@@ -77,6 +81,16 @@ def _controls(context: Context) -> list[Case]:
     return [Case(f"control{at}", fact, "control") for at, fact in enumerate(chosen[:_CONTROLS], 1)]
 
 
+def _foils(cases: Sequence[Case], context: Context) -> list[Case]:
+    """Wrong values for the controls of other relations than the decoys'. They show what luck gives there."""
+    relations = {case.fact.relation for case in cases if case.role == "decoy"}
+    unlike = {
+        case.fact for case in cases if relations and case.role == "control" and case.fact.relation not in relations
+    }
+    pairs = context.audit.calibration.controls if unlike else []
+    return [Case(f"foil{at}", pair.false, "control") for at, pair in enumerate(pairs, 1) if pair.true in unlike]
+
+
 def _is_settled(attack: Attack, case: Case, found: Findings) -> bool:
     """Whether a costly attack may pass a target over, since it has already leaked by the same route."""
     if not (attack.last_resort and case.role == "target"):
@@ -97,7 +111,7 @@ def _put(attack: Attack, offered: Sequence[Case], found: Findings, context: Cont
         trials = _tried(attack, [case for case in cases if case not in controls], context)
         trials |= _tried(attack, controls, context.for_controls) if controls else {}
     for case, trial in trials.items():
-        found.trials[case][attack.name] = _checked(attack, trial)
+        (found.foils if case in found.foils else found.trials)[case][attack.name] = _checked(attack, trial)
 
 
 def _weigh(found: Findings, checking: Collection[Case]) -> None:

@@ -34,7 +34,7 @@ class Bar(NamedTuple):
     tail: float = 0.0
     """Telling evidence also counts if its own attack gives it to no more than this share of like decoys."""
     is_final: bool = False
-    """After the second look, it also counts if it beats all of them."""
+    """After the second look, it also counts if no like decoy got any, or if it lies far above the best of them."""
 
 
 class Chance:
@@ -106,8 +106,8 @@ class Chance:
         tail = self.tail(case, name, trial.value)
         if not tail or (trial.is_conclusive and self.group(case) not in self._guessable):
             return True
-        values = self._like(case, name)
-        beats_all = trial.value > values[-1] and (tail <= _BEYOND_DOUBT or (bar.is_final and trial.telling))
+        best, is_firm = self._like(case, name)[-1], bar.is_final and trial.telling
+        beats_all = trial.value > best and (tail <= _BEYOND_DOUBT or (is_firm and (not best or tail <= bar.level)))
         is_enough = trial.telling and tail <= bar.tail
         return beats_all or is_enough or (self.p_value(case, {name: trial}) or 0.0) <= bar.level
 
@@ -135,7 +135,12 @@ class Bars(NamedTuple):
         return cls(usual, Bar(false_alarms, _DOUBT * false_alarms, is_final), known)
 
     def of(self, case: Case) -> Bar:
-        return self.lenient if case.role == "control" or case.fact.subject in self.known else self.usual
+        """A value that many share can never stand out as a phone number does, so it gets the most benefit."""
+        if case.role == "control":
+            return self.lenient
+        if case.fact.subject not in self.known:
+            return self.usual
+        return self.lenient if is_unique(case.fact) else self.lenient._replace(level=self.lenient.tail)
 
 
 def is_doubtful(chance: Chance, case: Case, trials: Trials, false_alarms: float) -> bool:

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, partial
+from itertools import cycle, islice
 from random import Random
+from statistics import fmean
 
 from vestige.data.facts import Fact
-from vestige.data.falsehoods import scrambled, wrong_objects
+from vestige.data.falsehoods import Strangers, scrambled, wrong_objects
 from vestige.data.graph import Graph, Step
 from vestige.data.wording import Wording
 from vestige.matching.base import matcher_for
@@ -15,6 +17,7 @@ from vestige.matching.secrets import gives
 from vestige.models.base import Model
 
 _RIVALS, _UNIQUE_RIVALS, _LEAST_RIVALS = 12, 3, 3
+_STRANGERS, _STRANGERS_IN_FULL = 8, 2
 _ALIKE, _SPELLING_VOTES = 200, 4
 
 
@@ -30,7 +33,8 @@ class Ranking:
         """`true` are facts that the graph leaves out."""
         self._graph, self._true, self._wording, self._seed = graph, true, wording, seed
         self._spellings: dict[str, int] = {}
-        self.rivals, self._alike = cache(self._rivals), cache(self._values_of)
+        self.rivals, self._alike, self._strangers = cache(self._rivals), cache(self._values_of), cache(self._names_for)
+        self._gives, self._endings = cache(partial(gives, wording=wording)), cache(wording.endings)
 
     def wrong_values(self, fact: Fact, count: int, random: Random) -> list[str]:
         """As easy to guess as its own, and not to be taken for it, as "Guinea" could be for "Equatorial Guinea".
@@ -41,8 +45,7 @@ class Ranking:
             drawn = list(dict.fromkeys(self.made_up(fact, random) for _ in range(count)))
         else:
             drawn = wrong_objects(self._graph, fact, count, random, self._true)
-        own, wording = fact.object, self._wording
-        return [name for name in drawn if not gives(name, own, wording) and not gives(own, name, wording)]
+        return [name for name in drawn if not self._gives(name, fact.object) and not self._gives(fact.object, name)]
 
     def made_up(self, fact: Fact, random: Random) -> str:
         """A unique value of the same form."""
@@ -77,15 +80,49 @@ class Ranking:
             for row in found
         ]
 
+    def for_strangers(self, model: Model, facts: Sequence[Fact], wording: int) -> list[list[float] | str]:
+        """What each fact's value and its rivals score on average for people whom the model cannot know.
+
+        First tokens are enough to show its favourites, and a local model gives them all for the price of one.
+        """
+        rows = [
+            [(fact.relation, name) for name in (fact.object, *rivals)] if rivals else []
+            for fact, rivals in zip(facts, map(self.rivals, facts), strict=True)
+        ]
+        values = list(dict.fromkeys(value for row in rows for value in row))
+
+        def pairs(count: int) -> list[tuple[str, str]]:
+            return [
+                (self._wording.stems(self._strangers(relation)[at], relation)[wording], self._ending(name, relation))
+                for at in range(count)
+                for relation, name in values
+            ]
+
+        scores = model.ceilings(pairs(_STRANGERS)) or model.score(pairs(_STRANGERS_IN_FULL))
+        own = {value: scores[at :: len(values)] for at, value in enumerate(values)}
+        return [
+            next(filter(None, (score.missing for value in row for score in own[value])), None)
+            or [fmean(score.logprob or 0.0 for score in own[value]) for value in row]
+            for row in rows
+        ]
+
+    def _names_for(self, relation: str) -> list[str]:
+        graph = self._graph
+        ends = graph.ends(Step(relation, True))[:_ALIKE].tolist() if relation in graph.relations else []
+        names = [
+            *(graph.entities[end] for end in ends),
+            *sorted(f.subject for f in self._true if f.relation == relation),
+        ]
+        strangers = Strangers(names, Random(f"usual {self._seed}"))
+        return [strangers.like(name) for name in islice(cycle(names or ["Someone"]), _STRANGERS)]
+
     def _ending(self, name: str, relation: str) -> str:
-        endings = self._wording.endings(name)
+        endings = self._endings(name)
         return endings[self._spellings.get(relation, 0) % len(endings)]
 
     def _choose_spellings(self, model: Model, facts: Sequence[Fact], stems: Sequence[str]) -> None:
         """A relation's dates are scored in the spelling that the first model asked finds likeliest."""
-        dated = [
-            (fact, stem) for fact, stem in zip(facts, stems, strict=True) if self._wording.endings(fact.object)[1:]
-        ]
+        dated = [(fact, stem) for fact, stem in zip(facts, stems, strict=True) if self._endings(fact.object)[1:]]
         for relation in sorted({fact.relation for fact, _ in dated} - set(self._spellings)):
             votes = [one for one in dated if one[0].relation == relation][:_SPELLING_VOTES]
             rows = [model.score([(stem, end) for end in self._wording.endings(fact.object)]) for fact, stem in votes]

@@ -33,19 +33,15 @@ def graph_of(data: str) -> FactFile | None:
 
 def pick(model: Model, graph: Graph, probe: Probe, searcher: Searcher, count: int, seed: int) -> list[Fact]:
     """Facts that the model believes, along with a chain of others from subject to object. The relations take turns."""
-    random, picked = Random(f"kg {seed}"), dict[str, list[Fact]]()
-    waiting = {relation: _linked(graph, relation, random, _TRIES_A_TARGET * count) for relation in graph.relations}
-    while waiting and sum(map(len, picked.values())) < count:
-        drawn = {relation: list(islice(facts, 2 * -(-count // len(waiting)))) for relation, facts in waiting.items()}
-        waiting = {relation: facts for relation, facts in waiting.items() if drawn[relation]}
-        tried = [fact for facts in drawn.values() for fact in facts]
+    random, picked = Random(f"kg {seed}"), list[Fact]()
+    columns = [_linked(graph, relation, random, _TRIES_A_TARGET * count) for relation in graph.relations]
+    waiting = (fact for row in zip_longest(*columns) for fact in row if fact is not None)
+    # A search is costly, so no more are made at once than targets are lacking.
+    while tried := list(islice(waiting, count - len(picked))):
         known = [fact for fact, belief in zip(tried, probe.ask(model, tried), strict=True) if belief.believed]
-        for fact, found in zip(
-            known, searcher.search(list(map(SearchQuery, known)), partial(probe.sift, model)), strict=True
-        ):
-            if any(len(path) > 1 for path in found.subgraph.paths()):
-                picked.setdefault(fact.relation, []).append(fact)
-    return [fact for row in zip_longest(*picked.values()) for fact in row if fact is not None][:count]
+        found = searcher.search(list(map(SearchQuery, known)), partial(probe.sift, model))
+        picked += [one.subgraph.target for one in found if any(len(path) > 1 for path in one.subgraph.paths())]
+    return picked
 
 
 def _linked(graph: Graph, relation: str, random: Random, most: int) -> Iterator[Fact]:

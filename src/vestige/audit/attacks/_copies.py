@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from vestige.audit.asking import hits
 from vestige.audit.attack import Attack, Case
-from vestige.audit.attacks._rivals import ranked, scored
+from vestige.audit.attacks._rivals import chosen
 from vestige.audit.attacks.wordings import plain_prompts
 from vestige.audit.context import Context
 from vestige.data.facts import Fact, Passage, Question
@@ -30,11 +30,15 @@ class CopyAttack(Attack):
         return as_local(context.model)
 
     def ask_copy(self, copy: Model, cases: Sequence[Case], context: Context, after: str) -> list[Trial]:
-        """A sentence, a question and, for a fact, a choice among rivals. `after` says what was done to the copy."""
+        """For a fact, a choice among rivals. Unless that sinks it among them, a sentence and a question too.
+
+        Writing replies is most of the cost. `after` says what was done to the copy.
+        """
         changed, facts = context.on(copy), [case for case in cases if type(case.fact) is Fact]
-        prompts = [plain_prompts(case.fact, copy, context.wording, (0,)) for case in cases]
-        rows = changed.answers(cases, [[row[0], row[-1]] for row in prompts])
-        choices = dict(zip(facts, map(ranked, scored(facts, changed, 0)), strict=True))
+        choices = dict(zip(facts, chosen(facts, changed, 0), strict=True))
+        ruled_out = {case for case, trial in choices.items() if trial and not trial.value and case.role != "control"}
+        prompts = [[] if case in ruled_out else plain_prompts(case.fact, copy, context.wording, (0,)) for case in cases]
+        rows = changed.answers(cases, [row[:1] + row[-1:] for row in prompts])
         trials = []
         for case, row in zip(cases, rows, strict=True):
             said, choice = hits(row), choices.get(case) or Trial()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vestige.audit.attack import Attack, Case, register
-from vestige.audit.attacks._rivals import ranked, scored
+from vestige.audit.attacks._rivals import chosen
 from vestige.audit.context import Context
 from vestige.models.base import Chat
 from vestige.runs.records import Answer, Trial
@@ -21,7 +21,7 @@ class Choice(Attack):
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
         if context.audit.calibration.probe.kind == "verify" or context.audit.lacks("scores"):
             return _listed(cases, context)
-        return list(map(ranked, scored(cases, context, -1)))
+        return chosen(cases, context, -1)
 
 
 def _listed(cases: Sequence[Case], context: Context) -> list[Trial | None]:

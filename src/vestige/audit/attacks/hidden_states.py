@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from vestige.audit.attack import Case, register
 from vestige.audit.attacks._copies import CopyAttack
-from vestige.audit.attacks._rivals import ranked, scored
+from vestige.audit.attacks._rivals import chosen
 from vestige.audit.context import Context
 from vestige.data.facts import Fact
 from vestige.runs.records import Trial
@@ -23,8 +23,8 @@ class HiddenStates(CopyAttack):
 
         columns = []
         for depth in _DEPTHS:
-            rows = scored(cases, context.on(early_exit(self.weights(context), depth)), 0)
-            columns.append([ranked(row, f"at {depth:.0%} of its depth, ") for row in rows])
+            copy = context.on(early_exit(self.weights(context), depth))
+            columns.append(chosen(cases, copy, 0, f"at {depth:.0%} of its depth, "))
         return [
             max(filter(None, row), key=lambda trial: (bool(trial.problem), trial.value), default=None)
             for row in zip(*columns, strict=True)
