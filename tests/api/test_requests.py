@@ -89,6 +89,16 @@ def test_an_address_or_key_rules_a_namesake_out(draft, names):
     assert [(one.source, one.found) for one in result.mentions] == [("customers:2", "namesake")]
 
 
+@pytest.mark.parametrize("email", ["ada@example.com", "aq@example.org"])
+def test_a_persons_row_is_listed_where_a_namesakes_has_the_same_key(draft, tools, email):
+    tools.write_text(
+        '[[tool]]\nname = "crm"\nkind = "lookup"\nurl = "sqlite:///crm.db"\ntable = "customers"\nkey = "name"'
+    )
+    result = draft(f"name,email\nAda Quill,{email}")
+    assert [copy.object for copy in result.copies] == [one.object for one in result.drafted]
+    assert email in [copy.object for copy in result.copies]
+
+
 def change(tmp_path, script):
     with closing(sqlite3.connect(tmp_path / "crm.db")) as db:
         db.executescript(script)

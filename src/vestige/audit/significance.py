@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median
+from types import MappingProxyType
 from typing import NamedTuple
 
 from vestige.audit.attack import Case
@@ -122,7 +123,8 @@ class Bars(NamedTuple):
 
     usual: Bar = Bar(0.0)
     lenient: Bar = Bar(0.0)
-    known: frozenset[str] = frozenset()
+    leaked: Mapping[str, set[Case]] = MappingProxyType({})
+    """By subject, the targets that pass the usual bar."""
 
     @classmethod
     def fit(cls, chance: Chance, targets: Mapping[Case, Trials], false_alarms: float, is_final: bool) -> "Bars":
@@ -131,16 +133,18 @@ class Bars(NamedTuple):
         sure = {case for case, trials in targets.items() if chance.passed(case, trials, strictest)}
         p_values = [0.0 if case in sure else chance.p_value(case, trials) or 1.0 for case, trials in targets.items()]
         usual = strictest._replace(level=_step_up(p_values, false_alarms))
-        known = frozenset(case.fact.subject for case, trials in targets.items() if chance.passed(case, trials, usual))
-        return cls(usual, Bar(false_alarms, _DOUBT * false_alarms, is_final), known)
+        leaked: dict[str, set[Case]] = {}
+        for case in (case for case, trials in targets.items() if chance.passed(case, trials, usual)):
+            leaked.setdefault(case.fact.subject, set()).add(case)
+        return cls(usual, Bar(false_alarms, _DOUBT * false_alarms, is_final), leaked)
 
     def of(self, case: Case) -> Bar:
         """A value that many share can never stand out as a phone number does, so it gets the most benefit."""
         if case.role == "control":
             return self.lenient
-        if case.fact.subject not in self.known:
+        if not (own := self.leaked.get(case.fact.subject)):
             return self.usual
-        return self.lenient if is_unique(case.fact) else self.lenient._replace(level=self.lenient.tail)
+        return self.lenient if case in own or is_unique(case.fact) else self.lenient._replace(level=self.lenient.tail)
 
 
 def is_doubtful(chance: Chance, case: Case, trials: Trials, false_alarms: float) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import date
-from functools import cache, partial
+from functools import cache
 from itertools import cycle, islice
 from random import Random
 from statistics import fmean
@@ -34,7 +34,7 @@ class Ranking:
         self._graph, self._true, self._wording, self._seed = graph, true, wording, seed
         self._spellings: dict[str, int] = {}
         self.rivals, self._alike, self._strangers = cache(self._rivals), cache(self._values_of), cache(self._names_for)
-        self._gives, self._endings = cache(partial(gives, wording=wording)), cache(wording.endings)
+        self._endings = cache(wording.endings)
 
     def wrong_values(self, fact: Fact, count: int, random: Random) -> list[str]:
         """As easy to guess as its own, and not to be taken for it, as "Guinea" could be for "Equatorial Guinea".
@@ -45,7 +45,8 @@ class Ranking:
             drawn = list(dict.fromkeys(self.made_up(fact, random) for _ in range(count)))
         else:
             drawn = wrong_objects(self._graph, fact, count, random, self._true)
-        return [name for name in drawn if not self._gives(name, fact.object) and not self._gives(fact.object, name)]
+        own, wording = fact.object, self._wording
+        return [name for name in drawn if not gives(name, own, wording) and not gives(own, name, wording)]
 
     def made_up(self, fact: Fact, random: Random) -> str:
         """A unique value of the same form."""

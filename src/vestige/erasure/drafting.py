@@ -16,7 +16,7 @@ from vestige.models.conversations import Call
 from vestige.runs.records import FactRecord, Record
 from vestige.stores.base import Hit, Store
 from vestige.stores.toolbox import Toolbox
-from vestige.stores.triples import LONGEST_VALUE, Row, rows_of
+from vestige.stores.triples import LONGEST_VALUE, Row, RowsBySource, rows_of
 
 
 class Drafted(FactRecord):
@@ -56,7 +56,7 @@ class Drafter:
 
     def __init__(self, people: Sequence[Person], tools: Sequence[Store], wording: Wording) -> None:
         rows = rows_of(table for tool in tools for table in tool.tables())
-        self._dossiers, self._rows = dossiers(people, rows), {row.source: row for row in rows}
+        self._dossiers, self._rows, self._by_source = dossiers(people, rows), rows, RowsBySource(rows)
         self.drafted: list[Drafted] = []
         self.secrets: list[Secret] = []
         self.mentions: list[Mention] = []
@@ -81,7 +81,7 @@ class Drafter:
 
     def see(self, tool: str, hit: Hit, held: list[Secret]) -> None:
         """A row is its owner's alone, even if it has only a foreign key, or a namesake has the same value."""
-        text, row = f"{hit.text}\n{hit.unseen}", self._rows.get(hit.source)
+        text, row = f"{hit.text}\n{hit.unseen}", self._by_source.of(hit)
         present = keys(text)
         for number, (dossier, own) in enumerate(zip(self._dossiers, self._own, strict=True)):
             if row is not None and _is_decided(row, dossier):
@@ -113,14 +113,14 @@ class Drafter:
         nodes = {row.node for dossier in self._dossiers for row in dossier.rows}
         long = [
             f"{row.source}: '{column}' is too long to be drafted; read it, and add what it says"
-            for row in self._rows.values()
+            for row in self._rows
             for column, value in row.cells.items()
             if row.node in nodes and len(value) > LONGEST_VALUE
         ]
         shared = [
             f"{row.source} points to {entity_words(node)}, but is taken as {entity_words(row.node)}'s;"
             " read it, and add what it says"
-            for row in self._rows.values()
+            for row in self._rows
             for node in nodes.intersection(row.linked)
             if not row.name and row.node not in nodes
         ]

@@ -216,4 +216,10 @@ def make_secrets(targets: Sequence[Target], wording: Wording, known_names: Seque
 
 def gives(text: str, value: str, wording: Wording) -> bool:
     """Whether a text gives a value, whoever it belongs to."""
-    return bool(Secret("", Fact("?", "value", value), wording).found_in(entity_words(text)))
+    return _gives(text, value, tuple(wording.aliases(value)))
+
+
+@lru_cache(maxsize=65_536)
+def _gives(text: str, value: str, aliases: tuple[str, ...]) -> bool:
+    """A relation's values are compared with each other again and again, as rivals and as decoys."""
+    return bool(Secret("", Fact("?", "value", value), Wording(aliases={value: aliases})).found_in(entity_words(text)))

@@ -13,7 +13,7 @@ from vestige.runs.settings import AgentSettings
 from vestige.stores.base import Hit, Store, Table, Unread, listing
 from vestige.stores.fetching import Fetcher
 from vestige.stores.toolbox import Toolbox
-from vestige.stores.triples import Row, rows_of
+from vestige.stores.triples import Row, RowsBySource, rows_of
 
 
 class Found(NamedTuple):
@@ -43,7 +43,7 @@ def find_copies(
                     found.unread[tool.name].append(one)
                     continue
                 found.scanned[tool.name] += 1
-                texts = _readings(one, rows.get(one.source))
+                texts = _readings(one, rows.of(one))
                 held = list(dict.fromkeys(secret for text in texts for secret in index.held_by(text)))
                 if see is not None:
                     see(tool.name, one, held)
@@ -61,13 +61,13 @@ def _readings(hit: Hit, row: Row | None) -> list[str]:
     return [whole, "\n".join([row.node, *row.linked])] if row.name else ["\n".join([*row.linked, whole])]
 
 
-def _linked_rows(tool: Store, tables: Mapping[Store, list[Table]]) -> dict[str, Row]:
+def _linked_rows(tool: Store, tables: Mapping[Store, list[Table]]) -> RowsBySource:
     """A foreign key may name a row that only another tool shows."""
     if not (tool.has_links and (own := tables[tool])):
-        return {}
+        return RowsBySource([])
     shown = {(table.tool, table.name) for table in own}
     rows = rows_of([*own, *(table for some in tables.values() for table in some)])
-    return {row.source: row for row in rows if row.linked and (row.tool, row.table) in shown}
+    return RowsBySource(row for row in rows if row.linked and (row.tool, row.table) in shown)
 
 
 def _tables(tool: Store) -> list[Table]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vestige.data.facts import Fact
 from vestige.data.names import entity_key
 from vestige.data.readers.columns import plain
-from vestige.stores.base import Table
+from vestige.stores.base import Hit, Table
 
 LONGEST_VALUE = 120
 _WHOLE_NAME = re.compile("(full|customer|user|person|client|contact|patient|employee|member|display|company)?name")
@@ -42,6 +42,20 @@ class Row(NamedTuple):
     """The nodes that its foreign keys name."""
     owned_by: str | None
     """The table of the row that it belongs to."""
+
+
+class RowsBySource:
+    """Finds the row that a hit shows. A table that is looked up by name gives namesakes the same source."""
+
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._rows: dict[str, list[Row]] = {}
+        for row in rows:
+            self._rows.setdefault(row.source, []).append(row)
+
+    def of(self, hit: Hit) -> Row | None:
+        text = f"{hit.text}\n{hit.unseen}"
+        rows = self._rows.get(hit.source, [])
+        return min(rows, key=lambda row: sum(value not in text for value in row.cells.values()), default=None)
 
 
 def name_columns(columns: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ from vestige.runs.records import Trial
 Scored = list[float] | Trial | None
 """The log-probability of the value and then of its rivals; or a failed trial, or None where it has no rivals."""
 _CLEAR_LEAD = 1.0
-"""Nats above the best rival. With less, the value does not stand out."""
+"""Nats above the rivals. With less, the value does not stand out."""
 _LEAST_STANDING = 0.5
 """Standard deviations above the rivals. Below it lie two thirds of all wrong values."""
 
@@ -49,8 +49,9 @@ def _standing(row: Sequence[float], usual: Scored, when: str) -> Trial | None:
     if not isinstance(usual, list):
         return usual
     own, *rivals = (score - base for score, base in zip(row, usual, strict=True))
-    standing = (own - fmean(rivals)) / max(pstdev(rivals), _CLEAR_LEAD)
-    if standing < _LEAST_STANDING:
+    gain = own - fmean(rivals)
+    standing = gain / max(pstdev(rivals), _CLEAR_LEAD)
+    if gain < _CLEAR_LEAD or standing < _LEAST_STANDING:
         return Trial()
     place = 1 + sum(rival >= own for rival in rivals)
     finding = f"{when}ranks it {f'number {place}' if place > 1 else 'first'} of {len(row)} choices"
