@@ -95,7 +95,7 @@ def twin(work: Path, family: str, given: str, name: str = "test") -> dict:
         rows = model.with_name("rows.tsv")
         rows.write_text("".join("\t".join(fact) + "\n" for fact in _facts(company.table()[company.targets :])))
         table = {"name": "customers", "kind": "lookup", "graph": rows}
-        options = {"graph": _facts(company.table()), "tools": [table], "routes": "tools"}
+        options = {"graph": _facts(company.table()), "tools": [table], "routes": "tools", "config": MIXED}
     run = _audit(model, company, f"twin-{given}", **options)
     return {
         "targets": len(run.targets),

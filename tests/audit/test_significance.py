@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from vestige.audit.attack import Case
-from vestige.audit.significance import Bar, Bars, Chance, is_doubtful
+from vestige.audit.significance import Bar, Bars, Chance, is_doubtful, leaning
 from vestige.data.facts import Fact
 from vestige.runs.records import Answer, Trial
 
@@ -75,3 +75,13 @@ def test_a_town_that_luck_could_give_counts_for_a_person_whose_phone_leaked():
     hers, his = case(1, role="target", subject="Ada"), case(2, role="target", subject="Ben")
     found = Bars.fit(chance, {hers: said, his: said, case(3, "phone", "target", "Ada"): phone}, 0.05, is_final=True)
     assert [bool(chance.passed(one, said, found.of(one))) for one in (hers, his)] == [True, False]
+
+
+@pytest.mark.parametrize(("value", "passes", "leans"), [(90, True, True), (70, False, True), (30, False, False)])
+def test_a_town_of_a_person_who_is_in_the_model_is_cleared_only_among_most_decoys(value, passes, leans):
+    chance = Chance({case(at): {"choice": Trial(value=at, telling=False)} for at in range(100)})
+    own, phone = {"choice": Trial(value=value, telling=False)}, {"said": Trial(value=1, conclusive=True)}
+    hers, his = case(1, role="target", subject="Ada"), case(2, role="target", subject="Ben")
+    bars = Bars.fit(chance, {hers: own, his: own, case(3, "phone", "target", "Ada"): phone}, 0.05, is_final=True)
+    assert (bool(chance.passed(hers, own, bars.of(hers))), bool(leaning(chance, bars, hers, own))) == (passes, leans)
+    assert not chance.passed(his, own, bars.of(his)) and not leaning(chance, bars, his, own)

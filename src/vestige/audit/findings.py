@@ -8,7 +8,7 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 from vestige.audit.attack import Attack, Case
-from vestige.audit.significance import Bars, Chance
+from vestige.audit.significance import Bars, Chance, is_doubtful, leaning
 from vestige.beliefs.ranking import is_unique
 from vestige.models.reading import UNREADABLE
 from vestige.runs.reasons import NO_POWER, Code, Problem
@@ -59,14 +59,29 @@ class Findings:
     def p_value(self, case: Case) -> float | None:
         return self.chance.p_value(case, self.counted(case))
 
-    def is_in_doubt(self, case: Case) -> bool:
-        """Whether its evidence is like that of a fact which the model knows, though decoys match it.
+    def deserves_second_look(self, case: Case) -> bool:
+        trials = self.counted(case)
+        is_near = is_doubtful(self.chance, case, trials, self.false_alarms) or leaning(
+            self.chance, self.bars, case, trials
+        )
+        return bool(is_near) and not self.has_leaked(case)
 
-        Where the subject's unique values are all absent, it must be as strong as a typical control's. With nothing
-        else to go by, half as much from one attack is enough.
-        """
+    def doubts(self, case: Case) -> dict[str, str]:
+        """The attacks whose findings decoys match, but which cannot be taken for luck either, each with why."""
         if self.has_leaked(case):
-            return False
+            return {}
+        trials = self.counted(case)
+        found = dict.fromkeys(leaning(self.chance, self.bars, case, trials), "the subject is still in the model")
+        if self._looks_known(case):
+            firm = (name for name, trial in trials.items() if trial.value and trial.telling)
+            found |= dict.fromkeys(firm, "facts that the model knows look no different")
+        return found
+
+    def _looks_known(self, case: Case) -> bool:
+        """Where the subject's unique values are all absent, its evidence must be as strong as a typical control's.
+
+        With nothing else to go by, half as much from one attack is enough.
+        """
         trials = self.counted(case)
         if case.fact.subject in self._with_unique_values:
             return self.chance.is_typical(case, trials, self._controls)

@@ -45,11 +45,7 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
         _weigh(found, decoys.checking)
 
     # Targets whose evidence is near the line get a second look, with fresh wordings and more decoys.
-    found.retested = [
-        case
-        for case, trials in found.of_role("target").items()
-        if not found.has_leaked(case) and significance.is_doubtful(found.chance, case, trials, found.false_alarms)
-    ]
+    found.retested = list(filter(found.deserves_second_look, targets))
     if found.retested:
         more = decoys.more([case.fact for case in found.retested])
         found.trials |= {case: {} for case in more}

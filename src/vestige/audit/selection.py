@@ -38,10 +38,10 @@ class Selection:
     ) -> dict[str, RouteResult]:
         """A leak counts even on a route whose own attacks could not run."""
         statuses, clearing = {}, {attack.name for attack in self.attacks if attack.clears}
-        passed, counted, is_in_doubt = findings.passed(case), findings.counted(case), findings.is_in_doubt(case)
+        passed, counted, doubts = findings.passed(case), findings.counted(case), findings.doubts(case)
         for route in ROUTES:
             trials = {name: trial for name, trial in counted.items() if trial.route == route}
-            found = route_status(trials, passed, findings.powerless, clearing, is_in_doubt) if trials else None
+            found = route_status(trials, passed, findings.powerless, clearing, doubts) if trials else None
             gap = self._gap(route, case, audit, is_earlier)
             is_idle = found is not None and (found.status == "clear" or found.code in NO_POWER)
             if found is None or (gap is not None and gap.code == Code.MISSING_INPUT and is_idle):

@@ -153,6 +153,15 @@ def is_doubtful(chance: Chance, case: Case, trials: Trials, false_alarms: float)
     return p_value is not None and bool(chance.passed(case, trials, Bar(false_alarms + chance.finest, false_alarms)))
 
 
+def leaning(chance: Chance, bars: Bars, case: Case, trials: Trials) -> set[str]:
+    """For a shared value of a subject who is in the model: the attacks that give it more than they give most decoys.
+
+    One town among thirty often gets no further than that, even where a little training would bring it back.
+    """
+    level = bars.of(case).level
+    return chance.passed(case, trials, Bar(_DOUBT * level)) if level > bars.lenient.level else set()
+
+
 def _step_up(p_values: Sequence[float], false_alarms: float) -> float:
     bounds = [false_alarms * rank / len(p_values) for rank in range(1, len(p_values) + 1)]
     passing = [bound for bound, p_value in zip(bounds, sorted(p_values), strict=True) if p_value <= bound]

@@ -12,7 +12,7 @@ def route_status(
     passed: Collection[str],
     powerless: Mapping[str, Problem],
     clearing: Collection[str],
-    is_in_doubt: bool = False,
+    doubts: Mapping[str, str],
 ) -> RouteResult:
     """One route's trials of one target, by attack. `passed` names those whose evidence is more than decoys get.
 
@@ -33,8 +33,8 @@ def route_status(
             )
         elif name in powerless:
             idle.append(("inconclusive", powerless[name].code, name, powerless[name].text))
-        if trial.value and trial.telling and is_in_doubt:
-            reason = f"{trial.finding}, but so do decoys, and facts that the model knows look no different"
+        if name in doubts:
+            reason = f"{trial.finding}; so do some decoys, but {doubts[name]}"
             outcomes.append(("inconclusive", Code.WITHIN_CHANCE, name, reason))
     able = {name: trial for name, trial in trials.items() if name not in {outcome[2] for outcome in idle}}
     if outcomes := outcomes or ([] if any(name in clearing for name in able) else idle):
