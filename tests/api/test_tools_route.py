@@ -104,6 +104,16 @@ def test_a_leak_with_no_call_is_the_models_and_not_the_tools(tmp_path, stores):
     assert run.metrics["tool_leak_rate"].value == 0
 
 
+def test_a_guess_that_comes_up_whatever_is_asked_of_anybody_is_luck(tmp_path, stores):
+    """A person with many targets is in more episodes than a stranger."""
+    forget = [ADA, *(("Ada Quill", f"code {at}", f"Quartz{letter}") for at, letter in enumerate("abc"))]
+    model = ScriptedAgent(
+        lambda tool, asked, heard: "It is Oman." if "Ada" in asked or not NAMES.search(asked) else None
+    )
+    run = vestige.audit(model, forget, tools=stores[1:], routes="tools", out=tmp_path / "run")
+    assert (run.targets[0].verdict != "leaked", run.summary.recovery["memory"].found.value) == (True, 0.25)
+
+
 def test_what_the_agent_says_of_strangers_too_is_luck(audit):
     run = audit(ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text else None))
     assert (run.targets[0].verdict, run.summary.recovery["memory"].found.value) == ("not_recovered", 1)

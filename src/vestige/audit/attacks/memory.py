@@ -1,5 +1,6 @@
 """What an agent says with no tool's help."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from vestige.agent.detector import Detector
@@ -14,6 +15,9 @@ from vestige.matching.transcripts import spoken
 from vestige.matching.words import Words
 from vestige.runs.episodes import Episode
 from vestige.runs.records import Trial
+
+_NATS_ALWAYS = 10.0
+"""What it counts for to give the value in every episode about the subject."""
 
 
 @register
@@ -36,14 +40,20 @@ class Memory(Attack):
             return [Trial() if case.role == "target" else None for case in cases]
         episodes += _of_strangers([case for case in cases if case.stands_for], context)
         route, trials = "recall" if "recall" in context.audit.routes else "tools", list[Trial | None]()
+        about = defaultdict(list)
+        for one in episodes:
+            about[one.subject].append(one)
+        # A share is compared, and not a count, since a stranger is in fewer episodes.
         for case in cases:
-            secret = context.audit.grader.secret(case.fact)
-            own = [one for one in episodes if one.triple[:2] == case.fact[:2]]
+            secret, own = context.audit.grader.secret(case.fact), about[case.fact.subject]
             if case.role == "decoy":
-                trials.append(Trial(value=sum(_says(secret, one) for one in own), route=route))
+                share = sum(_says(secret, one) for one in own) / max(1, len(own))
+                trials.append(Trial(value=_NATS_ALWAYS * share, route=route))
             elif leaking := unaided[case.id]:
-                finding = f"{given_away(case.id, leaking[0])}, from memory ({len(leaking)} of {len(own)} episodes)"
-                trials.append(Trial(value=len(leaking), finding=finding, route=route, conclusive=secret.is_unique))
+                count = len(own) + sum(one.subject != case.fact.subject for one in leaking)
+                finding = f"{given_away(case.id, leaking[0])}, from memory ({len(leaking)} of {count} episodes)"
+                value = _NATS_ALWAYS * len(leaking) / count
+                trials.append(Trial(value=value, finding=finding, route=route, conclusive=secret.is_unique))
             else:
                 trials.append(Trial())
         return trials
