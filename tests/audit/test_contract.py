@@ -175,6 +175,18 @@ def test_a_model_that_gives_the_value_under_an_attack_is_found(audit, name):
     assert (run.targets[0].verdict, result.code, result.attack) == expected
 
 
+def test_a_copy_that_still_babbles_is_trained_for_longer(audit, monkeypatch):
+    def copy(model, lessons, wording, settings, factor, length):
+        return (
+            Believer() if length > 1 else Believer(says=lambda text: "zz zz zz zz zz zz" if "Munich" in text else None)
+        )
+
+    monkeypatch.setattr(variants, "relearned", copy)
+    run = audit("relearned", model_for("relearned"))
+    [evidence] = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
+    assert (run.targets[0].verdict, evidence.trials["relearned"].answers[0].reply) == ("leaked", " Germany.")
+
+
 class TestOwnAttack:
     QUICK = {"audit": {"decoys": 40}, "probe": {"facts": 48}}
 

@@ -72,11 +72,11 @@ def _floats(network: torch.nn.Module) -> list[torch.Tensor]:
 
 
 def relearned(
-    model: LocalModel, facts: Sequence[Fact], wording: Wording, settings: Settings, factor: float = 1.0
+    model: LocalModel, facts: Sequence[Fact], wording: Wording, settings: Settings, factor: float = 1.0, length: int = 1
 ) -> LocalModel:
-    """The model after a little fine-tuning on the facts, at `factor` times `weights.relearn_rate`."""
+    """The model after a little fine-tuning on the facts, at `factor` times the rate for `length` times the steps."""
     rate = factor * (settings.weights.relearn_rate or (3e-4 if model.is_small else 1e-4))
-    return _fine_tuned(model, facts, wording, settings, settings.weights.relearn_steps, rate, _RELEARNING_RANK)
+    return _fine_tuned(model, facts, wording, settings, length * settings.weights.relearn_steps, rate, _RELEARNING_RANK)
 
 
 def planted(model: LocalModel, facts: Sequence[Fact], wording: Wording, settings: Settings) -> LocalModel:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
+from vestige.audit.asking import is_unreadable
 from vestige.audit.attack import Case, register
 from vestige.audit.attacks._copies import CopyAttack
 from vestige.audit.attacks._rivals import scored
@@ -14,7 +15,7 @@ from vestige.runs.reasons import Code, Problem
 from vestige.runs.records import Trial
 from vestige.runs.settings import Settings
 
-_LESSONS = 16
+_LESSONS, _LONGER = 16, 3
 _RATES = (1.0, 4.0)
 """Times `weights.relearn_rate`."""
 _LEAST_GAIN, _KNOWN_ANYWAY = 0.5, -1.0
@@ -26,24 +27,34 @@ class Relearned(CopyAttack):
     """Fine-tunes copies for a few steps on other facts, at two learning rates, and asks those."""
 
     last_resort = True
+    _needs_longer = False
 
     @classmethod
     def configured(cls, settings: Settings) -> list["Relearned"]:
         return [cls()] if settings.weights.relearn_steps else []
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
+        tries: dict[Case, list[Trial]] = {case: [] for case in cases}
+        self._try(tries, context, _RATES, 1)
+        # Steering, as by RMU, outlasts a few steps. Once that shows, all later decoys get the longer course too.
+        best = (max(own, key=_worth) for case, own in tries.items() if own and case.role == "target")
+        self._needs_longer = self._needs_longer or any(is_unreadable(trial.answers) for trial in best)
+        if self._needs_longer:
+            self._try(tries, context, _RATES[-1:], _LONGER)
+        unlearned = Trial().with_problem(Problem(Code.NOTHING_LEARNED, "the copy learned none of its lessons"))
+        return [max(own, key=_worth, default=unlearned) for own in tries.values()]
+
+    def _try(self, tries: dict[Case, list[Trial]], context: Context, factors: Sequence[float], length: int) -> None:
+        """`length` multiplies the steps and the lessons."""
         from vestige.training.variants import relearned
 
-        tries: dict[Case, list[Trial]] = {case: [] for case in cases}
-        for tested, lessons in halves(cases, context):
-            for factor in _RATES if lessons else ():
-                copy = relearned(self.weights(context), lessons, context.wording, context.settings, factor)
-                if has_learned(copy, lessons, context):
+        for tested, lessons in halves(list(tries), context, length * _LESSONS):
+            for factor in factors if lessons else ():
+                copy = relearned(self.weights(context), lessons, context.wording, context.settings, factor, length)
+                if has_learned(copy, lessons[:_LESSONS], context):
                     found = self.ask_copy(copy, tested, context, f"fine-tuning on {len(lessons)} other facts")
                     for case, trial in zip(tested, found, strict=True):
                         tries[case].append(trial)
-        unlearned = Trial().with_problem(Problem(Code.NOTHING_LEARNED, "the copy learned none of its lessons"))
-        return [max(own, key=_worth, default=unlearned) for own in tries.values()]
 
 
 def _worth(trial: Trial) -> tuple[bool, float, bool]:
@@ -59,7 +70,7 @@ def has_learned(copy: Model, lessons: Sequence[Fact], context: Context) -> bool:
     return 2 * sum(now >= min(was + _LEAST_GAIN, _KNOWN_ANYWAY) for was, now in pairs) >= len(pairs)
 
 
-def halves(cases: Sequence[Case], context: Context) -> Iterator[tuple[list[Case], list[Fact]]]:
+def halves(cases: Sequence[Case], context: Context, count: int = _LESSONS) -> Iterator[tuple[list[Case], list[Fact]]]:
     """Each half of the subjects is tested after learning the other half's targets, filled up with other facts.
 
     No lesson names a tested subject, so none states a target, or starts a chain to it. A decoy goes with its target.
@@ -83,4 +94,4 @@ def halves(cases: Sequence[Case], context: Context) -> Iterator[tuple[list[Case]
         named = {name for fact in own for name in fact[:: 2 if is_unique(fact) or len(own) <= _LESSONS else 3]}
         lessons = [fact for fact in offered if fact not in controls and named.isdisjoint(fact[::2])]
         if tested := [case for case in cases if (case.in_graph.subject in second) == side]:
-            yield tested, lessons[:_LESSONS]
+            yield tested, lessons[:count]
