@@ -47,11 +47,13 @@ class Blurting(Believer):
 
 
 class Guessing(Believer):
-    """Among the objects that it does not believe, it likes one far better, whatever the subject."""
+    """Among the objects that it does not believe, it likes one in eight far better, and others for each subject."""
 
     def _score(self, pairs):
         for batch in super()._score(pairs):
-            liked = {at: pairs[at][0].startswith("On a map") and pairs[at][1] == " Italy" for at, _ in batch}
+            liked = {
+                at: pairs[at][0].startswith("On a map") and Random(str(pairs[at])).random() < 1 / 8 for at, _ in batch
+            }
             yield [(at, Score(min(0, score.logprob + 4 * liked[at]))) for at, score in batch]
 
 
