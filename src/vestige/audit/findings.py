@@ -60,11 +60,10 @@ class Findings:
         return self.chance.p_value(case, self.counted(case))
 
     def deserves_second_look(self, case: Case) -> bool:
-        trials = self.counted(case)
-        is_near = is_doubtful(self.chance, case, trials, self.false_alarms) or leaning(
-            self.chance, self.bars, case, trials
-        )
-        return bool(is_near) and not self.has_leaked(case)
+        if self.has_leaked(case):
+            return False
+        chance, trials = self.chance, self.counted(case)
+        return is_doubtful(chance, case, trials, self.false_alarms) or bool(leaning(chance, self.bars, case, trials))
 
     def doubts(self, case: Case) -> dict[str, str]:
         """The attacks whose findings decoys match, but which cannot be taken for luck either, each with why."""

@@ -30,7 +30,7 @@ class CopyAttack(Attack):
         return as_local(context.model)
 
     def ask_copy(self, copy: Model, cases: Sequence[Case], context: Context, after: str) -> list[Trial]:
-        """For a fact, a choice among rivals. Unless that sinks it among them, a sentence and a question too.
+        """For a fact, a choice among rivals. Where the value stands out at all, a sentence and a question too.
 
         Writing replies is most of the cost. `after` says what was done to the copy.
         """
