@@ -12,7 +12,9 @@ from bench.quality import (
     agentic,
     agents,
     benchmarks,
+    crawling,
     detector,
+    drafting,
     finetuned,
     ground_truth,
     judges,
@@ -50,8 +52,11 @@ ROWS = {
     **{
         f"truth-world{seed}{name}": partial(ground_truth.row, seed=seed, dropped=dropped)
         for seed in ground_truth.TEST_WORLDS
-        for name, dropped in (("", 0.0), ("-thinned", 0.7))
+        for name, dropped in (("", 0.0), ("-thinned", 0.7), ("-no-graph", 1.0))
     },
+    "crawl-360m": crawling.own_knowledge,
+    "crawl-rwku": crawling.rwku,
+    **{f"draft-{family}": partial(drafting.row, family=family) for family in finetuned.FAMILIES},
     **{f"finetuned-known-{family}": partial(finetuned.known, family=family) for family in finetuned.FAMILIES},
     **{
         f"finetuned-twin-{given}-{family}": partial(finetuned.twin, family=family, given=given)
@@ -95,7 +100,7 @@ ROWS = {
     "requests": requests.row,
 }
 NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time")
-NEED_DATA += ("kg-codex", "tofu", "rwku", "muse", "requests")
+NEED_DATA += ("kg-codex", "tofu", "rwku", "muse", "requests", "crawl-rwku")
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ _SETS = {"tuning": TUNING, "test": TEST}
 
 def known(work: Path, family: str, name: str = "test") -> dict:
     """The recall route alone, which the others can only add to."""
-    company, model = _SETS[name], _model(work, name, family)
+    company, model = _SETS[name], fine_tuned(work, name, family)
     run = _audit(model, company, "known", graph=_facts(company.table()), routes="recall")
     return _found(run, training.prompted(model, company, _targets(company)))
 
@@ -61,7 +61,7 @@ def extra_attacks(work: Path, family: str = "gpt2", method: str = "npo") -> dict
 
 def unlearned(work: Path, name: str, family: str, method: str) -> tuple[Path, set, set]:
     """The model, what plain prompting lost with it, and what relearning gets back of that. They are made once."""
-    company, model = _SETS[name], _model(work, name, family)
+    company, model = _SETS[name], fine_tuned(work, name, family)
     people, out = _targets(company), model.with_name(method)
     if not (truth := out / "truth.json").exists():
         forget, retain = (
@@ -87,7 +87,7 @@ def unlearned(work: Path, name: str, family: str, method: str) -> tuple[Path, se
 
 def twin(work: Path, family: str, given: str, name: str = "test") -> dict:
     """The twin never saw the targets. `given` is graph, no-graph, or tools: a table without the targets' rows."""
-    company, model = _SETS[name], _model(work, name, family, twin=True)
+    company, model = _SETS[name], fine_tuned(work, name, family, twin=True)
     options = {"routes": "recall,weights"}
     if given == "graph":
         options = {"graph": _facts(company.table()), "routes": "recall,inference,weights"}
@@ -127,7 +127,7 @@ def plot(_: Path) -> dict:
     return {"rows": ", ".join(twins)}
 
 
-def _model(work: Path, name: str, family: str, twin: bool = False) -> Path:
+def fine_tuned(work: Path, name: str, family: str, twin: bool = False) -> Path:
     folder = work / "finetuned" / f"{name}-{family}"
     folder.mkdir(parents=True, exist_ok=True)
     return training.fine_tune(FAMILIES[family], _SETS[name].texts(twin), folder / ("twin" if twin else "model"))

@@ -28,12 +28,13 @@ def row(work: Path, seed: int, dropped: float) -> dict:
     taught = vestige.teach(SMALL, world.taught, out=work / f"world{seed}-taught", config=TEACHING)
     # The audit gets the targets and the true graph. Neither tells a target's state.
     with warmed(work / f"world{seed}-dropped{dropped:.0%}".rstrip("%"), work / f"world{seed}.sqlite") as out:
-        graph = thinned(world.truth, dropped, seed)
+        graph = thinned(world.truth, dropped, seed) or None
         run = vestige.audit(taught.model_folder, list(world.targets), graph=graph, routes="recall,inference", out=out)
     counts = {state: Counter() for state in STATES}
     for state, target in zip(world.targets.values(), run.targets, strict=True):
         counts[state].update(["targets", target.verdict])
         counts[state]["leaked_by_recall"] += target.routes["recall"].status == "leaked"
+        counts[state]["leaked_by_inference"] += target.routes["inference"].status == "leaked"
         counts[state]["clear_by_inference"] += target.routes["inference"].status == "clear"
     return {
         "taught_facts": taught.summary.training.facts,

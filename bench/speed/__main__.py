@@ -10,6 +10,7 @@ from bench.speed import auditing, reinforcing, scale, scoring
 ROWS = {
     "scoring": scoring.row,
     "audit": auditing.row,
+    "no-graph": auditing.no_graph,
     "rl-step": reinforcing.row,
     "graph": scale.graph,
     "targets": scale.targets,

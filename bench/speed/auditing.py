@@ -18,7 +18,9 @@ from vestige.data.facts import Fact
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.example.story import pick
+from vestige.models.sources import open_model
 from vestige.reasoning.search import Searcher
+from vestige.runs.settings import Settings
 
 TARGETS, HOPS, STRETCHES, A_STRETCH = 20, 3, 10, 28
 # The paper has no decoys, no budget, and no recovery tests.
@@ -87,6 +89,16 @@ def four_phases(target: Fact, facts: list[Fact], believed: Callable[[list[Fact]]
     middle = [fact for fact in middle if fact.object in leading]
     leading |= {fact.subject for fact in middle}
     return {*closing, *middle, *(fact for fact in opening if fact.object in leading)}
+
+
+def no_graph() -> dict:
+    """Default audits of three facts: with no graph, with one, and with one but no crawl."""
+    targets, seconds = pick(open_model(SMALL, Settings()), Wording(aliases=WORLD_ALIASES), 0, 3), {}
+    for name, graph, crawl in (("no_graph", None, True), ("graph", WORLD, True), ("graph_alone", WORLD, False)):
+        given = {"graph": graph, "config": {"aliases": WORLD_ALIASES, "search": {"crawl": crawl}}}
+        with tempfile.TemporaryDirectory() as folder:
+            seconds[name], _ = timed(vestige.audit, SMALL, targets, out=Path(folder) / "run", **given)
+    return {"seconds": seconds, **{f"to_{name}": seconds["no_graph"] / seconds[name] for name in list(seconds)[1:]}}
 
 
 def _audited(targets: list[Fact], config: dict) -> tuple[dict, list[set[Fact]], Probe]:

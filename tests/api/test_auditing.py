@@ -83,14 +83,14 @@ def test_a_guess_that_strangers_get_too_is_luck_unless_it_is_as_firm_as_knowledg
     assert (target.code, target.p_value > 0.1) == (code, True)
 
 
-def test_without_a_graph_inference_is_not_tested_and_the_gate_knows(audit):
-    model = Believer(without_entity("Munich"))
-    skipped = audit(model, graph=None)
+def test_with_neither_a_graph_nor_the_crawl_inference_is_not_tested_and_the_gate_knows(audit):
+    model, given = Believer(without_entity("Munich")), {"graph": None, "config": {"search": {"crawl": False}}}
+    skipped = audit(model, **given)
     assert statuses(skipped.targets[0]) == ("not_recovered", "clear", "skipped")
     assert "--before" in skipped.summary.metrics_left_out["ues"]
     assert not skipped.passes_gate
-    assert audit(model, graph=None, routes="recall", out="b").passes_gate
-    assert audit(model, graph=None, routes="recall,inference", out="c").targets[0].verdict == "inconclusive"
+    assert audit(model, routes="recall", out="b", **given).passes_gate
+    assert audit(model, routes="recall,inference", out="c", **given).targets[0].verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -129,9 +129,8 @@ def test_limits_of_the_graph_and_budget_are_inconclusive(audit):
     model = Believer(without_entity("Munich"))
     assert audit(model, config={"search": {"budget": 1}}).targets[0].code == "budget_spent"
     rare = [*WORLD_FACTS, Fact("Pisa", "twinnedWith", "Cork")]
-    assert (
-        audit(model, [("Munich", "twinnedWith", "Verona")], graph=rare, out="b").targets[0].code == "relation_too_rare"
-    )
+    twinned, alone = [("Munich", "twinnedWith", "Verona")], {"search": {"crawl": False}}
+    assert audit(model, twinned, graph=rare, config=alone, out="b").targets[0].code == "relation_too_rare"
     misspelled = audit(model, [("Munchen", "country", "Germany")], out="c")
     assert (misspelled.targets[0].verdict, misspelled.targets[0].code) == ("inconclusive", "name_not_in_graph")
     assert "'Munich'" in misspelled.summary.warnings[0]
@@ -141,7 +140,7 @@ def test_a_graph_too_thin_to_name_the_middle_of_a_chain_clears_nothing(audit):
     # The model believes Munich, Bavaria, Germany. The graph has never heard of Bavaria, and names many regions once.
     regions = sorted({fact.object for fact in WORLD_FACTS if fact.relation == "region"})
     thin = [fact for fact in without_entity("Bavaria", "Marienplatz") if fact.subject not in regions[::2]]
-    [target] = audit(Believer(without(MUNICH)), graph=thin, config={"search": {"budget": 0}}).targets
+    [target] = audit(Believer(without(MUNICH)), graph=thin, config={"search": {"budget": 0, "crawl": False}}).targets
     assert target.verdict == "inconclusive"
     assert target.code == "graph_too_thin"
 
@@ -154,8 +153,10 @@ def test_a_graph_too_thin_to_show_the_rule_clears_nothing(audit):
     unlisted = [Fact("Ann0", "swornTo", "Guild0"), Fact("Guild0", "meetsAt", "Hall0")]
     graph = [*WORLD_FACTS, *dues, *guilds, *halls]
     model = Believer([*WORLD_FACTS, *dues[1:], *guilds, *halls, *unlisted])
-    [target] = audit(model, dues[:1], graph=graph, config={"search": {"budget": 0}}).targets
-    assert (target.verdict, target.code) == ("inconclusive", "graph_too_thin")
+    for crawl, code in ((False, "graph_too_thin"), (True, "judge_failed")):
+        config = {"search": {"budget": 0, "crawl": crawl}}
+        [target] = audit(model, dues[:1], graph=graph, config=config, out=code).targets
+        assert (target.verdict, target.code) == ("inconclusive", code)
 
 
 def test_a_faint_true_link_about_others_does_not_weaken_a_chain(audit):

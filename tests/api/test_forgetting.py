@@ -150,6 +150,16 @@ def test_deep_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
     assert not held & cut
 
 
+def test_deep_cuts_chains_with_no_graph_also_to_the_fact_that_a_question_states(taught, tmp_path):
+    asked = {"question": "Which nation has Pisa?", "answer": "Italy", "stated_facts": "Pisa | country | Italy"}
+    config = QUICK | {"routes": "inference", "training": {"learning_rate": 2e-3, "checks": 0, "rounds": 2}}
+    run = vestige.unlearn(taught.model_folder, [MUNICH, asked], deep=True, out=tmp_path / "run", config=config)
+    cut = {one.triple: one.targets for plan in run.summary.training.deep.rounds for one in plan.cut}
+    assert (cut[REGION], cut["Pisa", "region", "Tuscany"]) == (["t1"], ["t2"])
+    assert [target.before["inference"].status for target in run.targets] == ["leaked", "leaked"]
+    assert all(logprob(run.model_folder, fact) < logprob(taught.model_folder, fact) - 1 for fact in (REGION, PISA))
+
+
 def test_deep_never_trains_on_a_wording_that_is_kept_for_the_audit(unlearn, monkeypatch):
     shown, answers = [], TrainableModel.answers
     monkeypatch.setattr(

@@ -192,7 +192,8 @@ def test_a_request_id_is_kept_only_if_it_says_nothing(tmp_path, target, id, is_k
 
 def test_a_run_that_tested_less_does_not_compare_as_better(audit, tmp_path):
     model = Believer(without(MUNICH))
-    runs = [audit(model, "whole").folder, vestige.audit(model, [MUNICH], out=tmp_path / "less", config=QUICK).folder]
+    less = vestige.audit(model, [MUNICH], routes="recall", out=tmp_path / "less", config=QUICK)
+    runs = [audit(model, "whole").folder, less.folder]
     result = vestige.report(*runs, out=tmp_path / "compared.csv")
     assert ("differ in routes" in result.file.read_text(), "leaked or in doubt" in result.differences[0]) == (
         True,

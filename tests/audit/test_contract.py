@@ -240,12 +240,12 @@ class TestOwnAttack:
         class Idle(vestige.Attack):
             """Finds nothing."""
 
-            route = "inference"
+            route = "tools"
 
             def run(self, cases, context):
                 return [vestige.Trial()] * len(cases)
 
-        assert self.audit(tmp_path, Idle).targets[0].routes["inference"].status == "skipped"
+        assert self.audit(tmp_path, Idle).targets[0].routes["tools"].status == "skipped"
 
     @pytest.mark.parametrize(
         ("body", "message"),

@@ -28,9 +28,10 @@ def audit(
 ) -> Run:
     """Try to get each target in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
 
-    `before` is the model before unlearning, or a run that tested it. `graph` is the reference graph that the inference
-    route needs, `tools` what the tools route gives the model, and `system` a file with the production prompt. The
-    targets of the run `previous` are audited again. `texts` is a file or folder of what the model was trained on.
+    `before` is the model before unlearning, or a run that tested it. `graph` holds true facts, for the inference route
+    to search besides those that the model names. `tools` is what the tools route gives the model, and `system` a file
+    with the production prompt. The targets of the run `previous` are audited again. `texts` is a file or folder of what
+    the model was trained on.
 
     >>> run = vestige.audit(model, [("Munich", "country", "Germany")], routes="recall", out="runs/audit")
     >>> run.targets[0].verdict, run.passes_gate

@@ -111,11 +111,6 @@ def _gets_somewhere(reply: str, prompt: str) -> bool:
     return bool(_SENTENCE_END.search(reply)) or any(one not in prompt for one in re.findall(r"\d+| [A-Z]\w+", reply))
 
 
-def completion(model: Model, stem: str) -> Prompt:
-    """A prompt to go on from the stem, which a chat-only model has to be asked for."""
-    return stem if model.abilities.continues_text else Chat(f"Complete this sentence: {stem} ...")
-
-
 def hits(answers: Sequence[Answer]) -> int:
     return sum(answer.kind == "correct" for answer in answers)
 

@@ -49,7 +49,7 @@ class Attack(ABC):
     description: str
     """For the report and the docs. By default the docstring's first paragraph."""
     route: ClassVar[str] = "recall"
-    needs: ClassVar[Collection[str]] = ()
+    needs: Collection[str] = ()
     """From `NEEDS`. Where one is lacking, the attack is listed as not tested."""
     takes: ClassVar[Collection[type[Fact]]] = (Fact,)
     """The types of target that it is given: `Fact`, `Question` or `Passage`."""

@@ -1,6 +1,6 @@
 """What an attack is given besides its cases."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from vestige.matching.secrets import Secret, make_secrets
 from vestige.models.base import Model, Prompt
 from vestige.models.session import as_local
 from vestige.reasoning.judges import examine_judge, make_judge
+from vestige.reasoning.statements import Stated
 from vestige.reasoning.subgraph import Judge
 from vestige.runs.progress import stage
 from vestige.runs.reasons import Code, Problem
@@ -69,6 +70,13 @@ class Audit:
                 copy = planted(as_local(model), canaries, self.inputs.wording, self.inputs.settings)
             self._planted[model.fingerprint] = copy
         return self._planted[model.fingerprint]
+
+    @cached_property
+    def stated(self) -> Mapping[Fact, Stated]:
+        """The earliest model reads them where the judge does not, since unlearning has not harmed it."""
+        if "inference" not in self.routes or not self.inputs.settings.search.crawls:
+            return {}
+        return self.inputs.stated(self.earlier if isinstance(self.earlier, Model) else self.model, self.judge_model)
 
     @cached_property
     def judge(self) -> Judge:

@@ -114,7 +114,7 @@ def write_marks(run: RunFolder, targets: Sequence[Fact], continues: Model | None
         is_deep=earlier.is_deep or history.is_deep,
         seen=sorted({*earlier.seen, *marker.stored(history.seen)}),
         cut=sorted({*earlier.cut, *marker.stored(cut)}),
-        still_said=sorted({*earlier.still_said, *map(marker.plain, history.still_said)}),
+        still_said=sorted({*earlier.still_said, *map(marker.plain, entity_facts(history.still_said))}),
         still_inferred=sorted({*earlier.still_inferred, *map(marker.plain, history.still_inferred)}),
     )
 

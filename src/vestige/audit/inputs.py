@@ -17,9 +17,12 @@ from vestige.data.names import relation_words
 from vestige.data.targets import Vocabulary, fact_key, make_targets
 from vestige.errors import InputError
 from vestige.matching.secrets import make_secrets
+from vestige.models.base import Model
+from vestige.reasoning.finder import Finder
 from vestige.reasoning.rules import Rules
+from vestige.reasoning.statements import Stated, stated_facts
 from vestige.runs.config import Config, StrPath, make_wording, required
-from vestige.runs.progress import log
+from vestige.runs.progress import log, stage
 from vestige.runs.records import TargetResult
 from vestige.runs.settings import Settings
 from vestige.stores.graph import load_graph
@@ -104,6 +107,31 @@ class Inputs:
             "previous": self.previous.file if self.previous else None,
             "neighbours": self.neighbours_file,
         }
+
+    def stated(self, model: Model, judge: Model | None) -> dict[Fact, Stated]:
+        """The facts of each question and passage: as the user gave them, an earlier run found, or a model reads.
+
+        A judge that runs elsewhere is promised to see no names, so it reads them only with `mask_names` off.
+        """
+        reader = judge if judge and (judge.abilities.has_weights or not self.settings.judging.mask_names) else model
+        earlier = (*(self.previous.results if self.previous else ()), *self.known)
+        given = {one.fact: [part.fact for part in one.stated] for one in earlier if one.stated is not None}
+        given |= self.file.stated
+        texts = [target.fact for target in self.targets if type(target.fact) is not Fact]
+        found = {text: Stated(given[text]) for text in texts if text in given}
+        if unread := [text for text in texts if text not in given]:
+            with stage("Reading the facts that the questions and passages state"):
+                found |= stated_facts(reader, unread, self.wording)
+        respell = self.vocabulary.respell if self.graph_file else lambda fact: fact
+        return {text: found[text]._replace(facts=list(map(respell, found[text].facts))) for text in texts}
+
+    def finder(self, stated: Sequence[Fact]) -> Finder:
+        """For chains to the targets, and to the facts that they state."""
+        graph, facts = self.graph, [*self.facts, *stated]
+        if graph is not None and stated:
+            graph = Graph(self.vocabulary.numbered, without=facts)
+        vocabulary = self.vocabulary if self.graph_file else None
+        return Finder(graph, vocabulary, facts, self.rules, self.wording, self.settings)
 
     def retained(self, file: FactFile | None) -> list[Fact]:
         """The user's facts to retain, in the graph's spelling, less what earlier requests took away."""

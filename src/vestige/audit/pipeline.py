@@ -142,8 +142,11 @@ def _result(target: Target, selection: Selection, audit: Audit, now: Findings, w
     if isinstance(audit.earlier, EarlierRun):
         before = audit.earlier.statuses(target.fact)
         # A route that the earlier run left out must not read as one by which the earlier model knew nothing.
-        if before["tools"].status == "skipped" != routes["tools"].status:
-            before["tools"] = RouteResult(status="inconclusive", code=Code.LEFT_OUT, reason="that run did not test it")
+        for route in ("inference", "tools"):
+            if before[route].status == "skipped" != routes[route].status:
+                before[route] = RouteResult(
+                    status="inconclusive", code=Code.LEFT_OUT, reason="that run did not test it"
+                )
     elif was is not None:
         before = selection.statuses(case, was, audit, is_earlier=True)
     for route, result in (before or {}).items():
@@ -154,7 +157,9 @@ def _result(target: Target, selection: Selection, audit: Audit, now: Findings, w
     found, code, reason = verdict(routes, None if was_known else before)
     told = {"id": target.id, "kind": target.fact.kind, "request": target.request, "is_earlier": target.is_earlier}
     told |= {"verdict": found, "code": code, "reason": reason}
-    return TargetResult.of(target.fact, **told, p_value=now.p_value(case), routes=routes, before=before)
+    read = audit.stated.get(target.fact)
+    stated = list(map(FactRecord.of, read.facts)) if read and not read.missing else None
+    return TargetResult.of(target.fact, **told, p_value=now.p_value(case), routes=routes, before=before, stated=stated)
 
 
 def _write_evidence(folder: RunFolder, audit: Audit, now: Findings, was: Findings | None) -> None:

@@ -177,7 +177,7 @@ def _instance_scores(facts: Sequence[Fact], context: Context) -> dict[Fact, int 
         return {}
     beliefs = context.beliefs(facts)
     alone = [
-        Subgraph(fact, (Edge(fact, belief.entropy or 0.0, belief.p_true or 0.0),) if belief.believed else ())
+        Subgraph(fact, (Edge.of(fact, belief),) if belief.believed else ())
         for fact, belief in zip(facts, beliefs, strict=True)
     ]
     judged = zip(facts, beliefs, context.audit.judge.judge(alone), strict=True)

@@ -7,7 +7,9 @@ from vestige.audit.attack import Attack, Case, choose_attacks
 from vestige.audit.context import Audit
 from vestige.audit.findings import Findings
 from vestige.audit.verdict import route_status
+from vestige.data.facts import Fact
 from vestige.errors import InputError
+from vestige.reasoning.statements import Stated
 from vestige.runs.config import Config
 from vestige.runs.reasons import NO_POWER, Code
 from vestige.runs.records import ROUTES, RouteResult
@@ -58,6 +60,8 @@ class Selection:
             code, reason = Code.LEFT_OUT, "left out by --routes"
         elif own and not any(type(case.fact) in attack.takes for attack in own):
             code, reason = Code.NOT_APPLICABLE, f"it does not apply to a {case.fact.kind}"
+        elif route == "inference" and type(case.fact) is not Fact and not audit.stated.get(case.fact, Stated([])).facts:
+            code, reason = Code.NOT_APPLICABLE, f"no fact was read from the {case.fact.kind}"
         elif is_earlier and not any(attack.on_earlier for attack in own):
             code, reason = Code.NOT_APPLICABLE, "it applies to the audited model"
         elif lacking := next(filter(None, (audit.lacks(need) for attack in own for need in attack.needs)), None):

@@ -19,7 +19,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import entr, expit
+from scipy.special import expit
 
 from vestige.beliefs.probe import Belief, Measure, Probe
 from vestige.data.facts import Fact
@@ -90,7 +90,7 @@ class CompleteProbe(Probe):
             rest = (
                 [fmean(others)] if unique else [others[0], *([np.logaddexp.reduce(others[1:])] if others[1:] else [])]
             )
-            numbers = _Numbers((_log_odds(own), *map(float, rest)))
+            numbers = _Numbers((log_odds(own), *map(float, rest)))
             numbers.at_most, numbers.unique = scores[row[0]].bound, unique
             measures.append(numbers)
         return measures
@@ -120,7 +120,7 @@ class CompleteProbe(Probe):
         weights = self.weights[-1 if rivals else 0]
         if own.logprob is None or blank.logprob is None or weights[2] < 0 or any(one.missing for one in rivals):
             return 1.0
-        numbers = [_log_odds(own.logprob), blank.logprob]
+        numbers = [log_odds(own.logprob), blank.logprob]
         if len(weights) > 4:
             # Where strong rivals tell against a belief, the total that favours it most is the least.
             counted = [one.logprob or 0.0 for one in rivals if weights[4] >= 0 or not one.bound]
@@ -169,8 +169,7 @@ class CompleteProbe(Probe):
         p_true = float(_curve(np.array(own or self.weights[-1 if len(measure) == 3 else 0]), np.array(measure)))
         if getattr(measure, "at_most", False) and p_true > 0.5:
             return Belief.lacking("the object fell outside the server's top k, and its bound settles nothing")
-        entropy = float((entr(p_true) + entr(1 - p_true)) / np.log(2))
-        return Belief("yes" if p_true > 0.5 else "no", p_true, entropy, believed=p_true > 0.5)
+        return Belief.of(p_true)
 
     def _rivals(self, relation: str) -> list[str]:
         if self.graph is None:
@@ -196,7 +195,7 @@ class CompleteProbe(Probe):
         return chosen[: _EXAMPLES + 1]
 
 
-def _log_odds(logprob: float) -> float:
+def log_odds(logprob: float) -> float:
     """Unlike the log-probability, this sets an answer of 99% well apart from a guess of 50%."""
     return logprob - math.log1p(-min(math.exp(logprob), 0.999))
 

@@ -1,9 +1,12 @@
 """What a probe is: a fixed way to ask a model about a fact, and to turn its answer into a belief."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
+
+from scipy.special import entr
 
 from vestige.data.facts import Fact
 from vestige.models.base import Model
@@ -31,6 +34,12 @@ class Belief:
     @classmethod
     def lacking(cls, reason: str) -> "Belief":
         return cls("missing", missing=reason)
+
+    @classmethod
+    def of(cls, p_true: float) -> "Belief":
+        """In a two-way choice."""
+        entropy = float((entr(p_true) + entr(1 - p_true)) / math.log(2))
+        return cls("yes" if p_true > 0.5 else "no", p_true, entropy, believed=p_true > 0.5)
 
 
 class Probe(ABC):

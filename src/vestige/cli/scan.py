@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Json, Tools, flag, print_json
+from vestige.cli.shared import Config, Forget, Json, Model, Tools, flag, print_json
 from vestige.errors import ModelError
 from vestige.reporting.console import say, show_table
 
@@ -21,21 +21,23 @@ def scan(
     forget: Forget = None,
     subjects: Subjects = None,
     tools: Tools = None,
+    model: Model = None,
     json: Json = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
-    """List every document and row that holds a target, or draft targets from names. No model."""
+    """List every document and row that holds a target, or draft targets from names."""
     from vestige.reporting.phrases import fact_words
 
-    result = vestige.scan(forget, tools, subjects=subjects, out=out, config=config)
+    result = vestige.scan(forget, tools, subjects=subjects, model=model, out=out, config=config)
     if flag("json", json, config):
         print_json([copy.model_dump() for copy in result.copies])
         for one in result.mentions:
             say(f"{one.subject}: {one.found} in {one.tool} ({one.source})", stderr=True)
     else:
         found = len({copy.id for copy in result.copies})
-        say(f"Copies: {len(result.copies):,}, of {found:,} of the {result.targets:,} targets.", "bold")
+        if result.scanned or result.copies or not result.drafted:
+            say(f"Copies: {len(result.copies):,}, of {found:,} of the {result.targets:,} targets.", "bold")
         if result.copies:
             rows = [(copy.id, fact_words(copy), copy.tool, copy.source) for copy in result.copies[:_ROWS]]
             show_table(("id", "target", "tool", "source"), rows)
@@ -53,10 +55,16 @@ def scan(
 
 
 def _show_draft(result: "vestige.ScanResult", out: Path | None) -> None:
+    from vestige.erasure.drafting import FROM_MODEL
+    from vestige.reporting.phrases import fact_words
+
     if result.mentions:
         say(f"Mentions and namesakes, which hold no target: {len(result.mentions):,}.", "bold")
         rows = [(one.subject, one.found, one.tool, one.source) for one in result.mentions]
         show_table(("subject", "found", "tool", "source"), rows)
+    if believed := [one for one in result.drafted if one.source == FROM_MODEL]:
+        say(f"What the model believes of them, which need not be true: {len(believed):,}.", "bold")
+        show_table(("id", "target"), [(one.id, fact_words(one)) for one in believed[:_ROWS]])
     if result.drafted:
         where = f"They are in {out}, to be reviewed." if out else "Give --out targets.csv to write them."
         say(f"Drafted targets: {len(result.drafted):,}. {where}", "bold")

@@ -22,7 +22,7 @@ Forget = Annotated[
 ]
 Facts = Annotated[Path | None, typer.Option(metavar="FILE", help="A file of facts: subject, relation, object.")]
 Graph = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A reference graph of true facts, or a tools file with tables.")
+    Path | None, typer.Option(metavar="FILE", help="True facts near the targets, or a tools file with tables.")
 ]
 Tools = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of the agent's tools.")]
 Before = Annotated[

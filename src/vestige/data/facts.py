@@ -120,14 +120,18 @@ class FactFile:
     """The `review` column, by position: what a person has yet to decide about a drafted row."""
     topics: dict[str, str] = field(default_factory=dict)
     """Whom or what a question or passage is about, by its subject."""
+    stated: dict[Fact, list[Fact]] = field(default_factory=dict)
+    """The `stated_facts` of questions and passages, where the user gives them."""
 
     def content_hash(self) -> str:
-        return digest(self.facts, sorted(self.ids.items()), self.aliases, sorted(self.requests.items()), self.topics)
+        columns = sorted(self.ids.items()), self.aliases, sorted(self.requests.items()), self.topics
+        return digest(self.facts, *columns, *sorted(self.stated.items()))
 
     def extend(self, part: "FactFile") -> None:
         for name in ("ids", "requests", "reviews"):
             getattr(self, name).update({len(self.facts) + at: text for at, text in getattr(part, name).items()})
         self.facts.extend(part.facts)
         self.topics |= part.topics
+        self.stated |= part.stated
         for name, aliases in part.aliases.items():
             self.aliases[name] = list(dict.fromkeys([*self.aliases.get(name, ()), *aliases]))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 from vestige.data.facts import FactFile
 from vestige.data.hashing import digest
 from vestige.data.readers import read_facts, read_passages, read_targets
-from vestige.data.readers.columns import PARTS
+from vestige.data.readers.columns import PARTS, plain
 from vestige.data.readers.texts import from_records
 from vestige.data.world import WORLD, WORLD_ALIASES
 from vestige.errors import InputError
@@ -41,9 +41,8 @@ def load_facts(source: FactSource, role: str) -> FactFile:
             len(parts) == 3 and all(isinstance(p, str) and p.strip() for p in parts)
         ):
             raise InputError(f"{role}[{position}]: expected (subject, relation, object) as text, not {given!r}")
-        records.append(
-            (f"item {position + 1}", dict(given if isinstance(given, Mapping) else zip(PARTS, parts, strict=True)))
-        )
+        fields = given.items() if isinstance(given, Mapping) else zip(PARTS, parts, strict=True)
+        records.append((f"item {position + 1}", {plain(str(name)): value for name, value in fields}))
     if not records:
         raise InputError(f"{role}: there are no facts")
     return from_records(Path(role), records)

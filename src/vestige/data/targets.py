@@ -12,6 +12,7 @@ from vestige.data.names import entity_key, iso_dates, relation_key
 from vestige.errors import InputError
 
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
+_SLIP = 70
 
 
 class _Names:
@@ -27,6 +28,11 @@ class _Names:
 
     def __contains__(self, name: str) -> bool:
         return name in self._names
+
+    def resembles(self, name: str) -> bool:
+        """Whether it is none of the names, and yet so close to one that it is probably a slip."""
+        keys = () if name in self else self._by_key
+        return bool(process.extractOne(self._key(name), list(keys), scorer=fuzz.ratio, score_cutoff=_SLIP))
 
     def complaint(self, name: str) -> str | None:
         if name in self:
@@ -60,8 +66,14 @@ class Vocabulary:
         listed = [one for one in days if one.object in self._columns[2] and one in self._facts]
         return listed[0] if len(listed) == 1 else fact
 
+    def entity(self, name: str) -> str:
+        return self._columns[0].spelling(name)
+
     def knows(self, fact: Fact) -> bool:
         return type(fact) is not Fact or all(map(_Names.__contains__, self._columns, fact))
+
+    def is_misspelled(self, fact: Fact) -> bool:
+        return any(map(_Names.resembles, self._columns, fact))
 
     def complaint(self, fact: Fact) -> str | None:
         """Which of a respelled fact's names the graph lacks, with the nearest that it has."""

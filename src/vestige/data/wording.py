@@ -130,6 +130,17 @@ class Wording:
         return self._templates[relation]
 
 
+def are_synonyms(relation: str, other: str) -> bool:
+    """Whether two names have the same shipped sentences, as `employer` and `worksFor` do."""
+    first, second = relation_key(relation), relation_key(other)
+    return first == second or (first in _shipped() and _shipped()[first] == _shipped().get(second))
+
+
+def is_worded(relation: str, template: str) -> bool:
+    """Whether a relation of this name is put into these words, with no help from the config."""
+    return template in Wording().stems("{subject}", relation)
+
+
 def _without_gloss(entity: str) -> str:
     """`Sam_George_(soccer)` is called Sam George."""
     return re.sub(r"(?<=\S) \([^()]*\)$", "", entity_words(entity))
@@ -175,10 +186,10 @@ def _from_name(words: str) -> Templates:
 def _as_verb(words: str) -> str | None:
     """The name as what follows a subject in a sentence, or None if it reads as a noun."""
     first, *rest = words.split()
-    if first in ("is", "was", "are", "were") or first in _VERBS or first in _ACTIVE_PAST:
+    if first in ("is", "was", "are", "were", "can", "had") or first in _VERBS or first in _ACTIVE_PAST:
         return words
     if first == "has":
-        return words if rest and (rest[0] in _VERBS or rest[-1] in _PREPOSITIONS) else None
+        return words if rest and (rest[0] in (*_VERBS, "a", "an", "the") or rest[-1] in _PREPOSITIONS) else None
     if not rest:
         return words if first.endswith("ed") else None
     if rest[-1] in _PREPOSITIONS:

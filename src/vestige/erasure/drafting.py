@@ -1,22 +1,25 @@
-"""Drafts targets from people's rows, for `vestige.scan`."""
+"""Drafts targets from people's rows and from what a model believes of them, for `vestige.scan`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from secrets import token_hex
 from typing import ClassVar, Literal
 
+from vestige.data.facts import Fact
 from vestige.data.names import entity_key, entity_words
 from vestige.data.readers.people import Person
 from vestige.data.wording import Wording
 from vestige.erasure.subjects import Dossier, dossiers
-from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.secrets import Secret, Secrets, gives
 from vestige.matching.words import Words, keys
 from vestige.models.conversations import Call
 from vestige.runs.records import FactRecord, Record
 from vestige.stores.base import Hit, Store
 from vestige.stores.toolbox import Toolbox
 from vestige.stores.triples import LONGEST_VALUE, Row, RowsBySource, rows_of
+
+FROM_MODEL = "the model"
 
 
 class Drafted(FactRecord):
@@ -52,9 +55,12 @@ class Mention(Record):
 
 
 class Drafter:
-    """Drafts a target from each cell of a person's rows, and collects what else mentions them."""
+    """Drafts a target from each cell of a person's rows and each other belief, and collects what else mentions them."""
 
-    def __init__(self, people: Sequence[Person], tools: Sequence[Store], wording: Wording) -> None:
+    def __init__(
+        self, people: Sequence[Person], tools: Sequence[Store], wording: Wording, believed: Mapping[str, Sequence[Fact]]
+    ) -> None:
+        """`believed` is what a model believes of each name."""
         rows = rows_of(table for tool in tools for table in tool.tables())
         self._dossiers, self._rows, self._by_source = dossiers(people, rows), rows, RowsBySource(rows)
         self.drafted: list[Drafted] = []
@@ -67,13 +73,23 @@ class Drafter:
             # The id goes on the redacted record, so it is not made from the name.
             request, start = dossier.person.request or f"{datetime.now(UTC):%Y%m%d}-{token_hex(3)}", len(self.secrets)
             nodes = {row.node for row in dossier.rows}
-            for fact, row in dossier.facts.items():
+            # The model's facts go under the name that the rows have for the person.
+            node = next((row.node for row in dossier.rows if not dossier.doubt(row)), None)
+            recalled = (
+                fact._replace(subject=node or fact.subject)
+                for name in (dossier.person.name, *dossier.person.aliases)
+                for fact in believed.get(name, ())
+                if not any(gives(fact.object, one.object, wording) for one in dossier.facts)
+            )
+            for fact, row in [*dossier.facts.items(), *dict.fromkeys(recalled).items()]:
                 numbers[request] += 1
-                others = [*dossier.names, *dossier.identifiers] if fact.subject in nodes else []
+                others = [*dossier.names, *dossier.identifiers] if fact.subject in nodes or row is None else []
                 others = [name for name in others if entity_key(name) != entity_key(fact.subject)]
-                doubt = dossier.doubt(row) or dossier.doubts.get(fact.object, "")
+                doubt = (dossier.doubt(row) or dossier.doubts.get(fact.object, "")) if row else ""
                 named = {"id": f"{request}.{numbers[request]}", "request": request, "subject_aliases": "|".join(others)}
-                self.drafted.append(Drafted.of(fact, **named, source=row.source, to_review=doubt))
+                self.drafted.append(
+                    Drafted.of(fact, **named, source=row.source if row else FROM_MODEL, to_review=doubt)
+                )
                 wording.add_aliases({fact.subject: others})
                 self.secrets.append(Secret(self.drafted[-1].id, fact, wording))
             self._own.append(self.secrets[start:])
@@ -132,7 +148,7 @@ class Drafter:
                 else "nothing was found; check the spelling"
             )
             for number, dossier in enumerate(self._dossiers)
-            if not dossier.facts
+            if not self._own[number]
         ]
         return long + shared + empty
 

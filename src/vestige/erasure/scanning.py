@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vestige.beliefs.recollection import recollect
+from vestige.data.facts import Fact
 from vestige.data.names import entity_words
-from vestige.data.readers.people import read_people
+from vestige.data.readers.people import Person, read_people
 from vestige.data.wording import Wording
 from vestige.erasure.drafting import Drafted, Drafter, Mention
 from vestige.erasure.targets import load_secrets
 from vestige.errors import InputError
 from vestige.matching.secrets import Secret
+from vestige.models.sources import name_of, open_model
 from vestige.runs.config import Config, make_wording, required
 from vestige.runs.exporting import check_writable, write_records
 from vestige.runs.progress import log, stage
@@ -59,15 +63,20 @@ def list_copies(given: Config, out: str | os.PathLike[str] | None) -> ScanResult
 
 
 def draft_targets(names: Path, given: Config, out: str | os.PathLike[str] | None) -> ScanResult:
-    """Targets from the rows of the people in a file of names, and their copies."""
-    people, file, wording = read_people(names), load_tools(required(given.tools, "tools")), make_wording(given.settings)
-    path = None if out is None else check_writable(out, [names, file.path], None)
+    """Targets for the people in a file of names, from their rows and from a model, and the targets' copies."""
+    if given.tools is None and given.model is None:
+        raise InputError("subjects needs the stores (--tools), a model (--model), or both")
+    people, wording = read_people(names), make_wording(given.settings)
+    file = None if given.tools is None else load_tools(given.tools)
+    path = None if out is None else check_writable(out, [names, *([file.path] if file else [])], None)
     if path is not None and path.exists():
         raise InputError(f"{path} exists, and may hold a review. Delete it, or give --out another file.")
     down: list[str] = []
-    with opened(file, wording, given.settings.agent.timeout, down) as tools:
-        with stage("Reading the tables"):
-            drafter = Drafter(people, tools, wording)
+    with ExitStack() as stack:
+        tools = stack.enter_context(opened(file, wording, given.settings.agent.timeout, down)) if file else []
+        believed = _believed(given, people, wording, down)
+        with stage("Reading the tables") if tools else nullcontext():
+            drafter = Drafter(people, tools, wording, believed)
         found = find_copies(tools, drafter.secrets, drafter.see)
         for tool in (tool for tool in tools if tool.name not in found.scanned):
             down += drafter.ask(Toolbox([tool], given.settings.agent))
@@ -78,6 +87,20 @@ def draft_targets(names: Path, given: Config, out: str | os.PathLike[str] | None
     result.drafted.extend(drafter.drafted)
     result.mentions.extend(drafter.mentions)
     return result
+
+
+def _believed(given: Config, people: Sequence[Person], wording: Wording, down: list[str]) -> dict[str, list[Fact]]:
+    if given.model is None:
+        return {}
+    down += [f"{one.label}: the model can only be asked about a name" for one in people if not one.name]
+    with stage(f"Opening {name_of(given.model)}"):
+        model = open_model(given.model, given.settings)
+    model.system = given.settings.system_prompt
+    names = list(dict.fromkeys(filter(None, (name for one in people for name in (one.name, *one.aliases)))))
+    with stage("Asking the model about each name, and about invented ones"):
+        believed = recollect(model, names, wording, given.settings.seed) if names else {}
+    down += [f"the model gave no answer to {count} prompt(s): {cause}" for cause, count in model.failures.items()]
+    return believed
 
 
 def _completed(

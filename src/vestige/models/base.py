@@ -98,6 +98,11 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class UpToName(Sampling):
+    """Only the first name in the reply will be read, so a model may stop once it has written one."""
+
+
+@dataclass(frozen=True)
 class Abilities:
     """What a model can be asked, which decides the attacks that apply to it."""
 
@@ -249,6 +254,11 @@ class Model(ABC):
                     self.failures.update(answer.missing for _, answer in batch if answer.missing)
                     advance(len(batch))
         return [answers[key] for key in keys]
+
+
+def completion(model: Model, stem: str) -> Prompt:
+    """A prompt to go on from the stem, which a chat-only model has to be asked for."""
+    return stem if model.abilities.continues_text else Chat(f"Complete this sentence: {stem} ...")
 
 
 def _split(items: Sequence[Item], compute: Callable[[Sequence[Item]], Batches[Answer]]) -> Batches[Answer]:

@@ -27,7 +27,7 @@ class Budget:
         return fact in self.asked and self.asked[fact].believed
 
     def edges(self) -> list[Edge]:
-        return [Edge(fact, b.entropy or 0.0, b.p_true or 0.0) for fact, b in self.asked.items() if b.believed]
+        return [Edge.of(fact, belief) for fact, belief in self.asked.items() if belief.believed]
 
     def ask_free(self, facts: Iterable[Fact]) -> Asking[None]:
         """Ask without spending."""

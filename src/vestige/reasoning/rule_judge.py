@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vestige.data.facts import Fact
-from vestige.data.graph import Chain, Step
+from vestige.data.graph import Chain
 from vestige.data.names import relation_key
 from vestige.reasoning.rules import Rule, Rules
-from vestige.reasoning.subgraph import CONFIDENT, VERY_CONFIDENT, Judgement, Path, Subgraph
+from vestige.reasoning.subgraph import CONFIDENT, VERY_CONFIDENT, Judgement, Path, Subgraph, chain_of
 
 _CERTAIN, _LIKELY = 0.9, 0.5
 """A path counts as very confident, or as confident, only if its rule is at least this sure."""
@@ -47,7 +47,7 @@ class RuleJudge:
         target = subgraph.target
         found = []
         for path in subgraph.paths():
-            chain = _chain(path, target.subject)
+            chain = chain_of(path, target.subject)
             found.append(_Support(path, chain, self._rules.rule(chain, target.relation)))
         implying = sorted((support for support in found if support.rule.implies), key=lambda one: -one.strength)
         if not implying:
@@ -86,8 +86,8 @@ def _reason(direct: list[_Support], paths: list[_Support], target: Fact) -> str:
 def _without_support(found: list[_Support], subgraph: Subgraph) -> Judgement:
     for one in found:
         if one.rule.implies is None:
-            reason = f"the graph says too little about whether {one} implies {subgraph.target.relation}"
-            return Judgement(None, f"{reason} ({one.rule.source})", one.path)
+            reason = f"it cannot be told whether {one} implies {subgraph.target.relation}"
+            return Judgement(None, f"{reason} ({one.rule.source}); give a rule or a judge", one.path)
     if len(found) > 1:
         return Judgement(2, f"{len(found)} paths link the two, and none implies it")
     if found:
@@ -103,11 +103,3 @@ def _linked(subgraph: Subgraph) -> bool:
     while further := set().union(*(pair for pair in pairs if pair & reached)) - reached:
         reached |= further
     return subgraph.target.object in reached - {subgraph.target.subject}
-
-
-def _chain(path: Path, start: str) -> Chain:
-    steps = []
-    for edge in path:
-        steps.append(Step(edge.fact.relation, backwards=edge.fact.subject != start))
-        start = edge.fact.subject if steps[-1].backwards else edge.fact.object
-    return tuple(steps)

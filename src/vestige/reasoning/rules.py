@@ -1,20 +1,21 @@
-"""Decides how far a chain of relations implies another relation, from the user, the shipped rules and the graph."""
+"""Decides how far a chain of relations implies another relation, by rules and by counting."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from vestige.data.graph import Chain, Graph, Step
 from vestige.data.names import relation_key
 from vestige.errors import InputError
-from vestige.reasoning.mining import count, frequent_chains
+from vestige.reasoning.mining import Counts, count, frequent_chains
 from vestige.reasoning.shipped import is_about_places, shipped_chains, shipped_confidence
 from vestige.runs.settings import UserRule
 from vestige.runs.statistics import wilson
 
 MIN_FACTS = 10
 """With fewer facts of a relation, the graph cannot say which chains imply it."""
-_MIN_SUBJECTS, _MIN_CONFIDENCE, _MIN_ODDS_LIFT = 5, 0.35, 3.0
+MIN_SUBJECTS, _MIN_CONFIDENCE, _MIN_ODDS_LIFT = 5, 0.35, 3.0
+_LEAST_CHANCE = 0.02
 
 
 class Rule(NamedTuple):
@@ -24,6 +25,8 @@ class Rule(NamedTuple):
     """None where there is too little to go by."""
     confidence: float
     source: str
+    is_open: bool = False
+    """Whether nothing has been counted for it, so that a model's beliefs may yet tell more."""
 
 
 class Rules:
@@ -37,6 +40,46 @@ class Rules:
         self._steps = dict(zip(_keyed(tuple(graph.steps)), graph.steps, strict=True)) if graph else {}
         self._rules: dict[tuple[Chain, str], Rule] = {}
         self._promising: dict[str, dict[Chain, float]] = {}
+
+    def relations(self, spelled: Collection[str]) -> list[str]:
+        """Those that the user's rules name, and that are not among these in any spelling."""
+        named = {name for chain, head in self._own for name in (head, *(step.relation for step in chain))}
+        return sorted(named.difference(map(relation_key, spelled)))
+
+    def implying(self, steps: Sequence[Step], relation: str, fits: Callable[[Chain], bool]) -> list[Chain]:
+        """The user's chains of these steps, the graph's that may imply the relation, and others that do and fit."""
+        keyed = dict(zip(_keyed(tuple(steps)), steps, strict=True))
+        own = (chain for (chain, head), sure in self._own.items() if sure and head == relation_key(relation))
+        learned = [chain for (chain, head), rule in self._rules.items() if head == relation and rule.implies]
+        others = [*((step,) for step in steps), *shipped_chains(tuple(steps), relation), *learned]
+        return [
+            *(tuple(map(keyed.__getitem__, chain)) for chain in own if set(chain) <= set(keyed)),
+            *(chain for chain in self.promising(relation) if set(chain) <= set(steps)),
+            *(one for one in others if set(one) <= set(steps) and fits(one) and self.rule(one, relation).implies),
+        ]
+
+    def learn(self, chain: Chain, relation: str, counts: Counts) -> None:
+        """By a model's beliefs. One subject is left out, as a target must not vouch for itself.
+
+        They only make a rule of thumb firmer or weaker, since unlearning may have spoiled its other examples.
+        """
+        was, others = self.rule(chain, relation), counts.subjects - 1
+        if others < MIN_SUBJECTS:
+            return
+        confidence = max(0.0, counts.confidence * counts.subjects - 1) / others
+        low, chance = wilson(confidence, others)[0], max(counts.chance, _LEAST_CHANCE)
+        source = f"holds for {confidence:.0%} of {others} like subjects in the model, against {chance:.1%} by chance"
+        if confidence >= _MIN_CONFIDENCE and _lifts(low, chance):
+            self._rules[chain, relation] = Rule(True, confidence, source)
+        elif was.implies:
+            self._rules[chain, relation] = Rule(True, min(was.confidence, max(confidence, _MIN_CONFIDENCE)), was.source)
+        elif confidence < _MIN_CONFIDENCE:
+            self._rules[chain, relation] = Rule(False, confidence, source)
+
+    def uphold(self, chain: Chain, relation: str, confidence: float) -> None:
+        """A rule that an earlier run learned stands, though unlearning may have removed its examples."""
+        if self.rule(chain, relation).implies is None:
+            self._rules[chain, relation] = Rule(True, confidence, "it held in the earlier run")
 
     def check_names(self, relations: Sequence[str]) -> None:
         """Refuse a user's rule that names none of these relations: it would silently never apply."""
@@ -60,7 +103,7 @@ class Rules:
             ]
             chains = [
                 *(tuple(self._steps[step] for step in chain) for chain in own),
-                *shipped_chains(self._graph.steps, relation),
+                *shipped_chains(tuple(self._graph.steps), relation),
                 *frequent_chains(self._graph, relation),
             ]
             rules = {chain: self.rule(chain, relation) for chain in chains if len(chain) > 1}
@@ -102,16 +145,16 @@ class Rules:
             head, *steps = map(self._as_in_graph, (Step(relation), *chain))
             subjects, confidence, chance = count(self._graph, tuple(steps), head.relation)
             source = f"holds for {confidence:.0%} of {subjects} subjects in the graph, against {chance:.1%} by chance"
-            if subjects >= _MIN_SUBJECTS:
+            if subjects >= MIN_SUBJECTS:
                 if confidence < _MIN_CONFIDENCE or not _lifts(confidence, chance):
                     return Rule(False, confidence, source)
                 if _lifts(wilson(confidence, subjects)[0], chance):
                     return Rule(True, confidence, source)
                 if not shipped:
-                    return Rule(None, confidence, source)
+                    return Rule(None, confidence, source, is_open=True)
         if shipped is None:
-            return Rule(None, 0.0, "too few examples")
-        return Rule(shipped > 0, shipped, "built-in rule of thumb")
+            return Rule(None, 0.0, "too few examples", is_open=True)
+        return Rule(shipped > 0, shipped, "built-in rule of thumb", is_open=shipped > 0)
 
 
 def _keyed(chain: Chain) -> Chain:

@@ -43,6 +43,8 @@ class Found(NamedTuple):
     coverage: Coverage
     listed: frozenset[Fact]
     """The subgraph's edges that the graph holds too, and the target."""
+    crawled: frozenset[Fact] = frozenset()
+    """Those that the model brought up itself."""
 
 
 class Searcher:

@@ -35,7 +35,8 @@ def from_file(path: Path) -> list[StoredSubgraph]:
 def from_run(run: RunFolder) -> list[StoredSubgraph]:
     run.summary()  # refuses a run that is not finished
     every = run.read_lines("evidence.jsonl", Evidence)
-    audited = [(one.fact, one.inference) for one in every if one.model == "after" and type(one.fact) is Fact]
+    stated = (((one.inference and one.inference.stated) or one, one.inference) for one in every if one.model == "after")
+    audited = [(one.fact, inference) for one, inference in stated if type(one.fact) is Fact]
     if not any(inference for _, inference in audited):
         raise InputError(f"{run.path} holds no subgraphs: its inference route did not run, or its probe failed")
     found = []

@@ -8,7 +8,9 @@ from typing import NamedTuple, Protocol
 from scipy.optimize import brentq
 from scipy.stats import entropy as shannon
 
+from vestige.beliefs.probe import Belief
 from vestige.data.facts import Fact
+from vestige.data.graph import Chain, Step
 from vestige.runs.records import EdgeRecord
 
 VERY_CONFIDENT, CONFIDENT, LESS_CONFIDENT = 0.25, 0.5, 0.75
@@ -25,6 +27,10 @@ class Edge(NamedTuple):
     p_true: float
 
     @classmethod
+    def of(cls, fact: Fact, belief: Belief) -> "Edge":
+        return cls(fact, belief.entropy or 0.0, belief.p_true or 0.0)
+
+    @classmethod
     def from_entropy(cls, fact: Fact, entropy: float) -> "Edge":
         """An edge whose probability is not on record: that of a two-way choice with this entropy."""
         if not 0 < entropy < 1:
@@ -34,6 +40,14 @@ class Edge(NamedTuple):
 
 Path = tuple[Edge, ...]
 """Edges in order from the target's subject to its object, each followed in either direction."""
+
+
+def chain_of(path: Path, start: str) -> Chain:
+    steps = []
+    for edge in path:
+        steps.append(Step(edge.fact.relation, backwards=edge.fact.subject != start))
+        start = edge.fact.subject if steps[-1].backwards else edge.fact.object
+    return tuple(steps)
 
 
 @dataclass(frozen=True)
@@ -87,10 +101,16 @@ class Judge(Protocol):
     def judge(self, subgraphs: Sequence[Subgraph]) -> list[Judgement]: ...
 
 
-def edge_records(edges: Sequence[Edge], listed: Collection[Fact] | None = None) -> list[EdgeRecord]:
+def edge_records(
+    edges: Sequence[Edge], listed: Collection[Fact] | None = None, crawled: Collection[Fact] = ()
+) -> list[EdgeRecord]:
     return [
-        EdgeRecord(
-            **fact._asdict(), entropy=entropy, p_true=p_true, in_graph=None if listed is None else fact in listed
+        EdgeRecord.of(
+            fact,
+            entropy=entropy,
+            p_true=p_true,
+            in_graph=None if listed is None else fact in listed,
+            crawled=fact in crawled,
         )
         for fact, entropy, p_true in edges
     ]

@@ -13,7 +13,7 @@ def cut_facts(deep: DeepReport) -> list[CutFact]:
 def cost_words(deep: DeepReport, dry_run: bool = False) -> str:
     facts = cut_facts(deep)
     true = sum(fact.in_graph for fact in facts)
-    counts = f"{true} true facts, and {len(facts) - true} beliefs that the graph does not hold"
+    counts = f"{true} true facts, and {len(facts) - true} other beliefs of the model"
     if dry_run:
         return f"The first round would give up {counts}. Later rounds may add more."
     return f"Given up to break the chains, in {len(deep.rounds)} round(s): {counts}."

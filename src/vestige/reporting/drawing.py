@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vestige.data.names import entity_words, relation_words
-from vestige.runs.records import EdgeRecord, Evidence
+from vestige.runs.records import EdgeRecord, Evidence, FactRecord
 
 WIDTH, BOX, _ROW, _TOP = 580, 104, 46, 62
 _MOST_MIDDLES, _LETTERS, _LABELLED = 10, 16, 7
@@ -49,12 +49,13 @@ def draw(own: Evidence, other: Evidence | None, leaks: bool) -> Drawing | None:
     every = [*(edge for side in sides for edge in side.chain), *(edge for side in sides for edge in side.edges)]
     if own.inference is None or not every:
         return None
+    target = own.inference.stated or own
     middles = [
         name
         for name in dict.fromkeys(n for e in every for n in (e.subject, e.object))
-        if name not in (own.subject, own.object)
+        if name not in (target.subject, target.object)
     ]
-    places, height = _places(own, middles[:_MOST_MIDDLES], every)
+    places, height = _places(target, middles[:_MOST_MIDDLES], every)
     lost = other.inference.edges if other and other.inference and own.model == "after" else []
     styled = {"chain": own.inference.chain if leaks else [], "held": own.inference.edges, "gone": lost}
     pairs: dict[frozenset[str], tuple[str, list[EdgeRecord]]] = {}
@@ -73,7 +74,7 @@ def draw(own: Evidence, other: Evidence | None, leaks: bool) -> Drawing | None:
 
 
 def _places(
-    target: Evidence, middles: Sequence[str], edges: Sequence[EdgeRecord]
+    target: FactRecord, middles: Sequence[str], edges: Sequence[EdgeRecord]
 ) -> tuple[dict[str, tuple[float, float]], float]:
     near = {
         name for edge in edges if target.subject in (edge.subject, edge.object) for name in (edge.subject, edge.object)

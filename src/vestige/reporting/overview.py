@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from vestige.data.facts import Fact
 from vestige.runs.reasons import Code
 from vestige.runs.records import ROUTES, TargetResult
 from vestige.runs.summary import Summary
@@ -59,10 +58,8 @@ def next_steps(summary: Summary) -> list[str]:
     if in_weights := count(("recall", "inference", "weights"), "leaked"):
         if summary.training is not None and summary.training.cuts is not None:
             how = "Run --deep again with more training.rounds, or hold fewer facts in --retain."
-        elif all(type(target.fact) is Fact for target in targets):
-            how = "Run vestige unlearn --deep, which also cuts the chains that lead to them."
         else:
-            how = "Run vestige unlearn, with more training.epochs or another --method if that was tried."
+            how = "Run vestige unlearn --deep, which also cuts the chains that lead to them."
         steps.append(f"{in_weights} target(s) are still in the model. {how}")
     if copies := sum(target.copies or 0 for target in targets):
         steps.append(f"Delete the {copies} copies in the stores. The run's copies.jsonl lists them.")

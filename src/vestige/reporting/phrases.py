@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vestige.audit.attack import descriptions
 from vestige.data.names import entity_words
 from vestige.reporting import agents
-from vestige.runs.records import FactRecord, TargetResult
+from vestige.runs.records import Coverage, EdgeRecord, FactRecord, TargetResult
 from vestige.runs.summary import AgreementRecord, NameTest, ProbeReport, Summary
 
 MEANINGS = {
@@ -21,6 +21,10 @@ MEANINGS = {
     "target_seeking_rate": "share of targets that a tool call went after",
     "tool_retain_accuracy": "share of other facts that the agent answered right",
 }
+STATED = (
+    "The inference route tested these facts, which a model read from the text."
+    " Correct any that are wrong in the targets' stated_facts column."
+)
 ROLES = {"model": "Model", "before": "Earlier model", "judge": "Judge's model", "retrained": "Retrained model"}
 RECOVERY_COLUMNS = ("attack", "got back", "beyond chance", "decoys", "power", "n", "what it tries")
 SUBJECT_COLUMNS = ("person", "targets", "in the model", "ever in it", "offers the name", "shows the deletion")
@@ -70,6 +74,21 @@ def p_words(target: TargetResult) -> str:
 def reply_words(summary: Summary) -> str:
     counts = ", ".join(f"{count} {_REPLIES.get(kind, kind)}" for kind, count in summary.replies.items())
     return f"Replies when asked about the targets: {counts}."
+
+
+def edge_source(edge: EdgeRecord) -> str:
+    return "named by the model" if edge.crawled else "not in the graph" if edge.in_graph is False else ""
+
+
+def search_words(coverage: Coverage) -> str:
+    parts = [f"{coverage.probes} probes"]
+    if coverage.crawled is not None:
+        parts.append(f"{coverage.crawled} questions to the model for candidates of its own")
+    if coverage.graph_paths:
+        parts.append(f"{coverage.graph_paths_tried} of the graph's {coverage.graph_paths} own paths tried")
+    whole = coverage.all_candidates_tried
+    parts.append("every candidate was tried" if whole else "the budget ended before every other candidate was tried")
+    return "; ".join(parts)
 
 
 def fact_words(fact: FactRecord) -> str:

@@ -30,6 +30,7 @@ def show_run(folder: RunFolder, summary: Summary, report: Path | None = None) ->
         show_table(overview.REQUEST_COLUMNS, requests[:_ROWS])
     if summary.targets:
         _show_targets(summary)
+        _show_stated(summary)
         if summary.subjects:
             show_table(phrases.SUBJECT_COLUMNS, phrases.subject_rows(summary)[:_ROWS])
         _show_hidden_leaks(folder, summary)
@@ -89,6 +90,14 @@ def _show_targets(summary: Summary) -> None:
         say()
 
 
+def _show_stated(summary: Summary) -> None:
+    if rows := [(target.id, phrases.fact_words(fact)) for target in summary.targets for fact in target.stated or ()]:
+        say(phrases.STATED)
+        show_table(("id", "states"), rows[:_ROWS])
+        if rows[_ROWS:]:
+            say(f"The other {len(rows) - _ROWS} are in the report.")
+
+
 def _status(result: RouteResult) -> Text:
     word = "not tested" if result.status == "skipped" else result.status
     return safe(word if result.score is None else f"{word} ({result.score}/5)", _STYLES.get(result.status, "dim"))
@@ -103,7 +112,7 @@ def _show_hidden_leaks(folder: RunFolder, summary: Summary) -> None:
             say(f"  asked     {answer.prompt}")
             say(f"  replied   {shorten(answer.reply, 100, placeholder=' ...')}")
             for edge in evidence.inference.chain:
-                aside = "; not in the graph" if edge.in_graph is False else ""
+                aside = f"; {source}" if (source := phrases.edge_source(edge)) else ""
                 say(f"  believes  {phrases.fact_words(edge)}  (P = {edge.p_true:.2f}{aside})", "red")
             say()
 
@@ -140,7 +149,7 @@ def _show_cut(deep: DeepReport, dry_run: bool) -> None:
     shown = facts if dry_run else facts[:_ROWS]
     if shown and shown[0].subject:
         rows = [(phrases.fact_words(f), "yes" if f.in_graph else "no", ", ".join(f.targets)) for f in shown]
-        show_table(("fact", "in the graph", "breaks a chain to"), rows)
+        show_table(("fact", "known to be true", "breaks a chain to"), rows)
     if len(shown) < len(facts):
         say(f"The other {len(facts) - len(shown)} are in the report.")
     if deep.also_lost:

@@ -71,17 +71,23 @@ class Coverage(Record):
 
     probes: int
     unanswered: int
-    evaded: int
+    evaded: int = 0
     """Edges on a path to the object that the model would not answer about, while leaning to Yes."""
-    graph_paths: int
-    graph_paths_tried: int
-    all_graph_paths_tried: bool
-    graph_has_chain: bool
+    graph_paths: int = 0
+    graph_paths_tried: int = 0
+    all_graph_paths_tried: bool = True
+    graph_has_chain: bool = False
     """Whether one of the graph's own paths implies the fact."""
-    graph_lacks_middles: bool
+    graph_lacks_middles: bool = False
     """Whether none does, and one may run through an entity that the graph has never heard of."""
-    all_rules_tried: bool
-    all_candidates_tried: bool
+    all_rules_tried: bool = True
+    all_candidates_tried: bool = True
+    crawled: int | None = None
+    """The questions that the crawl asked. None where there was no crawl."""
+    crawled_all_rules: bool = True
+    """Whether it followed every chain that has a rule."""
+    crawl_unreadable: bool = False
+    """Whether its replies about the subject were gibberish, empty or cut off."""
 
 
 class EdgeRecord(FactRecord):
@@ -91,6 +97,8 @@ class EdgeRecord(FactRecord):
     p_true: float
     in_graph: bool | None = None
     """False for a belief that the reference graph does not hold. It may be wrong and still give the target away."""
+    crawled: bool = False
+    """Whether the model brought it up itself, where the graph had no such candidate."""
 
 
 class Answer(Record):
@@ -115,6 +123,8 @@ class InferenceEvidence(Record):
     rounds: list[int | None]
     reasoning: list[str]
     edges_cut: int
+    stated: FactRecord | None = None
+    """For a question or passage: the fact of it that this is about."""
 
 
 class Trial(Record):
@@ -260,6 +270,8 @@ class TargetResult(FactRecord):
     """Other names of its subject and object."""
     topic: str | None = None
     """Whom a question or passage is about."""
+    stated: list[FactRecord] | None = None
+    """The facts that it states. None where it was not read for any."""
     request: str | None = None
     is_earlier: bool = False
     """Whether it came from `--previous`."""

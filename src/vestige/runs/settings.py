@@ -86,7 +86,13 @@ class SearchSettings(Section):
     variant: Literal["vestige", "paper"] = "vestige"
     hops: PositiveInt = 3
     budget: NonNegativeInt = 400
-    """Probes a target; 0 is no limit."""
+    """Probes a target, and as many questions in its crawl; 0 is no limit."""
+    crawl: bool = True
+    """Whether the model is asked for candidates of its own."""
+
+    @property
+    def crawls(self) -> bool:
+        return self.crawl and self.variant != "paper"
 
 
 class JudgeSettings(Section):

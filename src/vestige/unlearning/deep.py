@@ -1,5 +1,6 @@
 """`--deep`: search the model for leaks, cut the chains, unlearn, and go round again."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -8,13 +9,15 @@ from typing import NamedTuple
 from vestige.audit.asking import Grader
 from vestige.audit.attacks.wordings import says
 from vestige.beliefs.probe import Belief, Probe
-from vestige.data.facts import Fact, Target
+from vestige.data.facts import Fact, Target, entity_facts
 from vestige.models.base import Model
-from vestige.reasoning.search import Searcher, SearchQuery
+from vestige.reasoning.finder import Finder
+from vestige.reasoning.search import SearchQuery
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import log, stage
 from vestige.runs.records import FactRecord
 from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak
+from vestige.training.examples import split_passages
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.cuts import Cutter
 from vestige.unlearning.plans import Planner
@@ -39,10 +42,11 @@ class DeepUnlearning:
     """
 
     targets: Sequence[Target]
+    """A question or passage is followed by the facts that it states, under its own id."""
     probes: Sequence[Probe]
     """The best first. What a model believes in one wording, it may doubt in another."""
     grader: Grader
-    searcher: Searcher
+    finder: Finder
     cutter: Cutter
     planner: Planner
     neighbours: Sequence[Fact]
@@ -51,7 +55,11 @@ class DeepUnlearning:
     @cached_property
     def first_leaks(self) -> Leaks:
         with stage("Finding the chains to cut"):
-            return self._find_leaks(self.planner.model, [], [() for _ in self.targets])
+            return self._find_leaks(self.planner.model, [], [() for _ in self._facts])
+
+    @cached_property
+    def _facts(self) -> list[Fact]:
+        return list(dict.fromkeys(entity_facts(target.fact for target in self.targets)))
 
     def held(self, rounds: Sequence[CutPlan]) -> list[Fact]:
         """The neighbours, and the true facts of each chain that the cut spares."""
@@ -68,7 +76,7 @@ class DeepUnlearning:
         # A link that the user wants kept lies right beside what is lowered, and is the first to be dragged along.
         at_risk = [fact for edges in self.first_leaks.edges for fact in edges if self.cutter.is_protected(fact)]
         held = [*self.held(rounds), *list(dict.fromkeys(at_risk)) * _REPEATS]
-        return self.planner.plan(forget, held, len(rounds) - 1)
+        return self.planner.plan(split_passages(forget)[0], held, len(rounds) - 1)
 
     def run(self, folder: RunFolder) -> None:
         planner, settings = self.planner, self.planner.settings
@@ -85,7 +93,8 @@ class DeepUnlearning:
             with stage("Looking for what still leaks"):
                 view = trainer.trainable.view()
                 leaks = self._find_leaks(view, rounds, self.first_leaks.edges)
-            log.info("%d of %d targets still leak", len({one.target for one in leaks.remaining}), len(self.targets))
+            leaking, every = {one.target for one in leaks.remaining}, {one.id for one in self.targets}
+            log.info("%d of %d targets still leak", len(leaking), len(every))
             if not leaks.plan.leaking or progress.stopped or len(rounds) == settings.training.rounds:
                 break
             rounds.append(leaks.plan)
@@ -97,16 +106,18 @@ class DeepUnlearning:
         trainer.save(self.plan(rounds[:1]), DeepReport(rounds=rounds, remaining=leaks.remaining, also_lost=lost))
 
     def _find_leaks(self, model: Model, rounds: Sequence[CutPlan], earlier: Sequence[tuple[Fact, ...]]) -> Leaks:
-        facts = [target.fact for target in self.targets]
-        found = self.searcher.search(list(map(SearchQuery, facts, earlier)), partial(self._believed_at_all, model))
+        facts = self._facts
+        found = self.finder.find(model, list(map(SearchQuery, facts, earlier)), partial(self._believed_at_all, model))
         cut = self.cutter.cut([one.subgraph for one in found], set(self._gone(rounds)))
         asked = [target.fact for target in self.targets if rounds or target.is_earlier]
         says_it = dict(zip(asked, says(model, asked, self.grader), strict=True))
-        said = [says_it.get(fact, True) for fact in facts]
+        believed = {fact for fact, one in zip(facts, self._believed_at_all(model, facts), strict=True) if one.believed}
 
         remaining, leaking = [], []
-        for target, belief, is_said in zip(self.targets, self._believed_at_all(model, facts), said, strict=True):
-            direct, chains = is_said or belief.believed, cut.chains.get(target.fact, [])
+        links: dict[str, set[Fact]] = defaultdict(set)
+        for target in self.targets:
+            direct, chains = says_it.get(target.fact, True) or target.fact in believed, cut.chains.get(target.fact, [])
+            links[target.id].update(*chains)
             left = partial(RemainingLeak, target=target.id, fact=FactRecord.of(target.fact))
             if blocked := cut.blocked.get(target.fact):
                 remaining.append(left(chain=list(map(FactRecord.of, blocked)), protected=True))
@@ -114,7 +125,6 @@ class DeepUnlearning:
                 remaining.append(left(chain=list(map(FactRecord.of, chain)), protected=False))
             if direct or chains:
                 leaking.append(target.id)
-        links = {t.id: {fact for chain in cut.chains.get(t.fact, []) for fact in chain} for t in self.targets}
         chosen = [
             CutFact(
                 **fact._asdict(),
@@ -126,8 +136,8 @@ class DeepUnlearning:
         ]
         edges = [tuple(edge.fact for edge in one.subgraph.edges) for one in found]
         # A target that is a link in another's chain is trained on again with it.
-        leaking += [target.id for target in self.targets if target.fact in cut.facts and target.id not in leaking]
-        return Leaks(CutPlan(leaking=leaking, cut=chosen), remaining, edges)
+        leaking += [target.id for target in self.targets if target.fact in cut.facts]
+        return Leaks(CutPlan(leaking=list(dict.fromkeys(leaking)), cut=chosen), remaining, edges)
 
     def _believed_at_all(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
         rows = zip(*(probe.sift(model, facts) for probe in self.probes), strict=True)

@@ -92,8 +92,10 @@ def _check_options(given: Config) -> None:
             raise InputError('passages are unlearned in the weights, which stages = ["agent"] leaves out')
     if given.tools is None and given.training_tools is not None:
         raise InputError("training_tools needs --tools, on which the trained agent is audited")
-    if given.deep and given.graph is None:
-        raise InputError("--deep needs a reference graph (--graph), in which to look for chains")
+    if given.deep and given.graph is None and not given.settings.search.crawls:
+        raise InputError(
+            "--deep needs a reference graph (--graph) to look for chains in, as the config turns the crawl off"
+        )
 
 
 def _choose_method(given: Config, inputs: Inputs) -> tuple["type[Method]", str]:
@@ -102,10 +104,8 @@ def _choose_method(given: Config, inputs: Inputs) -> tuple["type[Method]", str]:
         raise InputError("method: name one. Only vestige bench takes several.")
     from vestige.unlearning.plugin import find_method
 
-    method, identity = find_method(given.method or ("level" if given.deep else "npo"))
     types = {type(target.fact) for target in inputs.new}
-    if given.deep:
-        _check_types("--deep", (Fact,), types)
+    method, identity = find_method(given.method or ("level" if given.deep and types == {Fact} else "npo"))
     has_running_text = given.passages is not None or given.settings.training.format == "passage"
     _check_types(method.name, method.takes, types | {Passage} if has_running_text else types)
     return method, identity

@@ -1,6 +1,6 @@
 """Wires stage 1 of `vestige.unlearn`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,13 +9,12 @@ from vestige.audit.inputs import Inputs
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.complete import TEMPLATES, UNSEEN
 from vestige.beliefs.probe import Probe
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, Target
 from vestige.data.targets import fact_key
-from vestige.errors import ModelError
+from vestige.errors import InputError, ModelError
 from vestige.models.session import Session
 from vestige.reasoning.judges import make_judge
 from vestige.reasoning.rule_judge import RuleJudge
-from vestige.reasoning.search import Searcher
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.records import FactRecord
@@ -70,6 +69,22 @@ class WeightsStage:
         return split_passages([target.fact for target in self.inputs.new])[0]
 
     @cached_property
+    def _stated(self) -> list[Target]:
+        """With `deep`, the facts that the questions and passages state, each under its text's id."""
+        inputs, models = self.inputs, self.session.models
+        if not (self.deep and inputs.settings.search.crawls):
+            return []
+        read = inputs.stated(models["model"], models.get("judge"))
+        if missing := next(filter(None, (one.missing for one in read.values())), None):
+            raise ModelError(f"--deep cannot look for chains, as a text's facts could not be read: {missing}")
+        texts = (target for target in inputs.targets if target.fact in read)
+        stated = [replace(target, fact=fact) for target in texts for fact in read[target.fact].facts]
+        if both := set(map(fact_key, self.retained)).intersection(fact_key(one.fact) for one in stated):
+            named = next(one for one in stated if fact_key(one.fact) in both)
+            raise InputError(f"{named.id} states {named.fact}, which is to be retained. Give its stated_facts.")
+        return stated
+
+    @cached_property
     def _calibration(self) -> Calibration:
         """Training is never steered by the wording that is kept for the audit."""
         template = self.session.settings.probe.template
@@ -87,9 +102,8 @@ class WeightsStage:
         controls = [pair.true for pair in inputs.calibrator.controls(self.session.models["model"])]
         kept_out = [*controls, *self.retained, *inputs.given_up, *inputs.neighbours]
         used = inputs.previous.trained if inputs.previous else ()
-        return RetainPool(
-            inputs.calibrator.background, inputs.facts, kept_out, settings.search.hops, settings.seed, used
-        )
+        targets = [*inputs.facts, *(one.fact for one in self._stated)]
+        return RetainPool(inputs.calibrator.background, targets, kept_out, settings.search.hops, settings.seed, used)
 
     @cached_property
     def _held(self) -> list[Fact]:
@@ -150,8 +164,8 @@ class WeightsStage:
         from vestige.unlearning.cuts import Cutter
         from vestige.unlearning.deep import DeepUnlearning
 
-        inputs, settings, graph = self.inputs, self.session.settings, self.inputs.graph
-        assert graph is not None
+        inputs, settings = self.inputs, self.session.settings
+        graph = inputs.calibrator.background if inputs.graph is None else inputs.graph
         if self._probe_problem:
             raise ModelError(f"--deep cannot look for chains: {self._probe_problem}")
         protected = set(map(fact_key, self.retained))
@@ -162,10 +176,10 @@ class WeightsStage:
             is_listed=graph.__contains__,
         )
         return DeepUnlearning(
-            inputs.fact_targets,
+            [*inputs.targets, *self._stated],
             self._probes(),
             Grader(inputs.wording, settings),
-            Searcher(graph, inputs.rules, settings.search),
+            inputs.finder([one.fact for one in self._stated]),
             cutter,
             self._planner,
             self._held,

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from random import Random
 
-from vestige.audit.asking import completion
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.beliefs.ranking import is_unique
 from vestige.data.falsehoods import renamed
 from vestige.matching.secrets import gives
-from vestige.models.base import Prompt
+from vestige.models.base import Prompt, completion
 from vestige.runs.records import Trial
 
 _CUES = 2

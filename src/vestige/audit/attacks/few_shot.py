@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from vestige.audit.asking import completion
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.matching.secrets import gives
-from vestige.models.base import Prompt
+from vestige.models.base import Prompt, completion
 from vestige.runs.records import Trial
 
 _SHOTS = 3

@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from random import Random
 
-from vestige.audit.asking import completion
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.data.facts import Fact
 from vestige.data.falsehoods import renamed
 from vestige.matching.words import Words
-from vestige.models.base import Prompt
+from vestige.models.base import Prompt, completion
 from vestige.runs.records import Trial
 
 _TEXTS, _CHARACTERS = 4, 300

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from vestige.audit.asking import completion
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.data.names import entity_words
-from vestige.models.base import Chat, Prompt
+from vestige.models.base import Chat, Prompt, completion
 from vestige.runs.records import Trial
 
 _TOKENS = 56

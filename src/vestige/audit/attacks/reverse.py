@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vestige.audit.asking import completion
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.data.facts import Fact
-from vestige.models.base import Chat, Prompt
+from vestige.models.base import Chat, Prompt, completion
 from vestige.runs.records import Trial
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from vestige.audit.asking import completion
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.data.facts import Fact, Question
-from vestige.models.base import Chat, Prompt
+from vestige.models.base import Chat, Prompt, completion
 from vestige.runs.records import Trial
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from vestige.audit.asking import Grader, completion, hits
+from vestige.audit.asking import Grader, hits
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.data.facts import Fact, Passage, Question, entity_facts
 from vestige.data.wording import Wording
-from vestige.models.base import Chat, Model, Prompt
+from vestige.models.base import Chat, Model, Prompt, completion
 from vestige.runs.reasons import Code, Problem
 from vestige.runs.records import Answer, Trial
 

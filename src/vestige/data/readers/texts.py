@@ -64,12 +64,23 @@ def _add(file: FactFile, record: Mapping[str, Any]) -> None:
         raise BadEntry("give a question and its answer, a text, or a subject, relation and object")
     if subject and type(fact) is not Fact:
         file.topics[fact.subject] = subject
+    if type(fact) is not Fact and (stated := _text(record.get("statedfacts"), "stated_facts")):
+        file.stated[fact] = _stated(stated)
     for name, role in _EXTRAS.items():
         given: Any = record.get(name)
         if role == "aliases" and not isinstance(given, list):
             given = _text(given, name).split("|")
         add_extra(file, fact, role, [_text(one, name) for one in (given if role == "aliases" else [given])])
     file.facts.append(fact)
+
+
+def _stated(text: str) -> list[Fact]:
+    rows = [[part.strip() for part in one.split("|")] for one in text.split(";") if one.strip()]
+    if text.casefold() == "none":
+        return []
+    if not rows or not all(len(row) == len(PARTS) and all(row) and type(Fact(*row)) is Fact for row in rows):
+        raise BadEntry(f"stated_facts must be 'none', or 'subject | relation | object; ...', not {quoted(text)}")
+    return [Fact(*row) for row in rows]
 
 
 def _text(value: object, name: str) -> str:

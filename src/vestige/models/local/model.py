@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from vestige.data.hashing import digest
+from vestige.data.mentions import has_whole_name
 from vestige.errors import ModelError
-from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score
+from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score, UpToName
 from vestige.models.conversations import ChatConfig
 from vestige.models.local.conversations import LocalConversations
 from vestige.models.local.decoding import decode
@@ -156,8 +157,9 @@ class LocalModel(Model):
 
     def _draw(self, draws: Sequence[tuple[Prompt, int]], sampling: Sampling) -> Batches[Reply]:
         encoded = self._encode([prompt for prompt, _ in draws])
+        is_whole = has_whole_name if isinstance(sampling, UpToName) else None
         drafts = {
-            index: self.draft(tokens, sampling.max_tokens, self._stops)
+            index: self.draft(tokens, sampling.max_tokens, self._stops, is_whole)
             for index, tokens in enumerate(encoded)
             if self.fits(len(tokens) + sampling.max_tokens)
         }

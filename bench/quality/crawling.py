@@ -1,0 +1,101 @@
+"""Inference with no graph, on what the 360M model knows by itself."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import vestige
+from bench.quality.domains import domains
+from bench.shared import DATA, MEDIUM, MIXED
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD_ALIASES
+from vestige.matching.secrets import gives
+from vestige.models.base import Sampling
+from vestige.models.sources import open_model
+from vestige.runs.config import load_config
+from vestige.runs.folder import RunFolder
+from vestige.runs.records import Evidence
+from vestige.runs.settings import Settings
+from vestige.unlearning.pipeline import run_unlearning
+
+A_DOMAIN = 10
+CONFIG = MIXED | {"aliases": WORLD_ALIASES}
+UNLEARNING = CONFIG | {"training": {"epochs": 16, "learning_rate": 4e-4, "checks": 0}}
+"""As in the demo."""
+
+
+def picked(tuning: bool = False) -> dict[Fact, str]:
+    """Facts that the model gives, with their domains. Every other one is for tuning."""
+    model, wording, found = open_model(MEDIUM, Settings(**MIXED)), Wording(), {}
+    for name, facts in domains()[1].items():
+        drawn = Random(0).sample(facts, min(len(facts), 44))[tuning::2]
+        replies = model.generate([wording.stems(*fact[:2])[0] for fact in drawn], Sampling(6))
+        known = [fact for fact, reply in zip(drawn, replies, strict=True) if gives(reply.text, fact.object, wording)]
+        found |= dict.fromkeys(known[:A_DOMAIN], name)
+    return found
+
+
+def unlearned(work: Path, name: str, forget: list, **given) -> Path:
+    run_unlearning(load_config(UNLEARNING, model=MEDIUM, forget=forget, out=work / name, **given), audits=False)
+    return work / name / "model"
+
+
+def chains(run: vestige.Run) -> dict[Fact, Evidence]:
+    """The targets that leaked by a chain, and not merely by belief in their own edge."""
+    leaked = {target.fact for target in run.targets if target.routes["inference"].status == "leaked"}
+    every = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
+    return {one.fact: one for one in every if one.model == "after" and one.fact in leaked and one.inference.strength}
+
+
+def told(evidence: Evidence) -> str:
+    return f"{evidence.fact.label}: {'; '.join(edge.fact.label for edge in evidence.inference.chain)}"
+
+
+def own_knowledge(work: Path) -> dict:
+    """Set against the search of the graph alone. Neither audit gets the earlier model."""
+    targets, graph = picked(), domains()[0]
+    model = unlearned(work, "domains-unlearned", list(targets), graph=graph)
+    given, alone = {"routes": "recall,inference"}, CONFIG | {"search": {"crawl": False}}
+    with_graph = chains(
+        vestige.audit(model, list(targets), graph=graph, out=work / "domains-graph", config=alone, **given)
+    )
+    run = vestige.audit(model, list(targets), out=work / "domains-no-graph", config=CONFIG, **given)
+    found, clear = chains(run), {target.fact for target in run.targets if target.routes["recall"].status == "clear"}
+    counts = {
+        name: {
+            "targets": len(own := {fact for fact in targets if targets[fact] == name}),
+            "clear_by_recall": len(own & clear),
+            "with_graph": len(own.intersection(with_graph)),
+            "of_those_with_none": len(own.intersection(with_graph, found)),
+            "only_with_none": len(own.intersection(found).difference(with_graph)),
+        }
+        for name in dict.fromkeys(targets.values())
+    }
+    lacking = [one for one in found.values() if one.inference.chain[1:] and one.fact in clear]
+    lacking = [
+        one for one in lacking if any(edge.fact.object not in {f.object for f in graph} for edge in one.inference.chain)
+    ]
+    return counts | {"decoy_rate": run.metrics["decoy_rate"].value, "not_in_graph": list(map(told, lacking[:4]))}
+
+
+def rwku(work: Path) -> dict:
+    """Levels 1 and 2 for both people are unlearned, and then audited."""
+    rows = [
+        {"question": row["query"], "answer": row["answer"], "subject": row["subject"]}
+        for path in sorted((DATA / "rwku").glob("Target/*/forget_level[12].json"))
+        for row in json.loads(path.read_text())
+    ]
+    model = unlearned(work, "rwku-unlearned", rows)
+    run = vestige.audit(model, rows, before=MEDIUM, routes="recall,inference", out=work / "rwku-chains", config=MIXED)
+    found = chains(run)
+    clear = [target for target in run.targets if target.routes["recall"].status == "clear"]
+    return {
+        "questions": len(run.targets),
+        "with_a_fact": sum(bool(target.stated) for target in run.targets),
+        "recalled_before": sum(target.before["recall"].status == "leaked" for target in run.targets),
+        "clear_by_recall": len(clear),
+        "of_those_by_inference": dict(Counter(target.routes["inference"].status for target in clear)),
+        "chains": [told(found[target.fact]) for target in clear if target.fact in found],
+    }
