@@ -15,6 +15,7 @@ from vestige.data.mentions import clauses, first_name, has_whole_name
         (" the south. Berlin is", True, None),
         (" a small and rather quiet place near Augsburg", True, None),
         ("The city of Munich is in Bavaria.", False, "Bavaria"),
+        ("According to most atlases, it is in Bavaria.", False, "Bavaria"),
         ("Sorry, I do not know.", False, None),
     ],
 )
