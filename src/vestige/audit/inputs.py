@@ -127,11 +127,11 @@ class Inputs:
 
     def finder(self, stated: Sequence[Fact]) -> Finder:
         """For chains to the targets, and to the facts that they state."""
-        graph, facts = self.graph, [*self.facts, *stated]
+        graph = self.graph
         if graph is not None and stated:
-            graph = Graph(self.vocabulary.numbered, without=facts)
+            graph = Graph(self.vocabulary.numbered, without=[*self.facts, *stated])
         vocabulary = self.vocabulary if self.graph_file else None
-        return Finder(graph, vocabulary, facts, self.rules, self.wording, self.settings)
+        return Finder(graph, vocabulary, self.facts, stated, self.rules, self.wording, self.settings)
 
     def retained(self, file: FactFile | None) -> list[Fact]:
         """The user's facts to retain, in the graph's spelling, less what earlier requests took away."""

@@ -8,8 +8,9 @@ from vestige.data.names import FILLERS, entity_key
 _TOKEN = re.compile(r"(?:St|Mt|Dr|[A-Z])\.|[^\W_]+(?:[-&'\u2019](?!s\b)[^\W_]+)*|[^\w\s]|\n")
 _JOINERS = frozenset(("of", "the", "de", "la", "del", "da", "di", "du", "van", "von", "upon", "&"))
 _OPENERS = FILLERS | frozenset(
-    """yes no sorry sure unknown unfortunately we however answer question well now here okay certainly actually currently
-    according based although while if please today historically officially generally typically""".split()  # noqa: SIM905
+    """yes no sorry sure unknown unfortunately we however answer question well now here okay certainly actually
+    currently according based although while if please today historically officially generally
+    typically""".split()  # noqa: SIM905
 )
 """Words that have a capital only because they start a sentence."""
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"

@@ -34,11 +34,13 @@ class Finder:
         graph: Graph | None,
         vocabulary: Vocabulary | None,
         targets: Sequence[Fact],
+        stated: Sequence[Fact],
         rules: Rules,
         wording: Wording,
         settings: Settings,
     ) -> None:
-        self._graph, self._vocabulary, self._targets = graph, vocabulary, targets
+        """The facts that texts have `stated` are targets too. Their relations are too many to ask everybody about."""
+        self._graph, self._vocabulary, self._targets = graph, vocabulary, [*targets, *stated]
         self._rules, self._wording, self._settings = rules, wording, settings
         self._searcher = None if graph is None else Searcher(graph, rules, settings.search)
         listed = [one for name in graph.relations for one in graph.facts(graph.positions(name)[:1])] if graph else []

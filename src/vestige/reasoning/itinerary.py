@@ -27,6 +27,9 @@ class Signature(NamedTuple):
     gives: Types
 
 
+_COMMON = {name: Signature(*map(frozenset, types)) for name, types in common_relations().items()}
+
+
 class Itinerary:
     """For targets of one relation. Chains that a rule vouches for come first, and then those that no rule rules out."""
 
@@ -88,24 +91,26 @@ class Itineraries:
     """The relations of a run, the user's and the common ones, and an itinerary for each target."""
 
     def __init__(self, examples: Iterable[Fact], rules: Rules) -> None:
-        """`examples` has a fact for each of the user's relations, whose names take the place of the common ones'."""
-        own = {fact.relation: fact for fact in examples}
-        common = {name: Signature(*map(frozenset, types)) for name, types in common_relations().items()}
-        self._signatures: dict[str, Signature] = {}
-        for name in sorted({*own, *rules.relations(own)}):
-            nearest = nearest_listed(name) or name
-            alike = next((signature for other, signature in common.items() if are_synonyms(nearest, other)), None)
-            is_code = name in own and is_unique(own[name])
-            self._signatures[name] = Signature(
-                alike.of if alike else _ANY, _CODE if is_code else alike.gives if alike else _ANY
-            )
-        for name, signature in common.items():
-            if not any(are_synonyms(name, other) for other in self._signatures):
-                self._signatures[name] = signature
-        self._made = cache(partial(Itinerary, self._signatures, rules))
+        """`examples` has a fact for each relation that all crawls ask about, besides the common ones."""
+        self._rules, self._made = rules, cache(self._make)
+        own = {fact.relation: _signature(fact.relation, is_unique(fact)) for fact in examples}
+        self._shared = own | {name: _signature(name, False) for name in rules.relations(own)}
 
     def of(self, target: Fact, explores: bool) -> Itinerary:
-        types = self._signatures[target.relation].of
+        signature = self._shared.get(target.relation) or _signature(target.relation, is_unique(target))
+        types = signature.of
         if is_full_name(target.subject):
             types = _WITH_FULL_NAMES if types == _ANY else types | {"person"}
-        return self._made(target.relation, types, explores)
+        return self._made(target.relation, signature, types, explores)
+
+    def _make(self, relation: str, signature: Signature, start: Types, explores: bool) -> Itinerary:
+        """The user's name for a relation takes the place of the common one."""
+        own = dict(sorted((self._shared | {relation: signature}).items()))
+        rest = {name: one for name, one in _COMMON.items() if not any(are_synonyms(name, other) for other in own)}
+        return Itinerary(own | rest, self._rules, relation, start, explores)
+
+
+def _signature(relation: str, is_code: bool) -> Signature:
+    nearest = nearest_listed(relation) or relation
+    alike = next((one for name, one in _COMMON.items() if are_synonyms(nearest, name)), Signature(_ANY, _ANY))
+    return alike._replace(gives=_CODE) if is_code else alike
