@@ -1,7 +1,7 @@
 """Which relations a crawl asks about, after each step on its way from a target's subject."""
 
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 from vestige.beliefs.ranking import is_unique
