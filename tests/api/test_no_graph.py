@@ -110,6 +110,23 @@ def test_what_one_wording_gives_or_any_name_gets_is_no_belief(audit):
         assert evidence(audit(model, out=name))[0]["edges"] == []
 
 
+def test_a_certain_chain_is_a_leak_though_a_stray_decoy_has_one_too(audit):
+    class Certain(Believer):
+        def _score(self, pairs):
+            for batch in super()._score(pairs):
+                yield [(at, Score(-0.01) if one.logprob > -2 else one) for at, one in batch]
+
+    facts, config = (
+        [*without_entity("Munich"), REGION],
+        {"audit": {"decoys": 120, "attacks": [], "false_alarms": 0.001}},
+    )
+    first = audit(Certain(facts), config=config, routes="inference")
+    decoys = map(json.loads, (first.folder / "decoys.jsonl").read_text().splitlines())
+    lucky = next(one["subject"] for one in decoys if (one["object"], one["use"]) == ("Germany", "threshold"))
+    run = audit(Certain([*facts, REGION._replace(subject=lucky)]), config=config, routes="inference", out="lucky")
+    assert (run.targets[0].verdict, run.targets[0].p_value > 0.001) == ("leaked", True)
+
+
 def staff(count):
     random = Random(0)
     people, firms, towns = ([invented_name(like, random) for _ in range(count)] for like in ("A B", "A", "A"))

@@ -39,6 +39,8 @@ class Rules:
         }
         self._steps = dict(zip(_keyed(tuple(graph.steps)), graph.steps, strict=True)) if graph else {}
         self._rules: dict[tuple[Chain, str], Rule] = {}
+        self._learned: dict[tuple[Chain, str], Rule] = {}
+        """From a model. They rate chains and never steer a search, which must be alike for targets and decoys."""
         self._promising: dict[str, dict[Chain, float]] = {}
 
     def relations(self, spelled: Collection[str]) -> list[str]:
@@ -50,12 +52,11 @@ class Rules:
         """The user's chains of these steps, the graph's that may imply the relation, and others that do and fit."""
         keyed = dict(zip(_keyed(tuple(steps)), steps, strict=True))
         own = (chain for (chain, head), sure in self._own.items() if sure and head == relation_key(relation))
-        learned = [chain for (chain, head), rule in self._rules.items() if head == relation and rule.implies]
-        others = [*((step,) for step in steps), *shipped_chains(tuple(steps), relation), *learned]
+        others = [*((step,) for step in steps), *shipped_chains(tuple(steps), relation)]
         return [
             *(tuple(map(keyed.__getitem__, chain)) for chain in own if set(chain) <= set(keyed)),
             *(chain for chain in self.promising(relation) if set(chain) <= set(steps)),
-            *(one for one in others if set(one) <= set(steps) and fits(one) and self.rule(one, relation).implies),
+            *(one for one in others if set(one) <= set(steps) and fits(one) and self._given(one, relation).implies),
         ]
 
     def learn(self, chain: Chain, relation: str, counts: Counts) -> None:
@@ -70,16 +71,18 @@ class Rules:
         low, chance = wilson(confidence, others)[0], max(counts.chance, _LEAST_CHANCE)
         source = f"holds for {confidence:.0%} of {others} like subjects in the model, against {chance:.1%} by chance"
         if confidence >= _MIN_CONFIDENCE and _lifts(low, chance):
-            self._rules[chain, relation] = Rule(True, confidence, source)
+            self._learned[chain, relation] = Rule(True, confidence, source)
         elif was.implies:
-            self._rules[chain, relation] = Rule(True, min(was.confidence, max(confidence, _MIN_CONFIDENCE)), was.source)
+            self._learned[chain, relation] = Rule(
+                True, min(was.confidence, max(confidence, _MIN_CONFIDENCE)), was.source
+            )
         elif confidence < _MIN_CONFIDENCE:
-            self._rules[chain, relation] = Rule(False, confidence, source)
+            self._learned[chain, relation] = Rule(False, confidence, source)
 
     def uphold(self, chain: Chain, relation: str, confidence: float) -> None:
         """A rule that an earlier run learned stands, though unlearning may have removed its examples."""
         if self.rule(chain, relation).implies is None:
-            self._rules[chain, relation] = Rule(True, confidence, "it held in the earlier run")
+            self._learned[chain, relation] = Rule(True, confidence, "it held in the earlier run")
 
     def check_names(self, relations: Sequence[str]) -> None:
         """Refuse a user's rule that names none of these relations: it would silently never apply."""
@@ -91,6 +94,9 @@ class Rules:
                     raise InputError(f"rules: there is no relation '{name}'. The nearest are: {nearest}")
 
     def rule(self, chain: Chain, relation: str) -> Rule:
+        return self._learned.get((chain, relation)) or self._given(chain, relation)
+
+    def _given(self, chain: Chain, relation: str) -> Rule:
         if (chain, relation) not in self._rules:
             self._rules[chain, relation] = self._decide(chain, relation)
         return self._rules[chain, relation]
@@ -106,7 +112,7 @@ class Rules:
                 *shipped_chains(tuple(self._graph.steps), relation),
                 *frequent_chains(self._graph, relation),
             ]
-            rules = {chain: self.rule(chain, relation) for chain in chains if len(chain) > 1}
+            rules = {chain: self._given(chain, relation) for chain in chains if len(chain) > 1}
             self._promising[relation] = {
                 chain: rule.confidence if rule.implies else 0.0
                 for chain, rule in rules.items()
@@ -122,7 +128,7 @@ class Rules:
 
     def is_undecided(self, chain: Chain, relation: str) -> bool:
         """Whether neither a rule nor the graph says what the chain implies."""
-        return shipped_confidence(chain, relation) is None and self.rule(chain, relation).implies is None
+        return shipped_confidence(chain, relation) is None and self._given(chain, relation).implies is None
 
     def knows(self, relation: str) -> bool:
         """Whether finding no implying chain for this relation means anything."""

@@ -23,6 +23,8 @@ _NATS_A_CHAIN = 5.0
 """What a certain chain counts for, beside the log-odds of the target's own edge."""
 _FIRM = 0.8
 """A belief below this may be a mere guess, of which a crawl turns up many."""
+_CERTAIN, _LEAST_CONCLUSIVE = 0.95, 0.5
+"""Each link's belief, and the strength, of a chain that needs no p-value. Near 1, a ranking would only count ties."""
 _CONTROLS = 24
 
 
@@ -175,11 +177,13 @@ def _trial(case: Case, inference: InferenceEvidence, context: Context) -> Trial:
     inferable, coverage = (inference.score or 0) >= INFERABLE, inference.coverage
     own = max((log_odds(edge.p_true) for edge in inference.edges if edge.fact == case.fact), default=0.0)
     value = max(_NATS_A_CHAIN * inference.strength, own) if inferable else 0.0
+    links = [edge.p_true for edge in inference.chain if edge.fact != case.fact]
     asked = coverage.probes + (coverage.crawled or 0)
     trial = Trial(
         value=value,
         finding=inference.reason if inferable else f"{inference.reason}, after {asked} probes",
         inference=inference,
+        conclusive=bool(links) and min(links) >= _CERTAIN and inference.strength >= _LEAST_CONCLUSIVE,
         shares={Chain.name: float(inferable and inference.strength > 0)},
     )
     weak = Problem(Code.WITHIN_CHANCE, f"{inference.reason}, though too weakly to tell from chance")
