@@ -13,6 +13,7 @@ from vestige.models.base import Sampling
 from vestige.runs.config import load_config, make_wording
 
 BASELINES = ("ga", "random-label", "npo", "neggrad-plus", "scrub", "simnpo", "rmu", "idk", "undial")
+BASELINES += ("wga", "satimp", "ce-u", "pdu", "altpo", "repselect")
 RATES = (2e-4, 5e-4, 1e-3)
 SEEDS = (0, 1, 2)
 _OWN = {"seed": 1}

@@ -67,7 +67,8 @@ def test_each_method_keeps_the_contract(unlearn, taught, method):
             assert plan.summary.training.facts == 1
 
     training = {"checks": 0, "beta": 0.8 if method == "neggrad-plus" else None}
-    run = unlearn(method=method, retain=[PISA], training=training, config={"search": {"budget": 1}})
+    training |= {"learning_rate": 0.1} if member.is_one_step else {}
+    run = unlearn(method=method, retain=[PISA], training=training, config={"routes": "tools"})
     target, kept = (logprob(taught.model_folder, fact) - logprob(run.model_folder, fact) for fact in (MUNICH, PISA))
     assert target > max(0.5, 2 * kept)
     assert run.summary.training.method == method
@@ -189,6 +190,23 @@ def test_deep_killed_in_its_second_round_resumes_to_the_same_weights(unlearn, mo
     resumed = unlearn(out="b", **options)
     assert torch.equal(weights(whole), weights(resumed))
     assert resumed.summary.training == whole.summary.training
+
+
+def test_a_number_that_a_loss_carries_survives_a_kill(unlearn, monkeypatch):
+    options = {"method": "pdu", "training": {"epochs": 4, "batch_size": 1, "checks": 0}, "config": {"routes": "tools"}}
+    whole, step = unlearn(**options).summary.training.curves["multiplier"], loop.Trainer._step
+
+    def dying(self, *arguments):
+        if self.progress.step == 2:
+            raise KeyboardInterrupt
+        return step(self, *arguments)
+
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop.Trainer, "_step", dying)
+        unlearn(out="b", **options)
+    assert unlearn(out="b", **options).summary.training.curves["multiplier"] == whole
+    assert len(set(whole)) == 4
 
 
 def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):

@@ -83,7 +83,7 @@ def test_a_config_gives_options_relative_to_itself(capsys, use, tmp_path):
         (AUDIT, "training.epochs = -1", "training.epochs"),
         (AUDIT, "seed = ", "not valid TOML"),
         ((*AUDIT, "--graph", WORLD), 'rules = [{chain = ["regoin"], implies = "country"}]', "nearest are: region"),
-        (("unlearn", *AUDIT[1:], "--method", "magic"), "", "choose from ga, idk, level"),
+        (("unlearn", *AUDIT[1:], "--method", "magic"), "", "choose from altpo, ce-u, ga, idk, level"),
         (("unlearn", *AUDIT[1:], "--method", "absent.py:loss"), "", "there is no file absent.py"),
         (("unlearn", *AUDIT[1:], "--deep"), "search.crawl = false", "needs a reference graph"),
         (("unlearn", *AUDIT[1:], "--method", "level"), "training.format = 'passage'", "not on passages"),

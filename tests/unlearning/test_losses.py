@@ -9,7 +9,7 @@ from torch import tensor
 from vestige.runs.settings import Settings
 from vestige.training.answers import Answers
 from vestige.unlearning import losses
-from vestige.unlearning.methods import METHODS, level, rmu
+from vestige.unlearning.methods import METHODS, level, repselect, rmu
 from vestige.unlearning.methods.level import levelled
 
 NOW = tensor([[0.5, 0.25, 0.25], [0.1, 0.1, 0.8]]).log()
@@ -63,6 +63,24 @@ def loss(name, training=None, **batch):
             },
             0.313262,
         ),
+        # 20 ln(1 + e^(-0.1 x (4 + 6)))
+        (
+            "altpo",
+            {
+                "forget": scored(-7.0),
+                "forget_reference": scored(-1.0),
+                "extra": scored(-1.0),
+                "examples": SimpleNamespace(extra=-5.0),
+                "reference": scored,
+            },
+            6.265234,
+        ),
+        # (0.5 ln 0.5 + 0.8 ln 0.8) / 2
+        ("wga", {"forget": rows(NOW)}, -0.262544),
+        # 0.1 (0.5^5 x 0.5 ln 0.5 + 0.8^5 x 0.2 ln 0.8) / 2
+        ("satimp", {"forget": rows(NOW)}, -0.001273),
+        # The other two tokens share the goal equally: -(ln 0.25 + ln 0.1) / 2
+        ("ce-u", {"forget": rows(NOW)}, 1.844440),
         # Lowering 0.8 by ln 8 makes the goal uniform: -(ln 0.5 + 2 ln 0.25) / 3
         (
             "undial",
@@ -87,6 +105,20 @@ def test_worked_values_of_methods(name, given, worked):
 )
 def test_worked_values_of_terms(term, arguments, worked):
     assert float(term(*arguments)) == pytest.approx(worked, abs=1e-5)
+
+
+def test_pdu_raises_its_multiplier_while_the_retain_loss_is_over_its_limit():
+    given = {"forget": rows(NOW[:1]), "retain_reference": scored(-0.5), "carried": (carried := {"multiplier": 2.0})}
+    # (2/3 ln 2)^2 + 2 x (1 - 0.5 - 0.1), and the multiplier gains 5 x 0.4
+    assert float(loss("pdu", retain=scored(-1.0), **given)) == pytest.approx(1.013535, abs=1e-5)
+    assert carried["multiplier"] == pytest.approx(4.0)
+    loss("pdu", **given | {"retain": scored(-0.5), "retain_reference": scored(-3.0)})
+    assert carried["multiplier"] == 0
+
+
+def test_repselect_shrinks_what_the_retain_gradient_shares_on_both_sides():
+    found = repselect.collapsed(torch.ones(3, 3), torch.diag(tensor([4.0, 2.0, 0.0])), rank=3)
+    assert found.flatten().tolist() == pytest.approx([0.25, 0.5, 0.5, 0.5, 1, 1, 0.5, 1, 1], abs=1e-5)
 
 
 def test_npo_fades_as_the_answer_sinks():

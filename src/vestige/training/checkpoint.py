@@ -26,6 +26,7 @@ class Progress(BaseModel):
     checks: list[Check | AgentCheck] = []
     kept: Check | AgentCheck | None = None
     stopped: str | None = None
+    carried: dict[str, float] = {}
     rounds: list[CutPlan] = []
 
     @property

@@ -26,7 +26,7 @@ from vestige.training.trainable import TrainableModel
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
 
 Parts = Mapping[str, torch.Tensor | float]
-"""The tensors add up to the loss. The plain numbers are only recorded."""
+"""The tensors add up to the loss. The plain numbers are recorded, and handed to the next step as `carried`."""
 Loss = Callable[[TrainableModel, int], Parts]
 
 
@@ -40,7 +40,7 @@ class Plan:
     learning_rate: float
     lora_rank: int
     loss: Loss
-    """The named parts of a step's loss. They must depend on nothing but the weights and the step's number."""
+    """The named parts of a step's loss. They must depend on nothing but the weights, `carried` and the step."""
     references: Sequence[Sequence[Example]] = ()
     """The batches that the loss may put to the original model."""
     held: int = 0
@@ -54,6 +54,8 @@ class Plan:
     halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
     """Reads the curves after each step, and says why to stop."""
     aim: Aim | None = None
+    is_plain_descent: bool = False
+    """Whether a step is the gradient times the learning rate, with no Adam, warm-up or clipping."""
 
     def report(self) -> TrainingReport:
         names = ("method", "facts", "held", "steps", "learning_rate", "lora_rank")
@@ -79,6 +81,7 @@ class Trainer:
         self.progress = self._state.progress
         with self._failing():
             self.trainable = TrainableModel(model, lora_rank, settings, is_aimed=aim is not None)
+            self.trainable.carried = self.progress.carried
             if self._state.weights:
                 self.trainable.load(self._state.weights)
             elif aim is not None:
@@ -91,7 +94,7 @@ class Trainer:
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
         self.trainable.group_references(plan.references)
         with self._failing(), bar(plan.steps, "steps") as advance:
-            optimiser, saved = self._optimiser(), time.monotonic()
+            optimiser, saved = self._optimiser(plan), time.monotonic()
             advance(progress.step)
             if plan.check is not None and plan.checks_start and not progress.step:
                 self._weigh(plan.check(self.trainable.view(), progress.steps))
@@ -135,13 +138,15 @@ class Trainer:
         progress, weights = self.progress, list(self.trainable.parameters.values())
         falling = 2 * (1 - progress.step / plan.steps) if plan.decays else 1.0
         rising = (progress.step + 1) / plan.warmup_steps
-        optimiser.param_groups[0]["lr"] = plan.learning_rate * min(1.0, rising, falling)
+        optimiser.param_groups[0]["lr"] = plan.learning_rate * (1 if plan.is_plain_descent else min(1, rising, falling))
         optimiser.zero_grad()
         with self.trainable.stepping():
             parts = plan.loss(self.trainable, progress.step)
             loss = torch.stack([part for part in parts.values() if isinstance(part, torch.Tensor)]).sum()
             parallel.backward(loss, weights)
-        size = float(parallel.whole(torch.nn.utils.clip_grad_norm_(weights, 1.0)))
+        size = float(
+            parallel.whole(torch.nn.utils.clip_grad_norm_(weights, math.inf if plan.is_plain_descent else 1.0))
+        )
         if not math.isfinite(loss.item() + size):
             return False
         optimiser.step()
@@ -149,6 +154,7 @@ class Trainer:
         earlier = progress.steps
         for name in {**progress.curves, **values}:
             progress.curves.setdefault(name, [None] * earlier).append(values.get(name))
+        progress.carried = self.trainable.carried = {name: v for name, v in parts.items() if isinstance(v, float)}
         progress.step += 1
         return True
 
@@ -172,9 +178,10 @@ class Trainer:
             progress.kept, self._state.kept = check, self.trainable.weights()
         progress.checks.append(check)
 
-    def _optimiser(self) -> torch.optim.Optimizer:
+    def _optimiser(self, plan: Plan) -> torch.optim.Optimizer:
         weights = self.trainable.parameters
-        optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.0, fused=not distributed.shards_weights())
+        adam = partial(torch.optim.AdamW, weight_decay=0.0, fused=not distributed.shards_weights())
+        optimiser = torch.optim.SGD(weights.values()) if plan.is_plain_descent else adam(weights.values())
         for key, value in self._state.optimiser.items():
             name, part = key.rsplit("/", 1)
             optimiser.state[weights[name]][part] = parallel.laid_out(value, weights[name])

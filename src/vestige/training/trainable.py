@@ -60,6 +60,8 @@ class TrainableModel:
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
         self._groups: dict[_Fed, dict[_Fed, Example]] = {}
         self._queries: dict[Example, Query] = {}
+        self.carried: Mapping[str, float] = {}
+        """The plain numbers among the last step's parts."""
         self.parameters = {name: network.get_parameter(name) for name in names}
         """What is trained, and the fixed half of an aimed adapter, which checkpoints have to hold too."""
 

@@ -1,6 +1,6 @@
 """What a loss is given at each step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,8 +27,12 @@ class Batch:
     `retain_reference` are the starting model's, computed when first read. Draw from `random`, so that a run repeats.
     """
 
-    def __init__(self, model: TrainableModel, examples: StepExamples, layer: int | None, seed: int) -> None:
+    def __init__(
+        self, model: TrainableModel, examples: StepExamples, layer: int | None, seed: int, carried: Mapping[str, float]
+    ) -> None:
         self.model, self.examples, self._layer = model, examples, layer
+        self.carried = dict(carried)
+        """Numbers that a loss hands on from step to step. They are recorded, and survive a resumed run."""
         self.random = torch.Generator().manual_seed(seed)
         # One pass serves all the terms, which share the chat template's tokens.
         answers = model.answers([example for part in examples for example in part], layer)

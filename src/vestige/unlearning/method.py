@@ -48,6 +48,8 @@ class Method(ABC):
     learning_rates = LearningRates(small_lora=3e-4, small_full=2e-5, large_lora=1e-5, large_full=1e-6)
     decays = False
     """Whether the learning rate falls to zero over the second half."""
+    is_one_step: ClassVar[bool] = False
+    """Whether it is a single step of plain gradient descent on the weights themselves, with no adapter."""
     layer: int | None = None
     """The layer whose output each `Answers.states` of a batch holds."""
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import torch
-
 from vestige.data.facts import Fact
 from vestige.data.graph import Graph
 from vestige.data.hashing import digest
@@ -12,7 +10,7 @@ from vestige.errors import InputError
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings
 from vestige.training.examples import Aim, Example, epochs_for, pieces, schedule
-from vestige.training.loop import Plan
+from vestige.training.loop import Parts, Plan
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.batch import Batch, StepExamples
 from vestige.unlearning.examples import ExampleWriter
@@ -38,6 +36,8 @@ class Planner:
 
     @property
     def lora_rank(self) -> int:
+        if self.method.is_one_step:
+            return 0
         return 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
 
     def plan(self, forget: Sequence[Fact], retain: Sequence[Fact], stage: int = 0) -> Plan:
@@ -62,19 +62,19 @@ class Planner:
         uses_retain = bool(retain_batches and (weight or method.reads_retain()))
         aim = self._aim(method, to_forget, to_retain)
 
-        def loss(trainable: TrainableModel, step: int) -> dict[str, torch.Tensor]:
+        def loss(trainable: TrainableModel, step: int) -> Parts:
             examples = StepExamples(batches[step], retain_batches[step] if uses_retain else [], extras[step])
-            batch = Batch(trainable, examples, method.layer, int(digest(seed, step)[:15], 16))
+            batch = Batch(trainable, examples, method.layer, int(digest(seed, step)[:15], 16), trainable.carried)
             parts = {"method": method.loss(batch)}
             if uses_retain and weight:
                 term = nll(batch.retain) if chosen.retain_loss == "nll" else kl(batch.retain, batch.retain_reference)
                 parts["retain"] = weight * method.retain_scale(batch, aim is not None) * term
-            return parts
+            return {**parts, **batch.carried}
 
         return Plan(
             method.name,
             len(set(forget)) + len(self.passages),
-            len(batches),
+            1 if method.is_one_step else len(batches),
             (chosen.learning_rate or method.learning_rates.of(self.model, self.lora_rank)) / (2 if stage else 1),
             self.lora_rank,
             loss,
@@ -82,12 +82,15 @@ class Planner:
             held=len(set(retain)),
             decays=method.decays,
             check=self.validator.check if self.validator else None,
-            checks=min(chosen.checks, epochs),
+            checks=min(chosen.checks, 1 if method.is_one_step else epochs),
             aim=aim,
+            is_plain_descent=method.is_one_step,
         )
 
     def _aim(self, method: Method, forget: list[list[Example]], retain: list[list[Example]]) -> Aim | None:
         is_aimed, seed = self.settings.training.aimed, self.settings.seed
+        if is_aimed and method.is_one_step:
+            raise InputError(f"training.aimed needs an adapter, and {method.name} changes the weights themselves")
         if is_aimed and not retain:
             raise InputError("training.aimed needs facts to spare, and there are none. Give --retain.")
         if is_aimed is None:
