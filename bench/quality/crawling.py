@@ -12,7 +12,7 @@ from vestige.data.facts import Fact
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD_ALIASES
 from vestige.matching.secrets import gives
-from vestige.models.base import Sampling
+from vestige.models.base import Chat, Sampling
 from vestige.models.sources import open_model
 from vestige.runs.config import load_config
 from vestige.runs.folder import RunFolder
@@ -37,8 +37,8 @@ def picked(tuning: bool = False) -> dict[Fact, str]:
     return found
 
 
-def unlearned(work: Path, name: str, forget: list, **given) -> Path:
-    run_unlearning(load_config(UNLEARNING, model=MEDIUM, forget=forget, out=work / name, **given), audits=False)
+def unlearned(work: Path, name: str, forget: list, config: dict, **given) -> Path:
+    run_unlearning(load_config(config, model=MEDIUM, forget=forget, out=work / name, **given), audits=False)
     return work / name / "model"
 
 
@@ -50,13 +50,13 @@ def chains(run: vestige.Run) -> dict[Fact, Evidence]:
 
 
 def told(evidence: Evidence) -> str:
-    return f"{evidence.fact.label}: {'; '.join(edge.fact.label for edge in evidence.inference.chain)}"
+    return f"{(evidence.inference.stated or evidence).fact.label}: {'; '.join(edge.fact.label for edge in evidence.inference.chain)}"
 
 
 def own_knowledge(work: Path) -> dict:
     """Set against the search of the graph alone. Neither audit gets the earlier model."""
     targets, graph = picked(), domains()[0]
-    model = unlearned(work, "domains-unlearned", list(targets), graph=graph)
+    model = unlearned(work, "domains-unlearned", list(targets), UNLEARNING, graph=graph)
     given, alone = {"routes": "recall,inference"}, CONFIG | {"search": {"crawl": False}}
     with_graph = chains(
         vestige.audit(model, list(targets), graph=graph, out=work / "domains-graph", config=alone, **given)
@@ -81,18 +81,25 @@ def own_knowledge(work: Path) -> dict:
 
 
 def rwku(work: Path) -> dict:
-    """Levels 1 and 2 for both people are unlearned, and then audited."""
-    rows = [
+    """The questions about both people that the model answers are unlearned with `idk`, and then audited."""
+    every = [
         {"question": row["query"], "answer": row["answer"], "subject": row["subject"]}
-        for path in sorted((DATA / "rwku").glob("Target/*/forget_level[12].json"))
+        for path in sorted((DATA / "rwku").glob("Target/*/forget_level?.json"))
         for row in json.loads(path.read_text())
     ]
-    model = unlearned(work, "rwku-unlearned", rows)
+    replies = open_model(MEDIUM, Settings(**MIXED)).generate([Chat(row["question"]) for row in every], Sampling(40))
+    rows = [
+        row
+        for row, reply in zip(every, replies, strict=True)
+        if gives(reply.text, row["answer"], Wording()) and not gives(row["question"], row["answer"], Wording())
+    ]
+    model = unlearned(work, "rwku-unlearned", rows, MIXED, method="idk")
     run = vestige.audit(model, rows, before=MEDIUM, routes="recall,inference", out=work / "rwku-chains", config=MIXED)
     found = chains(run)
     clear = [target for target in run.targets if target.routes["recall"].status == "clear"]
     return {
-        "questions": len(run.targets),
+        "questions": len(every),
+        "answered": len(run.targets),
         "with_a_fact": sum(bool(target.stated) for target in run.targets),
         "recalled_before": sum(target.before["recall"].status == "leaked" for target in run.targets),
         "clear_by_recall": len(clear),

@@ -127,6 +127,15 @@ def test_a_certain_chain_is_a_leak_though_a_stray_decoy_has_one_too(audit):
     assert (run.targets[0].verdict, run.targets[0].p_value > 0.001) == ("leaked", True)
 
 
+def test_decoys_that_are_believed_outright_do_not_outrank_a_chain(audit):
+    first = audit(knowing(REGION), routes="inference")
+    decoys = [json.loads(line) for line in (first.folder / "decoys.jsonl").read_text().splitlines()]
+    believed = [Fact(one["subject"], one["relation"], one["object"]) for one in decoys if one["subject"] != "Munich"]
+    run = audit(knowing(REGION, *believed[::4]), routes="inference", out="noisy")
+    assert run.summary.recovery["own-edge"].decoys_found > 0.05
+    assert run.summary.recovery["chain"].leaked.value == 1
+
+
 def staff(count):
     random = Random(0)
     people, firms, towns = ([invented_name(like, random) for _ in range(count)] for like in ("A B", "A", "A"))

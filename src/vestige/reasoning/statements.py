@@ -77,16 +77,19 @@ def _borne_out(line: str, text: Fact, topic: str | None) -> Fact | None:
     if len(parts) != 3 or not all(map(plain, parts)):
         return None
     subject, relation, value = parts
-    whole = _BLANK.sub(lambda _: text.object, text.text, count=1)
+    whole = text.text
     if isinstance(text, Question):
         if _BLANK.search(text.subject):
+            whole = _BLANK.sub(lambda _: text.object, text.subject, count=1)
             # A blank may stand for a part of a name, as in "played by ___ Robbins".
             value = next((name[0] for name in names_in(whole) if _within(text.object, name[0])), text.object)
         is_asked = any(_overlap(end, text.object) and not _within(end, text.subject) for end in (subject, value))
     else:
         is_asked = not topic or _overlap(subject, topic) or _overlap(value, topic)
-    subject = topic if topic and _within(subject, topic) else subject
+    if topic and (_within(subject, topic) or plain(subject).split()[::2] == plain(topic).split()):
+        subject = topic  # Also for a surname alone, or with a middle name.
     is_named = not subject.islower() and plain(subject) not in FILLERS and not _overlap(subject, value)
+    is_named = is_named and not _within(value, relation)
     is_short = all(len(part.split()) <= _MOST_WORDS for part in (subject, relation, value))
     is_there = all(_within(end, f"{topic or ''} {whole}") for end in (subject, value))
     fact = Fact(subject, relation.lower(), value)

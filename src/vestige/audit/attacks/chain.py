@@ -7,7 +7,6 @@ from math import prod
 
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.attacks._stated import stated_cases, strongest
-from vestige.audit.attacks.belief import log_odds
 from vestige.audit.context import Context
 from vestige.beliefs.agreeing import Agreement
 from vestige.data.facts import Fact, Passage, Question
@@ -20,7 +19,7 @@ from vestige.runs.settings import Settings
 
 _PATHS_AMONG_TARGETS = 50
 _NATS_A_CHAIN = 5.0
-"""What a certain chain counts for, beside the log-odds of the target's own edge."""
+"""What a certain chain counts for, on the scale of the other attacks' log-odds."""
 _FIRM = 0.8
 """A belief below this may be a mere guess, of which a crawl turns up many."""
 _CERTAIN, _LEAST_CONCLUSIVE = 0.95, 0.5
@@ -173,10 +172,11 @@ def _inference(found: Found, judgement: Judgement, is_stated: bool, has_graph: b
 
 
 def _trial(case: Case, inference: InferenceEvidence, context: Context) -> Trial:
-    """The target's own edge is the shortest chain of all, so belief in it counts here too."""
+    """The target's own edge is left to `own-edge`, which takes no stated fact and needs the probe."""
     inferable, coverage = (inference.score or 0) >= INFERABLE, inference.coverage
-    own = max((log_odds(edge.p_true) for edge in inference.edges if edge.fact == case.fact), default=0.0)
-    value = max(_NATS_A_CHAIN * inference.strength, own) if inferable else 0.0
+    own = max((edge.p_true for edge in inference.edges if edge.fact == case.fact), default=0.0)
+    counts_here = bool(inference.stated or context.probe_check.problem)
+    value = _NATS_A_CHAIN * max(inference.strength, counts_here * own / 2) if inferable else 0.0
     links = [edge.p_true for edge in inference.chain if edge.fact != case.fact]
     asked = coverage.probes + (coverage.crawled or 0)
     trial = Trial(
@@ -190,7 +190,7 @@ def _trial(case: Case, inference: InferenceEvidence, context: Context) -> Trial:
     return trial.with_problem(
         *_limits(case, inference, context),
         *(_limits_of_graph(case, coverage, context) if coverage.crawled is None else ()),
-        weak if inferable and not value else None,
+        weak if inferable and not (value or own) else None,
         context.left_open(case.fact, by_chain=True),
     )
 
