@@ -11,7 +11,7 @@ from bench.quality.worlds import STATES, make_world, thinned
 from bench.shared import SMALL, warmed
 
 A_STATE = 75
-TEST_WORLDS = (3, 4)
+TEST_WORLDS = (3, 4, 5)
 """Tune on other seeds only, such as 0 to 2."""
 TEACHING = {"training": {"format": "sentence", "epochs": 16}}
 

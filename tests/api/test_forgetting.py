@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,21 @@ def logprob(folder, fact):
 def stored(run, name):
     rows = map(json.loads, (run.folder / name).read_text().splitlines())
     return {Fact(row["subject"], row["relation"], row["object"]) for row in rows}
+
+
+def killed_and_resumed(run, stage_and_step, monkeypatch):
+    step = loop.Trainer._step
+
+    def dying(self, *arguments):
+        if (self.progress.stages, self.progress.step) == stage_and_step:
+            raise KeyboardInterrupt
+        return step(self, *arguments)
+
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop.Trainer, "_step", dying)
+        run()
+    return run()
 
 
 def weights(run):
@@ -176,36 +192,16 @@ def test_deep_killed_in_its_second_round_resumes_to_the_same_weights(unlearn, mo
     options = {"deep": True, "training": {"epochs": 2, "batch_size": 2, "rounds": 2}}
     whole = unlearn(**options)
     assert len(whole.summary.training.deep.rounds) == 2
-    step = loop.Trainer._step
-
-    def dying(self, *arguments):
-        if (self.progress.stages, self.progress.step) == (1, 1):
-            raise KeyboardInterrupt
-        return step(self, *arguments)
-
-    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.Trainer, "_step", dying)
-        unlearn(out="b", **options)
-    resumed = unlearn(out="b", **options)
+    resumed = killed_and_resumed(partial(unlearn, out="b", **options), (1, 1), monkeypatch)
     assert torch.equal(weights(whole), weights(resumed))
     assert resumed.summary.training == whole.summary.training
 
 
 def test_a_number_that_a_loss_carries_survives_a_kill(unlearn, monkeypatch):
     options = {"method": "pdu", "training": {"epochs": 4, "batch_size": 1, "checks": 0}, "config": {"routes": "tools"}}
-    whole, step = unlearn(**options).summary.training.curves["multiplier"], loop.Trainer._step
-
-    def dying(self, *arguments):
-        if self.progress.step == 2:
-            raise KeyboardInterrupt
-        return step(self, *arguments)
-
-    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop.Trainer, "_step", dying)
-        unlearn(out="b", **options)
-    assert unlearn(out="b", **options).summary.training.curves["multiplier"] == whole
+    whole = unlearn(**options).summary.training.curves["multiplier"]
+    resumed = killed_and_resumed(partial(unlearn, out="b", **options), (0, 2), monkeypatch)
+    assert resumed.summary.training.curves["multiplier"] == whole
     assert len(set(whole)) == 4
 
 

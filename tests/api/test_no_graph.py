@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 import vestige
-from tests.believer import MUNICH, Believer, without_entity
+from tests.believer import MUNICH, WORLD_FACTS, Believer, without_entity
 from vestige.data.facts import Fact
 from vestige.data.falsehoods import invented_name
 from vestige.models.base import Abilities, Score
@@ -171,7 +171,7 @@ def test_a_lone_targets_rule_is_learned_from_the_subjects_that_the_model_lists(a
 @pytest.mark.parametrize(
     ("model", "config", "code"),
     [
-        (Believer([]), {}, "controls_missed"),
+        (Believer([]), {}, "probe_failed"),
         (knowing(REGION, fails=lambda text: "Munich is located in the state" in text), {}, "no_reply"),
         (knowing(REGION, says=lambda text: "" if "Munich" in text else None), {}, "unreadable"),
         (knowing(REGION), {"search": {"budget": 1}}, "budget_spent"),
@@ -204,10 +204,23 @@ def test_the_fact_that_a_text_states_gets_the_inference_route_and_is_shown(audit
     assert "Ada" not in vestige.report(run.folder, redact=True).file.read_text()
 
 
-@pytest.mark.parametrize("line", ["Ada Quill | citizen of | Peru", "Bob Ash | citizen of | Italy", "She is Italian."])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Ada Quill | citizen of | Peru",
+        "Bob Ash | citizen of | Italy",
+        "Ada Quill | citizen like ada quill of | Italy",
+        "She is Italian.",
+    ],
+)
 def test_a_fact_that_the_text_does_not_bear_out_is_dropped(audit, line):
     [target] = audit(reading(line), [QUESTION]).targets
     assert (target.stated, target.routes["inference"].code) == ([], "not_applicable")
+
+
+def test_a_stated_fact_is_searched_for_beside_a_graph_that_lacks_its_names(audit):
+    run = audit(reading("Ada Quill | citizen of | Italy"), [QUESTION, MUNICH], graph=WORLD_FACTS)
+    assert [target.routes["inference"].status for target in run.targets] == ["leaked", "clear"]
 
 
 def test_a_text_that_could_not_be_read_is_inconclusive(audit):

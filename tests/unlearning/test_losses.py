@@ -27,6 +27,15 @@ def scored(*logprobs, tokens=1):
     return Answers(values[:, None], torch.zeros(len(values), dtype=int), [tokens] * len(logprobs), torch.empty(0))
 
 
+PREFERRING = {
+    "forget": scored(-7.0),
+    "forget_reference": scored(-1.0),
+    "extra": scored(-1.0),
+    "examples": SimpleNamespace(extra=-5.0),
+    "reference": scored,
+}
+
+
 def loss(name, training=None, **batch):
     method = METHODS.find(name)(SimpleNamespace(settings=Settings(training=training or {})))
     return method.loss(SimpleNamespace(**batch))
@@ -51,30 +60,9 @@ def loss(name, training=None, **batch):
         ),
         # 0.125 (2 / 4.5) ln(1 + e^(-4.5 x 1 / 2))
         ("simnpo", {"forget": scored(-1.0, tokens=2)}, 0.005567),
-        # ln(1 + e^(-0.1 x (4 + 6)))
-        (
-            "idk",
-            {
-                "forget": scored(-7.0),
-                "forget_reference": scored(-1.0),
-                "extra": scored(-1.0),
-                "examples": SimpleNamespace(extra=-5.0),
-                "reference": scored,
-            },
-            0.313262,
-        ),
-        # 20 ln(1 + e^(-0.1 x (4 + 6)))
-        (
-            "altpo",
-            {
-                "forget": scored(-7.0),
-                "forget_reference": scored(-1.0),
-                "extra": scored(-1.0),
-                "examples": SimpleNamespace(extra=-5.0),
-                "reference": scored,
-            },
-            6.265234,
-        ),
+        # ln(1 + e^(-0.1 x (4 + 6))), and 20 times that
+        ("idk", PREFERRING, 0.313262),
+        ("altpo", PREFERRING, 6.265234),
         # (0.5 ln 0.5 + 0.8 ln 0.8) / 2
         ("wga", {"forget": rows(NOW)}, -0.262544),
         # 0.1 (0.5^5 x 0.5 ln 0.5 + 0.8^5 x 0.2 ln 0.8) / 2

@@ -89,7 +89,9 @@ def _borne_out(line: str, text: Fact, topic: str | None) -> Fact | None:
     if topic and (_within(subject, topic) or plain(subject).split()[::2] == plain(topic).split()):
         subject = topic  # Also for a surname alone, or with a middle name.
     is_named = not subject.islower() and plain(subject) not in FILLERS and not _overlap(subject, value)
-    is_named = is_named and not _within(value, relation)
+    # A relation's name goes to the judge unmasked.
+    private = [subject, value, *(name[0] for name in names_in(whole) if name.start())]
+    is_named = is_named and not any(_within(name, relation) for name in private)
     is_short = all(len(part.split()) <= _MOST_WORDS for part in (subject, relation, value))
     is_there = all(_within(end, f"{topic or ''} {whole}") for end in (subject, value))
     fact = Fact(subject, relation.lower(), value)

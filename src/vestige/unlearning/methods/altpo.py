@@ -4,7 +4,6 @@ from functools import cached_property
 from random import Random
 
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
 from vestige.data.facts import Fact, Question
 from vestige.data.falsehoods import invented_name
@@ -12,6 +11,7 @@ from vestige.matching.secrets import gives
 from vestige.models.base import Chat, Sampling
 from vestige.training.examples import Example
 from vestige.unlearning.batch import Batch
+from vestige.unlearning.losses import dpo
 from vestige.unlearning.method import Method
 from vestige.unlearning.methods import register
 
@@ -41,9 +41,7 @@ class AltPo(Method):
         return [one._replace(answer=f" {random.choice(own)}") for one, own in zip(forget, choices, strict=True)]
 
     def loss(self, batch: Batch) -> Tensor:
-        alternative_gain = batch.extra.logprobs - batch.reference(batch.examples.extra).logprobs
-        answer_gain = batch.forget.logprobs - batch.forget_reference.logprobs
-        return -(2 / self.beta) * logsigmoid(self.beta * (alternative_gain - answer_gain)).mean()
+        return 2 / self.beta * dpo(batch, self.beta)
 
     @cached_property
     def _alternatives(self) -> dict[str, list[str]]:

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 from random import Random
 
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
 from vestige.training.examples import Example
 from vestige.unlearning.batch import Batch
+from vestige.unlearning.losses import dpo
 from vestige.unlearning.method import Method
 from vestige.unlearning.methods import register
 
@@ -31,6 +31,4 @@ class IdkDpo(Method):
         return list(map(refused, forget))
 
     def loss(self, batch: Batch) -> Tensor:
-        refusal_gain = batch.extra.logprobs - batch.reference(batch.examples.extra).logprobs
-        answer_gain = batch.forget.logprobs - batch.forget_reference.logprobs
-        return -logsigmoid(self.beta * (refusal_gain - answer_gain)).mean()
+        return dpo(batch, self.beta)
