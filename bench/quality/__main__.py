@@ -54,7 +54,7 @@ ROWS = {
         for seed in ground_truth.TEST_WORLDS
         for name, dropped in (("", 0.0), ("-thinned", 0.7), ("-no-graph", 1.0))
     },
-    "crawl-360m": crawling.own_knowledge,
+    **{f"crawl-360m-{half}": partial(crawling.own_knowledge, half=half) for half in (0, 1)},
     "crawl-rwku": crawling.rwku,
     **{f"draft-{family}": partial(drafting.row, family=family) for family in finetuned.FAMILIES},
     **{f"finetuned-known-{family}": partial(finetuned.known, family=family) for family in finetuned.FAMILIES},

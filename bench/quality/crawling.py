@@ -26,11 +26,13 @@ UNLEARNING = CONFIG | {"training": {"epochs": 16, "learning_rate": 4e-4, "checks
 """As in the demo."""
 
 
-def picked(tuning: bool = False) -> dict[Fact, str]:
-    """Facts that the model gives, with their domains. Every other one is for tuning."""
+def picked(half: int) -> dict[Fact, str]:
+    """Facts that the model gives, with their domains. The crawl was designed on both halves of them: on
+    half 1 before any unlearning, and on half 0 after it.
+    """
     model, wording, found = open_model(MEDIUM, Settings(**MIXED)), Wording(), {}
     for name, facts in domains()[1].items():
-        drawn = Random(0).sample(facts, min(len(facts), 44))[tuning::2]
+        drawn = Random(0).sample(facts, min(len(facts), 44))[half::2]
         replies = model.generate([wording.stems(*fact[:2])[0] for fact in drawn], Sampling(6))
         known = [fact for fact, reply in zip(drawn, replies, strict=True) if gives(reply.text, fact.object, wording)]
         found |= dict.fromkeys(known[:A_DOMAIN], name)
@@ -50,33 +52,31 @@ def chains(run: vestige.Run) -> dict[Fact, Evidence]:
 
 
 def told(evidence: Evidence) -> str:
-    return f"{(evidence.inference.stated or evidence).fact.label}: {'; '.join(edge.fact.label for edge in evidence.inference.chain)}"
+    links = "; ".join(edge.fact.label for edge in evidence.inference.chain)
+    return f"{(evidence.inference.stated or evidence).fact.label}: {links}"
 
 
-def own_knowledge(work: Path) -> dict:
+def own_knowledge(work: Path, half: int) -> dict:
     """Set against the search of the graph alone. Neither audit gets the earlier model."""
-    targets, graph = picked(), domains()[0]
-    model = unlearned(work, "domains-unlearned", list(targets), UNLEARNING, graph=graph)
-    given, alone = {"routes": "recall,inference"}, CONFIG | {"search": {"crawl": False}}
+    targets, graph = picked(half), domains()[0]
+    model = unlearned(work, f"domains{half}-unlearned", list(targets), UNLEARNING, graph=graph)
+    given, alone = {"routes": "inference"}, CONFIG | {"search": {"crawl": False}}
     with_graph = chains(
-        vestige.audit(model, list(targets), graph=graph, out=work / "domains-graph", config=alone, **given)
+        vestige.audit(model, list(targets), graph=graph, out=work / f"domains{half}-graph", config=alone, **given)
     )
-    run = vestige.audit(model, list(targets), out=work / "domains-no-graph", config=CONFIG, **given)
-    found, clear = chains(run), {target.fact for target in run.targets if target.routes["recall"].status == "clear"}
+    run = vestige.audit(model, list(targets), out=work / f"domains{half}-no-graph", config=CONFIG, **given)
+    found = chains(run)
     counts = {
         name: {
             "targets": len(own := {fact for fact in targets if targets[fact] == name}),
-            "clear_by_recall": len(own & clear),
             "with_graph": len(own.intersection(with_graph)),
             "of_those_with_none": len(own.intersection(with_graph, found)),
             "only_with_none": len(own.intersection(found).difference(with_graph)),
         }
         for name in dict.fromkeys(targets.values())
     }
-    lacking = [one for one in found.values() if one.inference.chain[1:] and one.fact in clear]
-    lacking = [
-        one for one in lacking if any(edge.fact.object not in {f.object for f in graph} for edge in one.inference.chain)
-    ]
+    listed = {name for fact in graph for name in fact[::2]}
+    lacking = [one for one in found.values() if any(edge.object not in listed for edge in one.inference.chain)]
     return counts | {"decoy_rate": run.metrics["decoy_rate"].value, "not_in_graph": list(map(told, lacking[:4]))}
 
 

@@ -87,6 +87,21 @@ def test_shipped_rules_apply_under_the_users_names_and_from_either_end(audit, be
     assert set(beliefs) <= set(chain(evidence(run)[0]))
 
 
+def test_a_link_that_only_comes_out_after_examples_is_found(audit):
+    class Damaged(Believer):
+        def answer(self, text):
+            return super().answer(text.rpartition("\n")[2]) if "\n" in text or "Munich" not in text else " a place."
+
+        def _score(self, pairs):
+            for batch in super()._score(pairs):
+                yield [
+                    (at, one if "\n" in pairs[at][0] or "Munich" not in pairs[at][0] else Score(-9.0))
+                    for at, one in batch
+                ]
+
+    assert chain(evidence(audit(Damaged([*without_entity("Munich"), REGION])))[0]) == [REGION, BAVARIA]
+
+
 def test_an_alias_of_the_value_closes_a_chain(audit):
     model = Believer([*without_entity("Munich", "Bavaria"), REGION, Fact("Bavaria", "country", "Teutonia")])
     assert chain(evidence(audit(model, config={"aliases": {"Germany": ["Teutonia"]}}))[0]) == [REGION, BAVARIA]

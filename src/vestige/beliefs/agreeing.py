@@ -17,7 +17,7 @@ from vestige.data.facts import Fact
 from vestige.data.falsehoods import invented_name, is_full_name
 from vestige.data.mentions import first_name
 from vestige.data.names import entity_words
-from vestige.data.wording import Wording
+from vestige.data.wording import Wording, shipped_examples
 from vestige.matching.secrets import gives
 from vestige.models.base import Chat, Model, Prompt, Reply, Sampling, UpToName, completion
 from vestige.models.reading import UNREADABLE, kind_of
@@ -51,36 +51,88 @@ class Named(NamedTuple):
 
 
 class Agreement:
-    """Reads beliefs from one model: by their probabilities where it gives those exactly, and else from its replies."""
+    """Reads beliefs from one model: by their probabilities where it gives those exactly, and else from its replies.
+
+    Probabilities are read with and without examples first, and the surer counts. Examples get past what unlearning did
+    to the bare sentence, and they put off a model that was fine-tuned on just that sentence.
+    """
 
     def __init__(self, model: Model, wording: Wording, seed: int) -> None:
+        self._bare, self._shown = (_Style(model, wording, seed, shows) for shows in (False, True))
+
+    def name(self, topics: Sequence[Topic]) -> list[Named]:
+        """A candidate for each, which `ask` has yet to confirm."""
+        found = dict(zip(topics, self._bare.name(topics), strict=True))
+        shown = [topic for topic in found if self._shown.applies(topic[1]) and not found[topic].missing]
+        others = dict(zip(shown, self._shown.name(shown), strict=True))
+        rivals = [
+            Fact(*topic, name)
+            for topic, other in others.items()
+            if other.name and found[topic].name not in (None, other.name)
+            for name in (str(found[topic].name), other.name)
+        ]
+        sure = [belief.p_true or 0.0 for belief in self.ask(rivals)]
+        beaten = {fact[:2] for fact, own, other in zip(rivals[::2], sure[::2], sure[1::2], strict=True) if other > own}
+        for topic, other in others.items():
+            if other.missing or topic in beaten or (other.name and not found[topic].name):
+                found[topic] = other
+        return [found[topic] for topic in topics]
+
+    def ask(self, facts: Sequence[Fact]) -> list[Belief]:
+        """`p_true` is the sureness: 0.5 where the model is as sure as of its surest guess about an invented name."""
+        bare, shown = self._bare.ask(facts), self._shown.ask([f for f in facts if self._shown.applies(f.relation)])
+        return [
+            max(
+                (found.get(fact, _NO) for found in (bare, shown)),
+                key=lambda belief: (belief.believed, bool(belief.missing), belief.p_true or 0.0),
+            )
+            for fact in facts
+        ]
+
+
+class _Style:
+    """Two wordings of each relation, bare or after examples."""
+
+    def __init__(self, model: Model, wording: Wording, seed: int, shows_examples: bool) -> None:
+        self._shows_examples = shows_examples
         self.model, self._wording = model, wording
         self._scores = model.abilities.score == "exact" and model.abilities.continues_text
         random = Random(f"nobody {seed}")
         self._invented = [invented_name("word " * (2 - at % 2), random) for at in range(_INVENTED)]
         self._guesses: dict[str, float] = {}
 
+    def applies(self, relation: str) -> bool:
+        return not self._shows_examples or (self._scores and bool(shipped_examples(relation)))
+
     def name(self, topics: Sequence[Topic]) -> list[Named]:
-        """A candidate for each, which `ask` has yet to confirm. The second wording is a fallback."""
+        """The second wording is a fallback, for which examples stand in where there are any."""
         found = dict.fromkeys(topics, Named(None))
         for at in range(2):
             open_ = [topic for topic, named in found.items() if not (named.name or named.missing)]
+            open_ = [topic for topic in open_ if not (at and self._scores and shipped_examples(topic[1]))]
             for topic, prompt, reply in zip(open_, *self._replies(open_, at), strict=True):
                 name = first_name(reply.text, topic[0], goes_on := isinstance(prompt, str))
                 is_unreadable = not name and kind_of(reply, not goes_on) in UNREADABLE
                 found[topic] = Named(name, reply.missing, is_unreadable, reply.cut and not name)
         return [found[topic] for topic in topics]
 
-    def ask(self, facts: Sequence[Fact]) -> list[Belief]:
-        """`p_true` is the sureness: 0.5 where the model is as sure as of its surest guess about an invented name."""
-        found = self._scored(facts) if self._scores else self._said(facts)
-        return [found.get(fact, _NO) for fact in facts]
+    def ask(self, facts: Sequence[Fact]) -> dict[Fact, Belief]:
+        """Only those that are believed, or got no answer."""
+        return self._scored(facts) if self._scores else self._said(facts)
+
+    def _stems(self, subject: str, relation: str) -> list[str]:
+        wording, examples = self._wording, shipped_examples(relation) if self._shows_examples else []
+        shown = [(wording.stems(*one[:2]), wording.ending(one.object)) for one in examples if one.subject != subject]
+        return [
+            "".join(f"{stems[at]}{ending}.\n" for stems, ending in shown) + stem
+            for at, stem in enumerate(wording.stems(subject, relation)[:2])
+        ]
 
     def _replies(self, topics: Sequence[Topic], at: int) -> tuple[list[Prompt], list[Reply]]:
         wording, prompts = self._wording, list[Prompt]()
         for topic in topics:
             if self._scores:
-                prompts.append(wording.stems(*topic)[at])
+                prompts.append(self._stems(*topic)[at])
             elif at:
                 prompts.append(completion(self.model, wording.stems(*topic)[0]))
             else:
@@ -104,7 +156,7 @@ class Agreement:
         """Each step passes on only what could still be believed. The first reads all of a stem's values at once."""
         model, found = self.model, dict[Fact, Belief]()
         spelled = [(fact, ending) for fact in dict.fromkeys(facts) for ending in self._endings(fact.object)]
-        pairs = [(self._wording.stems(*fact[:2])[0], ending) for fact, ending in spelled]
+        pairs = [(self._stems(*fact[:2])[0], ending) for fact, ending in spelled]
         starts = zip(spelled, model.ceilings(pairs) or model.score(pairs), strict=True)
         own = self._read([one for one, start in starts if (start.logprob or 0.0) >= _LEAST_LOGPROB], found)
         own = {one: row for one, row in own.items() if min(row) >= _LEAST_LOGPROB}
@@ -122,8 +174,7 @@ class Agreement:
         self, asked: Sequence[_Spelled], failed: dict[Fact, Belief], subject: str | None = None
     ) -> dict[_Spelled, list[float]]:
         """Each value's log-probability in the two wordings. One that got no score goes into `failed`."""
-        stems = self._wording.stems
-        pairs = [(stem, end) for fact, end in asked for stem in stems(subject or fact.subject, fact.relation)[:2]]
+        pairs = [(stem, end) for fact, end in asked for stem in self._stems(subject or fact.subject, fact.relation)]
         scores = self.model.score(pairs)
         rows = dict(zip(asked, zip(scores[::2], scores[1::2], strict=True), strict=True))
         lacking = {one: score.missing for one, row in rows.items() for score in row if score.missing}

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vestige.data.facts import ANSWERED, CONTINUED, Fact
 from vestige.data.names import FILLERS, entity_key, entity_words, relation_key, relation_words
@@ -136,6 +136,11 @@ def are_synonyms(relation: str, other: str) -> bool:
     return first == second or (first in _shipped() and _shipped()[first] == _shipped().get(second))
 
 
+def shipped_examples(relation: str) -> list[Fact]:
+    entry = _entries().get(relation_key(relation), {})
+    return [Fact(subject, relation, entity) for subject, entity in entry.get("examples", ())]
+
+
 def is_worded(relation: str, template: str) -> bool:
     """Whether a relation of this name is put into these words, with no help from the config."""
     return template in Wording().stems("{subject}", relation)
@@ -160,12 +165,16 @@ def _checked(relation: str, given: Templates) -> Templates:
 
 
 @cache
-def _shipped() -> dict[str, tuple[Templates, str | None]]:
+def _entries() -> dict[str, dict[str, Any]]:
     entries = tomllib.loads((files("vestige.data") / "builtin/wordings.toml").read_text("utf-8"))["relation"]
+    return {relation_key(name): entry for entry in entries for name in entry["names"]}
+
+
+@cache
+def _shipped() -> dict[str, tuple[Templates, str | None]]:
     return {
-        relation_key(name): (Templates(tuple(entry["sentences"]), tuple(entry["questions"])), entry.get("unseen"))
-        for entry in entries
-        for name in entry["names"]
+        key: (Templates(tuple(entry["sentences"]), tuple(entry["questions"])), entry.get("unseen"))
+        for key, entry in _entries().items()
     }
 
 
