@@ -153,10 +153,11 @@ class WeightsStage:
         model, best, settings = self.session.models["model"], self._calibration.probe, self.session.settings.probe
         if best.kind != "complete" or settings.template not in ("auto", UNSEEN):
             return [best]
+        tried = self._calibration.tried
         others = [
             self.inputs.calibrator.calibrate([model], kind=best.kind, template=name)
             for name in TEMPLATES
-            if name not in (best.template, UNSEEN) and self._calibration.tried[f"complete/{name}"] >= settings.min_auc
+            if name not in (best.template, UNSEEN) and tried.get(f"complete/{name}", 0) >= settings.min_auc
         ]
         return [best, *(one.probe for one in others if not check_probe(model, one, settings.min_auc).problem)]
 
