@@ -21,7 +21,7 @@ from vestige.training import loop
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.methods import METHODS, method_names
 
-QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100}, "probe": {"facts": 80}}
+QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100, "crawl": False}, "probe": {"facts": 80}}
 REGION, BAVARIA = Fact("Munich", "region", "Bavaria"), Fact("Bavaria", "country", "Germany")
 
 
@@ -124,7 +124,7 @@ def test_a_method_in_a_users_file_brings_its_own_defaults(unlearn, tmp_path):
         "    def loss(self, batch):\n"
         "        return self.beta + 1e-9 * batch.forget.logprobs.mean()\n"
     )
-    run = unlearn(method=f"{tmp_path / 'mine.py'}:Gentle", training={"checks": 0}, config={"search": {"budget": 1}})
+    run = unlearn(method=f"{tmp_path / 'mine.py'}:Gentle", training={"checks": 0}, config={"routes": "tools"})
     report = run.summary.training
     assert (report.method, report.steps, "retain" in report.curves) == ("mine.py:Gentle", 31, True)
     assert report.curves["method"][0] == pytest.approx(0.5)
@@ -148,7 +148,7 @@ def test_a_faulty_loss_gets_a_clear_error(unlearn, tmp_path, code, cause):
 
 def test_deep_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
     # A model this tiny learns each wording apart, so it is probed in one that is trained on.
-    config = {"probe": {"facts": 80, "template": "sentence"}}
+    config = {"probe": {"facts": 80, "template": "sentence"}, "search": {"budget": 100}}
     shallow = unlearn([MUNICH, PISA], training={"learning_rate": 3e-4}, config=config)
     deep = unlearn([MUNICH, PISA], deep=True, out="deep", config=config)
     # In so small a model, NPO may knock out a link by accident.
@@ -169,7 +169,8 @@ def test_deep_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
 
 def test_deep_cuts_chains_with_no_graph_also_to_the_fact_that_a_question_states(taught, tmp_path):
     asked = {"question": "Which nation has Pisa?", "answer": "Italy", "stated_facts": "Pisa | country | Italy"}
-    config = QUICK | {"routes": "inference", "training": {"learning_rate": 2e-3, "checks": 0, "rounds": 2}}
+    training = {"learning_rate": 2e-3, "checks": 0, "rounds": 2}
+    config = QUICK | {"routes": "inference", "search": {"budget": 100}, "training": training}
     run = vestige.unlearn(taught.model_folder, [MUNICH, asked], deep=True, out=tmp_path / "run", config=config)
     cut = {one.triple: one.targets for plan in run.summary.training.deep.rounds for one in plan.cut}
     assert (cut[REGION], cut["Pisa", "region", "Tuscany"]) == (["t1"], ["t2"])
@@ -215,7 +216,7 @@ def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):
 
 
 def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, tmp_path):
-    config = QUICK | {"routes": "inference", "search": {"budget": 30}}
+    config = QUICK | {"routes": "inference", "search": {"budget": 30, "crawl": False}}
     run = unlearn([MUNICH, PISA], deep=True, retain=[REGION, BAVARIA], training={"rounds": 1}, config=config)
     shipped = shutil.copytree(run.model_folder, tmp_path / "shipped")
     vestige.purge(run.folder)
