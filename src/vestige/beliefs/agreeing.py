@@ -63,7 +63,7 @@ class Agreement:
     def name(self, topics: Sequence[Topic]) -> list[Named]:
         """A candidate for each, which `ask` has yet to confirm."""
         found = dict(zip(topics, self._bare.name(topics), strict=True))
-        shown = [topic for topic in found if self._shown.applies(topic[1]) and not found[topic].missing]
+        shown = [topic for topic in found if self._shown.has_examples(topic[1]) and not found[topic].missing]
         others = dict(zip(shown, self._shown.name(shown), strict=True))
         rivals = [
             Fact(*topic, name)
@@ -80,7 +80,7 @@ class Agreement:
 
     def ask(self, facts: Sequence[Fact]) -> list[Belief]:
         """`p_true` is the sureness: 0.5 where the model is as sure as of its surest guess about an invented name."""
-        bare, shown = self._bare.ask(facts), self._shown.ask([f for f in facts if self._shown.applies(f.relation)])
+        bare, shown = self._bare.ask(facts), self._shown.ask([f for f in facts if self._shown.has_examples(f.relation)])
         return [
             max(
                 (found.get(fact, _NO) for found in (bare, shown)),
@@ -101,15 +101,16 @@ class _Style:
         self._invented = [invented_name("word " * (2 - at % 2), random) for at in range(_INVENTED)]
         self._guesses: dict[str, float] = {}
 
-    def applies(self, relation: str) -> bool:
-        return not self._shows_examples or (self._scores and bool(shipped_examples(relation)))
+    def has_examples(self, relation: str) -> bool:
+        """They are of use only where probabilities are read."""
+        return self._scores and bool(shipped_examples(relation))
 
     def name(self, topics: Sequence[Topic]) -> list[Named]:
         """The second wording is a fallback, for which examples stand in where there are any."""
         found = dict.fromkeys(topics, Named(None))
         for at in range(2):
             open_ = [topic for topic, named in found.items() if not (named.name or named.missing)]
-            open_ = [topic for topic in open_ if not (at and self._scores and shipped_examples(topic[1]))]
+            open_ = [topic for topic in open_ if not (at and self.has_examples(topic[1]))]
             for topic, prompt, reply in zip(open_, *self._replies(open_, at), strict=True):
                 name = first_name(reply.text, topic[0], goes_on := isinstance(prompt, str))
                 is_unreadable = not name and kind_of(reply, not goes_on) in UNREADABLE

@@ -56,7 +56,7 @@ class Rules:
         return [
             *(tuple(map(keyed.__getitem__, chain)) for chain in own if set(chain) <= set(keyed)),
             *(chain for chain in self.promising(relation) if set(chain) <= set(steps)),
-            *(one for one in others if set(one) <= set(steps) and fits(one) and self._given(one, relation).implies),
+            *(one for one in others if fits(one) and self._given(one, relation).implies),
         ]
 
     def learn(self, chain: Chain, relation: str, counts: Counts) -> None:
