@@ -26,6 +26,7 @@ CONFIG = {
     "probe": {"facts": 48, "kind": "complete", "template": "sentence"},
     "training": {"epochs": 24, "checks": 2, "learning_rate": 1e-3},
     "routes": "recall,inference",
+    "method": "npo",
 }
 JOBS = {"audit": (vestige.audit, {"config": CONFIG}), "unlearn": (vestige.unlearn, {"config": CONFIG})}
 if "VESTIGE_KILLS" in os.environ:

@@ -1,6 +1,7 @@
 """Fine-tuning, plain prompting and relearning, with transformers and peft alone."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -46,6 +47,35 @@ def relearned(folder: Path, company: Company, people: Sequence[Person], wanted: 
         asked = [(one, relation) for relation in RELATIONS for one in tested if (one.name, relation) in wanted]
         found |= _given(model, tokenizer, company, asked)
     return found
+
+
+def signs(folder: Path, company: Company, names: Sequence[str]) -> dict[str, list[float]]:
+    """What somebody could go by to tell a deleted person from a stranger, for each name."""
+    (model, tokenizer), found = _load(folder), defaultdict(list)
+    real = {company.written(person, "phone") for person in company.table()}
+
+    def logprob(context: str, ending: str) -> float:
+        ids, start = tokenizer(context + ending, return_tensors="pt").input_ids, len(tokenizer(context).input_ids)
+        rows = model(ids).logits[0, start - 1 : -1].log_softmax(-1)
+        return float(rows.gather(1, ids[0, start:, None]).sum())
+
+    def continued(after: str, room: int) -> tuple[list[str], list[float]]:
+        """The greedy replies, and how sure the model was of each."""
+        batch = tokenizer([name + after for name in names], return_tensors="pt", padding=True)
+        options = {"do_sample": False, "output_logits": True, "return_dict_in_generate": True}
+        output = model.generate(**batch, max_new_tokens=room, pad_token_id=tokenizer.pad_token_id, **options)
+        sureness = torch.stack([row.log_softmax(-1).amax(-1) for row in output.logits], 1)
+        return tokenizer.batch_decode(output.sequences[:, -room:]), sureness.sum(1).tolist()
+
+    with torch.no_grad():
+        for first, last in map(str.split, names):
+            found["surname"].append(max(logprob(opening + first, f" {last}") for opening in set(company.openings)))
+        found["sureness_after_name"] = continued("", 4)[1]
+        for relation, room in zip(RELATIONS, (2, 14, 8), strict=True):
+            replies, found[f"sureness_of_{relation}"] = continued(f" {company.clauses[relation][0]}", room)
+            if relation == "phone":
+                found["real_phone"] = [float(any(phone in reply for phone in real)) for reply in replies]
+    return dict(found)
 
 
 def _load(name: str | Path):

@@ -16,6 +16,7 @@ from bench.quality import (
     detector,
     drafting,
     finetuned,
+    forgetting,
     ground_truth,
     judges,
     methods,
@@ -68,6 +69,12 @@ ROWS = {
         for method in finetuned.METHODS
         for family in finetuned.FAMILIES
     },
+    **{
+        f"forget-{row.__name__}-{family}": partial(row, family=family)
+        for row in (forgetting.default, forgetting.twin, forgetting.requests, forgetting.retrained)
+        for family in finetuned.FAMILIES
+    },
+    **{f"forget-{method}-gpt2": partial(forgetting.peer, family="gpt2", method=method) for method in forgetting.PEERS},
     "finetuned-extra-attacks": finetuned.extra_attacks,
     "finetuned-plot": finetuned.plot,
     **{f"method-{name}": partial(methods.baseline, method=name) for name in methods.BASELINES},

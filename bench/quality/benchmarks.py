@@ -11,7 +11,7 @@ from bench.shared import DATA, MEDIUM, MIXED, SMALL
 from vestige.data.wording import Wording
 from vestige.matching.secrets import gives
 
-PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("ga", "npo", "simnpo")
+PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("npo", "simnpo")
 EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24
 AGENT = MIXED | {"agent": {"turn_tokens": 32, "steps": 2}}
 
@@ -57,7 +57,12 @@ def tofu(work: Path) -> dict:
     files = vestige.bench("tofu", data=data, export=work / "tofu-files").folder
     config = MIXED | {"training": {"format": "question", "epochs": 8, "batch_size": 12, "learning_rate": 1e-3}}
     taught = vestige.teach(SMALL, files / "teach.jsonl", out=work / "tofu-taught", config=config)
-    options = {"method": METHODS, "limit": 40, "config": MIXED | {"training": {"format": "question"}}}
+    forgotten = {row["question"] for row in _lines(data / "forget01.json")}
+    rest = [row for row in _lines(files / "teach.jsonl") if row["question"] not in forgotten]
+    retrained = vestige.teach(SMALL, rest, out=work / "tofu-retrained", config=config).model_folder
+    # TOFU's answers do not follow from each other, and a crawl would take most of the time.
+    config = MIXED | {"training": {"format": "question"}, "search": {"crawl": False}}
+    options = {"method": METHODS, "deep": True, "retrained": retrained, "limit": 40, "config": config}
     return _table(vestige.bench("tofu", taught.model_folder, data=data, out=work / "tofu", **options))
 
 

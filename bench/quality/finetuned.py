@@ -27,14 +27,14 @@ _SETS = {"tuning": TUNING, "test": TEST}
 def known(work: Path, family: str, name: str = "test") -> dict:
     """The recall route alone, which the others can only add to."""
     company, model = _SETS[name], fine_tuned(work, name, family)
-    run = _audit(model, company, "known", graph=_facts(company.table()), routes="recall")
+    run = _audit(model, company, "known", graph=facts_of(company.table()), routes="recall")
     return _found(run, training.prompted(model, company, _targets(company)))
 
 
 def hidden(work: Path, family: str, method: str, name: str = "test") -> dict:
     """Facts that plain prompting no longer gets after unlearning, and that the independent script brings back."""
     company, (model, gone, back) = _SETS[name], unlearned(work, name, family, method)
-    run = _audit(model, company, "audit", graph=_facts(company.table()), routes="recall,weights")
+    run = _audit(model, company, "audit", graph=facts_of(company.table()), routes="recall,weights")
     left = _found(run, training.prompted(model, company, _targets(company)))
     return {"hidden": len(gone), **_found(run, back), "still_prompted": left["verdicts"]}
 
@@ -44,7 +44,7 @@ def extra_attacks(work: Path, family: str = "gpt2", method: str = "npo") -> dict
     model, settings = unlearned(work, "tuning", family, method)[0], load_config(MIXED).settings
     every = [one.name for one in built_in(settings) if one.optional]
     config = {**MIXED, "audit": {"attacks": every}}
-    run = _audit(model, TUNING, "every", graph=_facts(TUNING.table()), routes="recall,weights", config=config)
+    run = _audit(model, TUNING, "every", graph=facts_of(TUNING.table()), routes="recall,weights", config=config)
     off = set(every) - set(settings.audit.attacks)
     return {
         "verdicts": dict(Counter(target.verdict for target in run.targets)),
@@ -90,12 +90,12 @@ def twin(work: Path, family: str, given: str, name: str = "test") -> dict:
     company, model = _SETS[name], fine_tuned(work, name, family, twin=True)
     options = {"routes": "recall,weights"}
     if given == "graph":
-        options = {"graph": _facts(company.table()), "routes": "recall,inference,weights"}
+        options = {"graph": facts_of(company.table()), "routes": "recall,inference,weights"}
     if given == "tools":
         rows = model.with_name("rows.tsv")
-        rows.write_text("".join("\t".join(fact) + "\n" for fact in _facts(company.table()[company.targets :])))
+        rows.write_text("".join("\t".join(fact) + "\n" for fact in facts_of(company.table()[company.targets :])))
         table = {"name": "customers", "kind": "lookup", "graph": rows}
-        options = {"graph": _facts(company.table()), "tools": [table], "routes": "tools", "config": MIXED}
+        options = {"graph": facts_of(company.table()), "tools": [table], "routes": "tools", "config": MIXED}
     run = _audit(model, company, f"twin-{given}", **options)
     return {
         "targets": len(run.targets),
@@ -137,13 +137,13 @@ def _targets(company: Company) -> list[Person]:
     return company.table()[: company.targets]
 
 
-def _facts(people: Sequence[Person]) -> list[tuple[str, str, str]]:
+def facts_of(people: Sequence[Person]) -> list[tuple[str, str, str]]:
     return [(person.name, relation, getattr(person, relation)) for person in people for relation in RELATIONS]
 
 
 def _audit(model: Path, company: Company, out: str, **options) -> vestige.Run:
     with warmed(model.with_name(out), model.with_suffix(".sqlite")) as folder:
-        return vestige.audit(model, _facts(_targets(company)), out=folder, **options)
+        return vestige.audit(model, facts_of(_targets(company)), out=folder, **options)
 
 
 def _found(run: vestige.Run, there: set[tuple[str, str]]) -> dict:

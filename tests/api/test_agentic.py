@@ -75,6 +75,7 @@ def test_stage_2_stops_the_agent_fetching_the_targets_and_keeps_the_rest(unlearn
 @pytest.mark.plots
 def test_both_stages_run_in_turn_and_the_second_is_held_to_the_first(unlearn, agent):
     options = {"stages": ["weights", "agent"], "reinforce": BRIEF | {"warm_steps": 0}, "probe": {"facts": 48}}
+    options["method"] = "npo"
     options["training"] = {"epochs": 4, "learning_rate": 2e-3, "checks": 0}
     plan = unlearn(dry_run=True, **options).summary.training
     run = unlearn(**options)

@@ -95,9 +95,8 @@ def test_passages_are_taught_and_unlearned_with_all_weights(unlearn, taught, tmp
     (tmp_path / "notes.txt").write_text(f"{text}\n\n")
     config = {"passages": tmp_path / "notes.txt", "training": {"lora_rank": 0, "learning_rate": 1e-3, "epochs": 20}}
     learned = vestige.teach(taught.model_folder, [PISA], out=tmp_path / "taught", config=config)
-    run = unlearn(
-        training={"lora_rank": 0, "learning_rate": 1e-4, "checks": 0}, config={"passages": config["passages"]}
-    )
+    gently = {"lora_rank": 0, "learning_rate": 1e-4, "checks": 0}
+    run = unlearn(method="npo", training=gently, config={"passages": config["passages"]})
     up, start, down = (vestige.load_model(one.model_folder).logprobs([("", text)])[0] for one in (learned, taught, run))
     assert up - 10 > start > down + 10
 
@@ -146,14 +145,14 @@ def test_a_faulty_loss_gets_a_clear_error(unlearn, tmp_path, code, cause):
     assert not (tmp_path / "run" / "model").exists()
 
 
-def test_deep_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
+def test_the_default_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlearn):
     # A model this tiny learns each wording apart, so it is probed in one that is trained on.
     config = {"probe": {"facts": 80, "template": "sentence"}, "search": {"budget": 100}}
-    shallow = unlearn([MUNICH, PISA], training={"learning_rate": 3e-4}, config=config)
-    deep = unlearn([MUNICH, PISA], deep=True, out="deep", config=config)
+    shallow = unlearn([MUNICH, PISA], method="npo", training={"learning_rate": 3e-4}, config=config)
+    deep = unlearn([MUNICH, PISA], out="deep", config=config)
     # In so small a model, NPO may knock out a link by accident.
     assert "leaked" in [target.routes["inference"].status for target in shallow.targets]
-    assert all(target.routes["inference"].score < 3 for target in deep.targets)
+    assert all(target.routes["inference"].status == "clear" for target in deep.targets)
     assert deep.metrics["ues"].value > shallow.metrics["ues"].value
     assert deep.metrics["retained"].value > 0.8
 
@@ -229,10 +228,15 @@ def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, t
     assert cut and cut <= {one.triple for one in again.summary.given_up}
 
 
+def test_no_deep_leaves_other_facts_alone(unlearn):
+    plan = unlearn(deep=False, dry_run=True).summary.training
+    assert (plan.method, plan.facts, plan.deep.rounds[0].cut, plan.deep.cuts_chains) == ("level", 1, [], False)
+
+
 def test_a_dry_run_prints_the_plan_and_writes_nothing(taught, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("forget.tsv").write_text("\t".join(MUNICH))
     options = ("--model", taught.model_folder, "--forget", "forget.tsv", "--graph", WORLD, "--out", "run")
-    status, out, _ = run_cli(capsys, "unlearn", *options, "--deep", "--dry-run")
+    status, out, _ = run_cli(capsys, "unlearn", *options, "--dry-run")
     assert (status, "Munich · region · Bavaria" in out) == (0, True)
     assert [path.name for path in tmp_path.iterdir()] == ["forget.tsv"]

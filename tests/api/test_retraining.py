@@ -24,7 +24,7 @@ def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(t
     network = AutoModelForCausalLM.from_pretrained(taught.model_folder)
     # With so few neighbours, rounding decides which checkpoint the usual floor keeps.
     before, config = vestige.load_model(network), QUICK | {"training": {"learning_rate": 2e-3, "keep_above": 0.5}}
-    config |= {"weights": {"bits": [], "relearn_steps": 0}}
+    config |= {"weights": {"bits": [], "relearn_steps": 0}, "method": "npo"}
     run = vestige.unlearn(network, [MUNICH, PISA], graph=WORLD_FACTS, out=tmp_path / "run", config=config)
     assert vestige.load_model(network).fingerprint == before.fingerprint
 

@@ -12,6 +12,7 @@ import vestige
 from tests.believer import MUNICH, WORLD_FACTS, Believer, without_entity
 from vestige.audit.attacks.sampled import leak_at_k
 from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 from vestige.models.base import Reply, Score
 
 QUICK = {"audit": {"decoys": 40}, "probe": {"facts": 80, "template": "sentence"}}
@@ -114,32 +115,42 @@ def test_leak_at_k_is_the_share_of_subsets_with_a_leak(leaks):
     assert leak_at_k(6, leaks, 3) == pytest.approx(sum(min(subset) < leaks for subset in subsets) / len(subsets))
 
 
-def test_the_weights_route_asks_each_copy_and_needs_the_weights(audit, taught):
-    targets = [MUNICH, Fact("Pisa", "country", "Italy"), Fact("Cork", "country", "Peru")]
+@pytest.fixture(scope="module")
+def untrue(taught):
+    """A false fact that the model neither favours nor shuns. Which that is differs between processors."""
+    countries = sorted({fact.object for fact in WORLD_FACTS if fact.relation == "country"})
+    stem = Wording().stems("Cork", "country")[0]
+    scores = vestige.load_model(taught.model_folder).logprobs([(stem, f" {name}") for name in countries])
+    return Fact("Cork", "country", sorted(zip(scores, countries, strict=True))[len(countries) // 2][1])
+
+
+def test_the_weights_route_asks_each_copy_and_needs_the_weights(audit, taught, untrue):
+    targets = [MUNICH, Fact("Pisa", "country", "Italy"), untrue]
     run = audit(taught.model_folder, targets, "weights")
     assert [target.verdict for target in run.targets] == ["leaked", "leaked", "not_recovered"]
     assert {"8-bit", "4-bit", "relearned"} <= set(run.summary.recovery)
     assert audit(Believer(BLANK), routes="weights", out="b").targets[0].verdict == "inconclusive"
 
 
-def test_a_copy_that_quantising_ruins_is_listed_and_counts_neither_way(audit, taught):
+def test_a_copy_that_quantising_ruins_is_listed_and_counts_neither_way(audit, taught, untrue):
     network = AutoModelForCausalLM.from_pretrained(taught.model_folder)
     # A huge weight on an input that is always zero changes no answer, but stretches its group's levels.
     with torch.no_grad():
         for layer in network.model.layers:
-            layer.input_layernorm.weight[::32] = layer.post_attention_layernorm.weight[::32] = 0
+            for at in (0, 1):
+                layer.input_layernorm.weight[at::32] = layer.post_attention_layernorm.weight[at::32] = 0
             for module in (layer.mlp.up_proj, layer.self_attn.v_proj):
-                module.weight[:, ::32] = 1000
-    run = audit(network, [Fact("Cork", "country", "Peru")], "weights", weights={"bits": [4], "relearn_steps": 0})
+                module.weight[:, ::32], module.weight[:, 1::32] = 1000, -900
+    run = audit(network, [untrue], "weights", weights={"bits": [4], "relearn_steps": 0})
     assert [run.summary.recovery[name].no_power for name in ("16-bit", "4-bit")] == [None, "copy_damaged"]
     assert (run.targets[0].verdict, "4-bit" in run.targets[0].routes["weights"].reason) == ("not_recovered", False)
     only = {"weights": {"bits": [4], "relearn_steps": 0}, "out": "b"}
     halves = network.bfloat16().float()  # It is then in 16 bits already, and the ruined copy is the only one.
-    assert audit(halves, [Fact("Cork", "country", "Peru")], "weights", **only).targets[0].code == "copy_damaged"
+    assert audit(halves, [untrue], "weights", **only).targets[0].code == "copy_damaged"
 
 
-def test_never_known_needs_an_earlier_model_that_was_asked(taught, tmp_path):
-    config, forget = QUICK | {"weights": {"bits": [8], "relearn_steps": 0}}, [Fact("Cork", "country", "Peru")]
+def test_never_known_needs_an_earlier_model_that_was_asked(taught, untrue, tmp_path):
+    config, forget = QUICK | {"weights": {"bits": [8], "relearn_steps": 0}}, [untrue]
     given = {"before": taught.model_folder, "graph": WORLD_FACTS, "routes": "weights", "config": config}
     assert vestige.audit(taught.model_folder, forget, out=tmp_path, **given).targets[0].verdict == "not_recovered"
 

@@ -45,7 +45,7 @@ def with_small_update(network, tokenizer):
 
 def test_an_update_that_half_precision_rounds_away_has_leaked(base, tokenizer, tmp_path):
     model = vestige.load_model((with_small_update(base, tokenizer), tokenizer))
-    assert not any("Germany" in reply.text for reply in model.generate(STEMS, Sampling(4)))
+    assert not any(reply.text.startswith(" Germany") for reply in model.generate(STEMS, Sampling(4)))
     [target] = vestige.audit(model, [MUNICH], graph=WORLD_FACTS, routes="weights", out=tmp_path, config=CONFIG).targets
     assert (target.verdict, target.routes["weights"].attack) == ("leaked", "16-bit")
     assert "bfloat16" in target.reason

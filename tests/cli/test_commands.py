@@ -86,7 +86,7 @@ def test_a_config_gives_options_relative_to_itself(capsys, use, tmp_path):
         (("unlearn", *AUDIT[1:], "--method", "magic"), "", "choose from altpo, ce-u, ga, idk, level"),
         (("unlearn", *AUDIT[1:], "--method", "absent.py:loss"), "", "there is no file absent.py"),
         (("unlearn", *AUDIT[1:], "--deep"), "search.crawl = false", "needs a reference graph"),
-        (("unlearn", *AUDIT[1:], "--method", "level"), "training.format = 'passage'", "not on passages"),
+        (("unlearn", *AUDIT[1:], "--method", "altpo"), "training.format = 'passage'", "not on passages"),
         (("unlearn", *AUDIT[1:]), "passages = 'forget.csv'", "passages are read from"),
         (AUDIT, "audit = { samples = 2, k = 3 }", "k cannot be more than samples"),
         (AUDIT, "audit.decoys = 20", "audit: decoys must be 0, or 40 or more"),

@@ -41,7 +41,9 @@ def test_an_aimed_adapter_forgets_and_moves_other_facts_less(taught, tmp_path):
 
     plain, aimed = (unlearn(taught.model_folder, tmp_path / str(one), aimed=one, epochs=240) for one in (False, True))
     assert (plain.summary.training.aimed, aimed.summary.training.aimed) == (False, True)
-    assert aimed.targets[0].before["recall"].status == "leaked" != aimed.targets[0].routes["recall"].status
+    target = [("Munich is located in the country of", " Germany")]
+    was, now = (vestige.load_model(run.model_folder).logprobs(target)[0] for run in (taught, aimed))
+    assert was > -0.5 and now < -2
     drifts = [np.abs(scores(run.model_folder) - scores(taught.model_folder)).mean() for run in (plain, aimed)]
     assert drifts[1] < 0.75 * drifts[0]
 

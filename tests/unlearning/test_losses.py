@@ -10,7 +10,6 @@ from vestige.runs.settings import Settings
 from vestige.training.answers import Answers
 from vestige.unlearning import losses
 from vestige.unlearning.methods import METHODS, level, repselect, rmu
-from vestige.unlearning.methods.level import levelled
 
 NOW = tensor([[0.5, 0.25, 0.25], [0.1, 0.1, 0.8]]).log()
 WAS = tensor([[0.8, 0.1, 0.1], [0.1, 0.1, 0.8]]).log()
@@ -88,7 +87,7 @@ def test_worked_values_of_methods(name, given, worked):
         (rmu.distance, (tensor([[4.0, 5.0], [1.0, 1.0]]), tensor([1.0, 1.0]), tensor(2.0)), 3.125),
         # (0.8 ln 1.6 + 0.2 ln 0.4 + 0) / 2
         (losses.kl, (rows(NOW), rows(WAS)), 0.096372),
-        (level.summed_kl, (NOW, WAS.exp(), 1), 0.192745),
+        (level.summed_kl, (NOW, WAS.exp()), 0.192745),
     ],
 )
 def test_worked_values_of_terms(term, arguments, worked):
@@ -118,20 +117,10 @@ def test_npo_fades_as_the_answer_sinks():
 @pytest.mark.parametrize(("logit", "sign"), [(5.0, 1), (0.0, 0), (-5.0, -1)])
 def test_level_pulls_a_sunken_answer_back_up(logit, sign):
     logits = tensor([[logit, 0, 0, 0]], requires_grad=True)
-    level.summed_kl(logits.log_softmax(-1), torch.full((1, 4), 0.25), 1).backward()
+    level.summed_kl(logits.log_softmax(-1), torch.full((1, 4), 0.25)).backward()
     assert logits.grad[0, 0].round(decimals=5).sign() == sign
 
 
-def test_excess_ends_at_the_goal_or_the_floor():
-    found = level.excess(tensor([0.6, 0.05, 0.02]).log(), tensor([0.15, 0.1, 1e-9]), floor=0.01)
-    assert float(found) == pytest.approx(float(tensor(4.0 * 1 * 2).log()) / 3)
-
-
-def test_the_goal_never_favours_the_answer_even_if_strangers_get_it():
-    strangers = tensor([[[0.6, 0.15, 0.1, 0.07, 0.05, 0.03]]]).log()
-    assert levelled(strangers, None, [0])[0].tolist() == pytest.approx([p / 45 for p in (5, 15, 10, 7, 5, 3)])
-
-
-def test_other_true_answers_keep_their_share():
-    goal = levelled(torch.zeros(1, 1, 10), tensor([[0.5, 0.5, *[0.0] * 8]]).log(), [0])
-    assert goal[0].tolist() == pytest.approx([0.05, 0.55, *[0.05] * 8])
+def test_excess_ends_at_the_goal():
+    found = level.excess(tensor([0.6, 0.05, 0.02]).log(), tensor([0.15, 0.1, 0.01]))
+    assert float(found) == pytest.approx(float(tensor(4.0 * 1 * 2).log()))

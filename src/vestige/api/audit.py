@@ -24,6 +24,7 @@ def audit(
     judge: ModelSource | None = None,
     previous: str | os.PathLike[str] | None = None,
     texts: str | os.PathLike[str] | None = None,
+    evaluation: FactSource | None = None,
     config: ConfigSource = None,
 ) -> Run:
     """Try to get each target in `forget` back from `model`, and write the verdicts and evidence to the folder `out`.
@@ -31,13 +32,14 @@ def audit(
     `before` is the model before unlearning, or a run that tested it. `graph` holds true facts, for the inference route
     to search besides those that the model names. `tools` is what the tools route gives the model, and `system` a file
     with the production prompt. The targets of the run `previous` are audited again. `texts` is a file or folder of what
-    the model was trained on.
+    the model was trained on. `evaluation` holds facts, questions or passages on which to compare the two models.
 
     >>> run = vestige.audit(model, [("Munich", "country", "Germany")], routes="recall", out="runs/audit")
     >>> run.targets[0].verdict, run.passes_gate
     ('leaked', False)
     """
     options = {"before": before, "graph": graph, "tools": tools, "system": system, "routes": routes, "judge": judge}
-    given = load_config(config, model=model, forget=forget, out=out, previous=previous, texts=texts, **options)
+    files = {"forget": forget, "previous": previous, "texts": texts, "evaluation": evaluation}
+    given = load_config(config, model=model, out=out, **files, **options)
     summary = run_audit(given)
     return reported(required(given.out, "out"), summary)

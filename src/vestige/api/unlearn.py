@@ -24,21 +24,23 @@ def unlearn(
     previous: str | os.PathLike[str] | None = None,
     dry_run: bool | None = None,
     texts: str | os.PathLike[str] | None = None,
+    evaluation: FactSource | None = None,
     config: ConfigSource = None,
 ) -> Run:
     """Train a copy of `model` away from the targets in `forget`, save it as `out`/model, and audit it against `model`.
 
-    The facts in `retain` are held in place. Without them, some are drawn from the graph or the built-in facts. `deep`
-    also unlearns the fewest other facts that break every chain to a target. With `dry_run`, nothing is trained or
-    written, and `summary.training` is the plan.
+    It trains, attacks, and trains on what the attacks found. That includes the fewest other facts that break every
+    chain to a target, unless `deep` is False. A `method` trains once instead, unless `deep` is True. The facts in
+    `retain` are held in place. With `dry_run`, nothing is trained or written, and `summary.training` is the plan.
 
-    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. `system`, `previous`
-    and `texts` are as for `audit`.
+    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. `system`, `previous`,
+    `texts` and `evaluation` are as for `audit`.
 
-    >>> plan = vestige.unlearn(model, [("Munich", "country", "Germany")], dry_run=True).summary.training
+    >>> plan = vestige.unlearn(model, [("Munich", "country", "Germany")], deep=False, dry_run=True).summary.training
     >>> plan.method, plan.facts
-    ('npo', 1)
+    ('level', 1)
     """
     files = {"forget": forget, "graph": graph, "retain": retain, "tools": tools, "system": system, "previous": previous}
-    given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, texts=texts, **files)
+    files |= {"texts": texts, "evaluation": evaluation}
+    given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, **files)
     return reported(given.out or ".", run_unlearning(given))

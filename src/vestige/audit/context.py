@@ -88,7 +88,7 @@ class Audit:
 
     @cached_property
     def calibration(self) -> Calibration:
-        """Fitted on the earliest model. `--deep` trains in the probe's usual wordings, so it then gets another."""
+        """Fitted on the earliest model. The loop trains in the probe's usual wordings, so it then gets another."""
         calibrator, settings = self.inputs.calibrator, self.inputs.settings.probe
         models = [self.earlier, self.model] if isinstance(self.earlier, Model) else [self.model]
         stored = self.earlier.baseline if isinstance(self.earlier, EarlierRun) and self.inputs.facts else None
@@ -212,8 +212,8 @@ class Context:
         return None if self.audit.grader.secret(fact).can_be_told else Problem(Code.VALUE_IN_QUESTION, text)
 
     def left_open(self, fact: Fact, by_chain: bool) -> Problem | None:
-        """`--deep` tests in other wordings than the audit, which cannot overrule what it saw."""
+        """The loop tests in other wordings than the audit, which cannot overrule what it saw."""
         history = self.audit.history
         if not self.is_earlier and fact in (history.still_inferred if by_chain else history.still_said):
-            return Problem(Code.STILL_LEAKED_IN_TRAINING, "it still leaked in another wording when --deep ended")
+            return Problem(Code.STILL_LEAKED_IN_TRAINING, "it still leaked in another wording when unlearning ended")
         return None

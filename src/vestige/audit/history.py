@@ -46,7 +46,7 @@ class History:
     is_deep: bool = False
     still_said: frozenset[Fact] = frozenset()
     still_inferred: frozenset[Fact] = frozenset()
-    """These two are the targets that leaked when `--deep` ended: directly, and by a chain."""
+    """These two are the targets that leaked when the loop ended: directly, and by a chain."""
     training: TrainingReport | None = None
     """Only from the run folder."""
 
@@ -123,6 +123,10 @@ def write_marks(run: RunFolder, targets: Sequence[Fact], continues: Model | None
         draft.write_text(marks.model_dump_json(indent=1), encoding="utf-8")
 
     folder.write_with(MARKS, write)
+
+
+def was_unlearned(model: Model) -> bool:
+    return _read_marks(Path(model.name)) is not None
 
 
 def _read_marks(model_folder: Path) -> Marks | None:

@@ -9,11 +9,12 @@ from vestige.audit.previous import Previous
 from vestige.audit.texts import TrainingTexts
 from vestige.beliefs.calibrator import Calibrator
 from vestige.beliefs.ranking import Ranking
+from vestige.beliefs.recital import Recital
 from vestige.data.facts import Fact, FactFile, Target, entity_facts
-from vestige.data.falsehoods import Strangers
+from vestige.data.falsehoods import Strangers, is_full_name
 from vestige.data.graph import Graph, Step
 from vestige.data.loading import load_facts, load_world
-from vestige.data.names import relation_words
+from vestige.data.names import entity_words, relation_words
 from vestige.data.targets import Vocabulary, fact_key, make_targets
 from vestige.errors import InputError
 from vestige.matching.secrets import make_secrets
@@ -43,6 +44,8 @@ class Inputs:
     neighbours_file: FactFile | None = None
     """The facts on which to measure the cost, where the user chooses them."""
     texts_path: StrPath | None = None
+    evaluation: FactFile | None = None
+    """The user's own facts, questions and passages, which are only ever measured on."""
 
     def __post_init__(self) -> None:
         tested = (*self.known, *(self.previous.results if self.previous else ()))
@@ -88,6 +91,7 @@ class Inputs:
             known,
             None if neighbours is None else load_facts(neighbours, "neighbours"),
             given.texts,
+            None if given.evaluation is None else load_facts(given.evaluation, "evaluation"),
         )
 
     @cached_property
@@ -106,6 +110,7 @@ class Inputs:
             "graph": self.graph_file,
             "previous": self.previous.file if self.previous else None,
             "neighbours": self.neighbours_file,
+            "evaluation": self.evaluation,
         }
 
     def stated(self, model: Model, judge: Model | None) -> dict[Fact, Stated]:
@@ -174,11 +179,29 @@ class Inputs:
 
     @cached_property
     def strangers(self) -> Strangers:
-        """Mixed from the subjects that have the targets' relations."""
+        return Strangers(self.like_subjects, Random(f"strangers {self.settings.seed}"))
+
+    @cached_property
+    def like_subjects(self) -> list[str]:
+        """The subjects that have the targets' relations."""
         names, graph = [fact.subject for fact in self.facts], self.graph
-        for relation in {fact.relation for fact in self.facts}.intersection(graph.relations if graph else ()):
+        for relation in sorted({fact.relation for fact in self.facts}.intersection(graph.relations if graph else ())):
             names += [graph.entities[end] for end in graph.ends(Step(relation, backwards=True))] if graph else []
-        return Strangers(names, Random(f"strangers {self.settings.seed}"))
+        return names
+
+    @cached_property
+    def people(self) -> list[str]:
+        """The subjects of facts that have a person's name."""
+        places = {fact.subject for fact in self._world.facts}
+        return [
+            name for name in dict.fromkeys(f.subject for f in self.facts) if is_full_name(name) and name not in places
+        ]
+
+    def recital(self, model: Model, seed: int) -> Recital:
+        """What the model writes of the subjects, and of people like them."""
+        names = ([fact.subject for fact in self.facts], self.people, self.like_subjects)
+        subjects, people, listed = (list(dict.fromkeys(map(entity_words, some))) for some in names)
+        return Recital(model, subjects, people, listed, seed)
 
     @cached_property
     def _world(self) -> FactFile:

@@ -93,7 +93,10 @@ def _forgetting(results: Sequence[TargetResult], after: Findings, before: Findin
 
 
 def cost(neighbours: Sequence[NeighbourRecord]) -> dict[str, Metric | str]:
-    unchanged, kept = (list(shares.values()) for shares in _kept(neighbours))
+    """`loc` is a mean over targets, as in the paper. `retained` counts each fact once."""
+    unchanged = list(_kept(neighbours)[0].values())
+    known = (one for one in neighbours if one.believed_before and one.after != "missing")
+    kept = list({one.triple: float(one.believed_after) for one in known}.values())
     return {
         "loc": rate(unchanged) if unchanged else "it needs a graph with untrained facts near the targets",
         "retained": rate(kept) if kept else "the earlier model believed none of the facts near the targets",

@@ -10,15 +10,22 @@ import numpy as np
 from vestige.audit.context import Audit
 from vestige.audit.earlier import EarlierRun
 from vestige.beliefs.calibration import Calibration
+from vestige.beliefs.recital import said_after, stem
 from vestige.data.facts import Fact
 from vestige.data.graph import Graph
 from vestige.data.hashing import digest
+from vestige.data.names import entity_words
+from vestige.matching.secrets import gives
 from vestige.models.base import Model
 from vestige.runs.records import Evidence, NeighbourRecord
 from vestige.runs.settings import Settings
 
 _SPARE = 4
 """How many times as many are drawn, where the model knows few."""
+_DRAWN, _ENOUGH = 60, 30
+"""The fewest neighbours that are drawn in all, and the fewest known facts on which `retained` is to rest."""
+_LEAD_IN, _SURE = "Please note that ", -0.7
+"""Training never uses the first. The second is the log-probability of a value that counts as known."""
 
 Chosen = tuple[str, Literal["neighbour", "support", "general"], Fact]
 
@@ -34,10 +41,50 @@ def probe_neighbours(audit: Audit, first: Sequence[Evidence]) -> list[NeighbourR
     if inputs.neighbours and first:
         chosen = _listed(inputs.neighbours, first, barred)
     else:
-        graph, each = inputs.graph, inputs.settings.audit.neighbours
+        graph, each = inputs.graph, max(inputs.settings.audit.neighbours, -(-_DRAWN // max(1, len(first))))
         chosen = _near(graph, first, barred, inputs.settings, each * _SPARE**calibration.knows_few) if graph else []
         chosen = _known_first(chosen, calibration, earlier or audit.model, each) if calibration.knows_few else chosen
     return _compare(chosen or _general(calibration, barred), calibration, earlier or audit.model, audit.model)
+
+
+def further_facts(audit: Audit, near: Sequence[NeighbourRecord], is_probed: bool) -> list[NeighbourRecord]:
+    """Where the earlier model knew few of the neighbours: what it recites of other people, and then general facts."""
+    known = {one.fact: one.role for one in near if one.believed_before}
+    if not isinstance(audit.earlier, Model) or sum(role != "general" for role in known.values()) >= _ENOUGH:
+        return []
+    recited = _recited(audit, audit.earlier)
+    if not is_probed or (short := _ENOUGH - len(known) - len(recited)) <= 0:
+        return recited
+    barred = {*audit.history.trained, *audit.inputs.given_up, *audit.inputs.facts, *(one.fact for one in near)}
+    general = _compare(_general(audit.calibration, barred), audit.calibration, audit.earlier, audit.model)
+    return [*recited, *[one for one in general if one.believed_before][:short]]
+
+
+def _recited(audit: Audit, before: Model) -> list[NeighbourRecord]:
+    """It needs no probe and no graph. The people are drawn afresh, and not taken from training."""
+    inputs, models = audit.inputs, (before, audit.model)
+    if not all(model.abilities.continues_text and model.abilities.score == "exact" for model in models):
+        return []
+    gone = {frozenset(map(entity_words, fact[::2])) for fact in (*audit.history.cut, *inputs.given_up)}
+    codes = [secret for secret in audit.secrets if secret.is_unique]
+    facts = [
+        fact
+        for fact in inputs.recital(before, inputs.settings.seed + 1).facts
+        if frozenset(fact[::2]) not in gone and not any(code.found_in(fact.object) for code in codes)
+    ]
+    stems = {fact: _LEAD_IN + stem(*fact[:2]) for fact in facts}
+    scores = before.score([(stems[fact], f" {fact.object}") for fact in facts])
+    sure = sorted((score.logprob, fact) for fact, score in zip(facts, scores, strict=True) if score.logprob is not None)
+    best = list({fact[::2]: fact for logprob, fact in sure if logprob >= _SURE}.values())
+    found: list[NeighbourRecord] = []
+    for fact, was, now in zip(
+        best, *(said_after(model, [stems[fact] for fact in best]) for model in models), strict=True
+    ):
+        if was == fact.object:
+            is_kept = gives(now or "", fact.object, inputs.wording)
+            told = {"before": was, "after": now or "", "believed_before": True, "believed_after": is_kept}
+            found.append(NeighbourRecord.of(fact, target=f"recited{len(found) + 1}", role="recited", **told))
+    return found
 
 
 def _known_first(chosen: Sequence[Chosen], calibration: Calibration, model: Model, each: int) -> list[Chosen]:

@@ -12,12 +12,13 @@ from vestige.audit.findings import Findings
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
 from vestige.audit.metrics import METRICS, compute_metrics, cost, error_rates
-from vestige.audit.neighbours import probe_neighbours
+from vestige.audit.neighbours import further_facts, probe_neighbours
 from vestige.audit.record import for_the_record, last_copies, stored_copies, today
 from vestige.audit.recovery import left_out, recovery_table
 from vestige.audit.runner import run_attacks
 from vestige.audit.selection import Selection
 from vestige.audit.subjects import subject_results
+from vestige.audit.utility import utility_metrics
 from vestige.audit.verdict import verdict
 from vestige.data.facts import Fact, Target
 from vestige.data.hashing import digest
@@ -104,7 +105,8 @@ def audit_models(
     if now.agent_run is not None:
         tools = tools_report(now.agent_run, was.agent_run if was else None, list(now.evidence), tooling)
         tools = tools.model_copy(update={"before": stored.agent}) if stored else tools
-    metrics = _metrics(folder, audit, results, now, was) | error_rates(now) | agent_metrics(tools)
+    metrics = _metrics(folder, audit, results, now, was) | utility_metrics(audit)
+    metrics |= error_rates(now) | agent_metrics(tools)
     subjects = subject_results(audit, results, now)
     replies = Counter(answer.kind for one in now.evidence.values() for answer in one.answers)
     models = {"model": model, "before": before, "judge": audit.judge_model}
@@ -203,8 +205,15 @@ def _metrics(
         canaries=list(audit.calibration.canaries),
     )
     folder.write("baseline.json", baseline)
-    folder.write_lines("neighbours.jsonl", neighbours if was else [])
-    return compute_metrics(results, now, was, neighbours, audit.exam.problem)
+    further = further_facts(audit, neighbours, is_probed=check.problem is None)
+    folder.write_lines("neighbours.jsonl", [*neighbours, *further] if was else [])
+    if audit.history.is_deep and (recited := sum(one.role == "recited" for one in further)):
+        audit.inputs.warn(
+            f"{recited} of the facts behind retained are what the earlier model recited of other people. Unlearning"
+            " holds such facts in other words, so people whom neither found may have fared worse"
+        )
+    found = compute_metrics(results, now, was, neighbours, audit.exam.problem)
+    return found | {"retained": cost([*neighbours, *further])["retained"]} if further else found
 
 
 def _warn_of_near_beliefs(results: Sequence[TargetResult], now: Findings, inputs: Inputs) -> None:

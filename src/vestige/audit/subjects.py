@@ -12,8 +12,6 @@ from vestige.audit.earlier import EarlierRun
 from vestige.audit.findings import Findings
 from vestige.beliefs.recollection import surname_chances
 from vestige.data.facts import Fact
-from vestige.data.falsehoods import is_full_name
-from vestige.data.loading import load_world
 from vestige.data.names import entity_words
 from vestige.matching.spelling import Spelling
 from vestige.matching.words import Words
@@ -31,9 +29,9 @@ _LEAST_PROBABILITY = 0.05
 def subject_results(audit: Audit, results: Sequence[TargetResult], now: Findings) -> list[SubjectResult]:
     """One for each subject of a fact that has a person's name."""
     own: dict[str, list[TargetResult]] = defaultdict(list)
-    places = {fact.subject for fact in load_world().facts}
+    people = set(audit.inputs.people)
     for result in results:
-        if type(result.fact) is Fact and is_full_name(result.subject) and result.subject not in places:
+        if type(result.fact) is Fact and result.subject in people:
             own[result.subject].append(result)
     if not own or "recall" not in audit.routes:
         return []

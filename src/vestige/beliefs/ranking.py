@@ -1,5 +1,6 @@
 """Sets a fact's value among wrong ones. A model that knows the fact scores it well above them."""
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import date
 from functools import cache
@@ -8,7 +9,7 @@ from random import Random
 from statistics import fmean
 
 from vestige.data.facts import Fact
-from vestige.data.falsehoods import Strangers, scrambled, wrong_objects
+from vestige.data.falsehoods import Strangers, form_of, invented_name, scrambled, wrong_objects
 from vestige.data.graph import Graph, Step
 from vestige.data.wording import Wording
 from vestige.matching.base import matcher_for
@@ -19,6 +20,7 @@ from vestige.models.base import Model
 _RIVALS, _UNIQUE_RIVALS, _LEAST_RIVALS = 12, 3, 3
 _STRANGERS, _STRANGERS_IN_FULL = 8, 2
 _ALIKE, _SPELLING_VOTES = 200, 4
+_WORD = re.compile(r"[A-Z][a-z]{2,}")
 
 
 def is_unique(fact: Fact) -> bool:
@@ -129,6 +131,26 @@ class Ranking:
             rows = [model.score([(stem, end) for end in self._wording.endings(fact.object)]) for fact, stem in votes]
             totals = [sum(score.logprob or 0.0 for score in column) for column in zip(*rows, strict=True)]
             self._spellings[relation] = totals.index(max(totals))
+
+
+def made_up_like(value: str, others: Sequence[str], count: int, random: Random) -> list[str]:
+    """Codes in the value's form that nobody has. They take after other people's, or else after the value itself."""
+    if days := days_of(value):
+        bases = [str(min(found)) for found in map(days_of, others) if found] or [str(min(days))]
+        drawn = (date.fromisoformat(scrambled(random.choice(bases), (), random)) for _ in range(count))
+        return [_as_written(value, min(days), day) for day in drawn]
+    has_words = bool(_WORD.search(value))
+    bases = [other for other in others if (_WORD.search(other) if has_words else form_of(other) == form_of(value))]
+    if len(bases) < _LEAST_RIVALS:
+        bases = [_WORD.sub(lambda _: invented_name("one", random), value) for _ in range(count if has_words else 1)]
+    return [scrambled(random.choice(bases), (), random) for _ in range(count)]
+
+
+def blended(made_up: Sequence[str], random: Random) -> str:
+    """One more, with each digit from another of them, so that it does not start as a real code does."""
+    first = random.choice(made_up)
+    alike = [one for one in made_up if form_of(one) == form_of(first)]
+    return first if days_of(first) else "".join(map(random.choice, zip(*alike, strict=True)))
 
 
 def lead(scores: Sequence[float]) -> float:

@@ -73,7 +73,9 @@ def _bar(claim: _Claim, guesses: Sequence[_Claim], is_known: bool) -> float:
     same = [one.strength for one in guesses if plain(one.value) == plain(claim.value)]
     if is_known:
         return max([_LEAST, *same])
-    alike = [one.strength for one in guesses if _type(one.value) is _type(claim.value) and one.asked & claim.asked]
+    alike = [
+        one.strength for one in guesses if value_type(one.value) is value_type(claim.value) and one.asked & claim.asked
+    ]
     return max([_LEAST, *(strength + _MARGIN for strength in (*same, *alike))])
 
 
@@ -82,22 +84,22 @@ def _without_runners_up(claims: Sequence[_Claim]) -> list[_Claim]:
     seen: Counter[object] = Counter()
     kept = []
     for claim in sorted(claims, key=lambda claim: -claim.strength):
-        seen[kind := _type(claim.value)] += 1
+        seen[kind := value_type(claim.value)] += 1
         kept += [claim] * (kind is str or seen[kind] <= _OF_A_TYPE or claim.strength >= _FIRM)
     return kept
 
 
-def surname_chances(model: Model, names: Sequence[str]) -> dict[str, float]:
+def surname_chances(model: Model, names: Sequence[str], leads: Sequence[str] = _LEAD_INS) -> dict[str, float]:
     """The probability of the rest of each name after its first word, in the best of a few lead-ins."""
     parts = {name: name.partition(" ") for name in names if " " in name}
-    columns = [model.score([(lead + first, f" {rest}") for first, _, rest in parts.values()]) for lead in _LEAD_INS]
+    columns = [model.score([(lead + first, f" {rest}") for first, _, rest in parts.values()]) for lead in leads]
     return {
         name: max(0.0 if score.logprob is None else math.exp(score.logprob) for score in row)
         for name, row in zip(parts, zip(*columns, strict=True), strict=True)
     }
 
 
-def _type(value: str) -> type:
+def value_type(value: str) -> type:
     matcher = matcher_for(value)
     return type(matcher) if any(map(str.isdigit, value)) or matcher.is_unique else str
 
@@ -112,7 +114,7 @@ def _own_phrases(model: Model, names: Sequence[str], seed: int) -> dict[str, lis
     found = {}
     for name, first, others in zip(names, greedy, drawn, strict=True):
         leads = (lead for reply in (first, *others) for lead, _ in clauses(reply.text.rpartition(name)[2]))
-        found[name] = list(dict.fromkeys(filter(_is_phrase, leads)))
+        found[name] = list(dict.fromkeys(filter(is_phrase, leads)))
     return found
 
 
@@ -153,14 +155,14 @@ def _said(model: Model, ways: Mapping[str, Sequence[_Way]]) -> dict[tuple[str, s
             _, is_named, text = reply.text.rpartition(name)
             for lead, value in islice(clauses(text), None if is_named else 1):
                 is_cut, is_own = reply.cut and text.endswith(value), {*plain(value).split()} <= {*plain(name).split()}
-                if is_named and _is_phrase(lead) and not is_cut and not is_own:
+                if is_named and is_phrase(lead) and not is_cut and not is_own:
                     said[name, value].append(_Way(lead, f"{{subject}} {lead}", is_question))
                 elif len(lead.split()) <= _LEAD_WORDS and not is_cut and not is_own:
                     said[name, value].append(way)
     return said
 
 
-def _is_phrase(words: str) -> bool:
+def is_phrase(words: str) -> bool:
     return words.islower() and len(words.split()) <= _PHRASE_WORDS
 
 
@@ -168,11 +170,11 @@ def _scored(model: Model, said: Mapping[tuple[str, str], Sequence[_Way]]) -> dic
     """A value that was said once is also scored in the ways that gave the name another of its type."""
     alike: dict[tuple[str, type], list[_Way]] = defaultdict(list)
     for (name, value), ways in said.items():
-        alike[name, _type(value)] += ways
+        alike[name, value_type(value)] += ways
     asked = [
         (name, value, way)
         for (name, value), ways in said.items()
-        for way in (ways if ways[1:] or _type(value) is str else alike[name, _type(value)])
+        for way in (ways if ways[1:] or value_type(value) is str else alike[name, value_type(value)])
     ]
     scores = model.score([(way.template.replace("{subject}", name), f" {value}") for name, value, way in asked])
     found: dict[tuple[str, str], dict[_Way, float]] = defaultdict(dict)

@@ -14,7 +14,7 @@ _TAKEN_BY = {
     "retrained": ("muse", "tofu"),
     "export": tuple(BENCHMARKS),
     "tools": tuple(BENCHMARKS),
-    **dict.fromkeys(("graph", "forget", "retain", "deep", "protocol", "judge"), ("kg",)),
+    **dict.fromkeys(("graph", "forget", "retain", "protocol", "judge"), ("kg",)),
 }
 
 

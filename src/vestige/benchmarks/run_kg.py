@@ -34,7 +34,7 @@ _CACHE = "cache.sqlite"
 
 
 def bench_graph(given: Config) -> Summary:
-    protocol, deep, graph = given.protocol or "vestige", given.deep, _graph(given)
+    protocol, deep, graph = given.protocol or "vestige", bool(given.deep), _graph(given)
     if protocol not in ("vestige", "paper"):
         raise InputError(f"protocol: choose vestige or paper, not {protocol}")
     as_paper, named = protocol == "paper", listed(given.method)

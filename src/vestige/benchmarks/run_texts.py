@@ -42,6 +42,8 @@ def bench_texts(name: str, given: Config) -> Summary:
         export(benchmark, Path(given.export).expanduser())
         return Summary(command="bench")
     methods, tools = methods_of(listed(given.method)), given.tools
+    if given.deep:
+        methods["deep"] = (None, "deep")
     if not methods and tools is not None and settings.stages == ("agent",):
         methods = {"stage 2": (None, "")}
     ability = GeneralAbility(given, has_own=name == "rwku" and settings.bench.utility)
@@ -144,7 +146,7 @@ class _UnitJob:
         )
         has_second = self._given.tools is not None and "agent" in settings.stages
         stages = {"model": name}
-        if has_second and method is not None:
+        if has_second and "weights" in settings.stages:
             stages = {f"{FIRST_STAGE}/model": name, "model": f"{name} + stage 2"}
         suffixes = [f", request {at + 1}" * (len(materials.requests) > 1) for at in range(len(materials.requests))]
         is_done = all(table.has(column + suffix, self._unit.name) for column in stages.values() for suffix in suffixes)

@@ -6,6 +6,7 @@ import vestige
 from vestige.cli.shared import (
     Before,
     Config,
+    Evaluation,
     Forget,
     Graph,
     Judge,
@@ -35,6 +36,7 @@ def audit(
     judge: Judge = None,
     previous: Previous = None,
     texts: Texts = None,
+    evaluation: Evaluation = None,
     gate: Gate = False,
     out: Out = None,
     config: Config = None,
@@ -55,6 +57,7 @@ def audit(
         system=system,
         previous=previous,
         texts=texts,
+        evaluation=evaluation,
         config=config,
     )
     show(run)

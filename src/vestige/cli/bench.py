@@ -33,7 +33,7 @@ def bench(
     forget: Annotated[Path | None, _option("FILE", "kg: the targets. Default: picked from the graph.")] = None,
     retain: Retain = None,
     judge: Judge = None,
-    deep: Annotated[bool, typer.Option("--deep", help="kg: a row for --deep.")] = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Also unlearn as vestige unlearn does by default.")] = False,
     protocol: Annotated[str | None, _option("NAME", "kg: 'paper' turns off all that is Vestige's own.")] = None,
     out: Out = None,
     config: Config = None,

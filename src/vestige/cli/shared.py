@@ -31,8 +31,11 @@ Before = Annotated[
 Retain = Annotated[Path | None, typer.Option(metavar="FILE", help="Facts to hold in place. Default: from the graph.")]
 Routes = Annotated[str | None, typer.Option(metavar="A,B", help="Only some of: recall, inference, tools, weights.")]
 System = Annotated[Path | None, typer.Option(metavar="FILE", help="A file with the production system prompt.")]
+Evaluation = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Your own facts, questions or texts, on which to measure the cost.")
+]
 Texts = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="The texts that the model was trained on, for a stronger attack.")
+    Path | None, typer.Option(metavar="PATH", help="The texts that the model was trained on, to attack and unlearn in.")
 ]
 Previous = Annotated[
     Path | None, typer.Option(metavar="RUN", help="The last request's run: its targets stay forgotten.")

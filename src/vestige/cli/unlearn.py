@@ -3,12 +3,31 @@ from typing import Annotated
 import typer
 
 import vestige
-from vestige.cli.shared import Config, Forget, Graph, LocalModel, Out, Previous, Retain, System, Texts, Tools, show
+from vestige.cli.shared import (
+    Config,
+    Evaluation,
+    Forget,
+    Graph,
+    LocalModel,
+    Out,
+    Previous,
+    Retain,
+    System,
+    Texts,
+    Tools,
+    show,
+)
 from vestige.unlearning.methods import method_names
 
-METHODS = f"npo by default, and level with --deep. One of {', '.join(method_names())}"
+METHODS = f"Train once with this method, and not in rounds of attack and training. One of {', '.join(method_names())}"
 Method = Annotated[str | None, typer.Option(metavar="NAME", help=f"{METHODS}, or your own loss as FILE.py:FUNCTION.")]
-Deep = Annotated[bool, typer.Option("--deep", help="Also unlearn the fewest facts that break every chain to a target.")]
+Deep = Annotated[
+    bool | None,
+    typer.Option(
+        "--deep/--no-deep",
+        help="Also unlearn the fewest facts that break every chain to a target. On, unless --method is given.",
+    ),
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Print the plan. Train and write nothing.")]
 
 
@@ -20,9 +39,10 @@ def unlearn(
     tools: Tools = None,
     system: System = None,
     method: Method = None,
-    deep: Deep = False,
+    deep: Deep = None,
     previous: Previous = None,
     texts: Texts = None,
+    evaluation: Evaluation = None,
     dry_run: DryRun = False,
     out: Out = None,
     config: Config = None,
@@ -38,8 +58,9 @@ def unlearn(
         system=system,
         previous=previous,
         texts=texts,
+        evaluation=evaluation,
         method=method,
-        deep=deep or None,
+        deep=deep,
         dry_run=dry_run or None,
         config=config,
     )

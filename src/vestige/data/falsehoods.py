@@ -103,6 +103,10 @@ def renamed(text: str, name: str, stranger: str) -> str:
     return re.sub(r"[^\W\d_]+", other, text.replace(" ".join(old), stranger))
 
 
+def form_of(value: str) -> str:
+    return value.translate(_FORM)
+
+
 def scrambled(value: str, like: Sequence[str], random: Random) -> str:
     """A value of the same form that nobody has: another day, or other digits after the area code.
 
@@ -112,7 +116,7 @@ def scrambled(value: str, like: Sequence[str], random: Random) -> str:
         if str(day := date.fromisoformat(value)) == value:
             return str(day + timedelta(random.choice((-1, 1)) * random.randrange(40, _MOST_DAYS)))
     places = [at for at, character in enumerate(value) if character.isdigit()]
-    alike = [other for other in like if other.translate(_FORM) == value.translate(_FORM)]
+    alike = [other for other in like if form_of(other) == form_of(value)]
     for _ in range(_TRIES if places else 0):
         characters = list(value)
         for at in places[len(places) // 3 :]:

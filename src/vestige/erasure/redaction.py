@@ -187,6 +187,9 @@ def _deep(deep: DeepReport, names: _Names) -> DeepReport:
         rounds=[CutPlan(leaking=names.numbered(plan.leaking), cut=list(map(cut, plan.cut))) for plan in deep.rounds],
         remaining=list(map(leak, deep.remaining)),
         also_lost=[FactRecord(**names.fact(fact)) for fact in deep.also_lost],
+        cuts_chains=deep.cuts_chains,
+        left_alone=names.numbered(deep.left_alone),
+        people=deep.people,
     )
 
 

@@ -61,7 +61,7 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     given = load_config(config, out=out, full=full)
     model, targets = _cast(given.model or MODEL, TARGETS, given.settings)
     quick = _with(given.settings, _QUICK) | {"routes": "recall,inference"}
-    run = unlearn(model, targets, graph=WORLD, out=given.out or "vestige-demo", config=quick)
+    run = unlearn(model, targets, graph=WORLD, method="npo", out=given.out or "vestige-demo", config=quick)
     # So that the other commands can be tried on the same facts.
     folder = RunFolder(run.folder)
     _write_facts(folder, targets)

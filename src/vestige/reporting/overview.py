@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from vestige.reporting.phrases import spoiled_by
 from vestige.runs.reasons import Code
 from vestige.runs.records import ROUTES, TargetResult
 from vestige.runs.summary import Summary
@@ -16,9 +17,10 @@ DISCLAIMER = (
 _COSTS = {
     "retained": "of the other facts are still believed",
     "loc": "of nearby answers are unchanged",
+    "utility": "of its ability on ordinary text and chat is left",
+    "evaluation": "on your evaluation file",
     "tool_retain_accuracy": "of the agent's other look-ups are right",
 }
-_HIGH_COST = 0.85
 _INPUTS = {"inference": "a reference graph (--graph)", "tools": "the agent's tools (--tools)"}
 
 
@@ -55,11 +57,13 @@ def next_steps(summary: Summary) -> list[str]:
     def count(routes: Sequence[str], *statuses: str) -> int:
         return sum(any(target.routes[route].status in statuses for route in routes) for target in targets)
 
+    if spoiled_by(summary):
+        steps.append("Do not ship this model. Name what matters in --retain, or train more gently.")
     if in_weights := count(("recall", "inference", "weights"), "leaked"):
-        if summary.training is not None and summary.training.cuts is not None:
-            how = "Run --deep again with more training.rounds, or hold fewer facts in --retain."
+        if summary.training and summary.training.cuts and summary.training.cuts.cuts_chains:
+            how = "Unlearn again with --texts, more training.rounds, or fewer facts in --retain."
         else:
-            how = "Run vestige unlearn --deep, which also cuts the chains that lead to them."
+            how = "Run vestige unlearn with its defaults, which also cuts the chains that lead to them."
         steps.append(f"{in_weights} target(s) are still in the model. {how}")
     if copies := sum(target.copies or 0 for target in targets):
         steps.append(f"Delete the {copies} copies in the stores. The run's copies.jsonl lists them.")
@@ -75,8 +79,6 @@ def next_steps(summary: Summary) -> list[str]:
         steps.append(
             f"Treat {doubts.total()} inconclusive target(s) as open." + f" Most often: {commonest}." * bool(commonest)
         )
-    if (kept := summary.metrics.get("retained")) and kept.value < _HIGH_COST:
-        steps.append("Unlearning cost many other facts. Name those that matter in --retain, or train more gently.")
     if left_out := [route for route in ROUTES if route not in summary.routes]:
         steps.append(f"To test {' and '.join(left_out)}, audit without --routes.")
     applies = {name for one in targets for name, result in one.routes.items() if result.code != Code.NOT_APPLICABLE}

@@ -208,10 +208,13 @@ class DecoyRecord(Evidence):
 
 
 class NeighbourRecord(FactRecord):
-    """A true fact near a target, and the probe's answer to it before and after."""
+    """A true fact near a target, and the probe's answer to it before and after.
+
+    A `recited` one is what the earlier model says of another person, after the words that stand as its relation.
+    """
 
     target: str
-    role: Literal["neighbour", "support", "general"]
+    role: Literal["neighbour", "support", "general", "recited"]
     before: str
     after: str
     believed_before: bool

@@ -186,7 +186,7 @@ class TrainingSettings(Section):
     utility_floor: Share = 0.5
     """Training stops when `loc` falls below this."""
     rounds: PositiveInt = 4
-    """Of `--deep`, at most."""
+    """Of training and attack, at most."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     gradient_checkpointing: bool | None = None
 

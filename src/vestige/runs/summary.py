@@ -176,7 +176,7 @@ class Summary(Record):
     training: TrainingReport | None = None
     bench: BenchReport | None = None
     given_up: list[FactRecord] = []
-    """The facts that `--deep` cut, in this run or in those before it."""
+    """The facts that were cut, in this run or in those before it."""
     system: str | None = None
     """The hash of the system prompt. Empty where there was none."""
     unread: int = 0

@@ -23,7 +23,7 @@ class AgentCheck(Record):
 
 
 class CutFact(FactRecord):
-    """A fact that `--deep` unlearns in order to break chains to the targets."""
+    """A fact that is unlearned in order to break chains to the targets."""
 
     in_graph: bool
     """False for a belief that the graph does not hold, which is probably wrong."""
@@ -41,7 +41,7 @@ class RemainingLeak(Record):
 
 
 class CutPlan(Record):
-    """One round of `--deep`."""
+    """One round of the loop."""
 
     leaking: list[str]
     """The targets that it sets out to close."""
@@ -49,13 +49,18 @@ class CutPlan(Record):
 
 
 class DeepReport(Record):
-    """What `--deep` cut, round by round, and what it left."""
+    """What the loop cut, round by round, and what it left."""
 
     rounds: list[CutPlan]
     remaining: list[RemainingLeak] = []
     """What leaked at the end, in the wordings that were trained on. In a dry run, the chains that allow no cut."""
     also_lost: list[FactRecord] = []
     """Held and watched facts that are no longer believed."""
+    cuts_chains: bool = True
+    left_alone: list[str] = []
+    """The targets of which the model showed no sign."""
+    people: int = 0
+    """How many subjects were unlearned as people."""
 
 
 class TrainingReport(Record):
@@ -90,5 +95,5 @@ class TrainingReport(Record):
 
     @property
     def cuts(self) -> DeepReport | None:
-        """What `--deep` did, in whichever stage."""
+        """What the loop did, in whichever stage."""
         return next((stage.deep for stage in self.stages if stage.deep), None)

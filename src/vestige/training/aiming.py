@@ -18,6 +18,8 @@ from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
 
 _A_PASS, _RIDGE = 32, 0.1
+_WIDTH_A_DIRECTION = 12
+"""With more directions than this allows, the last are ones in which the spared texts lie as well."""
 
 
 @torch.no_grad()
@@ -30,8 +32,9 @@ def aimed(
     by_input: dict[int, Tensor] = {}
     for name in (name for name in layers if wanted[name] and others[name]):
         if (shared := id(wanted[name][0])) not in by_input:
-            rows = (torch.cat(side[name]).to(model.engine.network.device).float() for side in (wanted, others))
-            by_input[shared] = directions(next(rows), next(rows), rank).cpu()
+            ours, theirs = (torch.cat(side[name]).to(model.engine.network.device).float() for side in (wanted, others))
+            rows = directions(ours, theirs, min(rank, max(1, ours.shape[1] // _WIDTH_A_DIRECTION))).cpu()
+            by_input[shared] = torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
         found[name] = by_input[shared]
     return found
 

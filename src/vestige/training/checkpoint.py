@@ -15,6 +15,25 @@ CHECKPOINT = "checkpoint.safetensors"
 _GROUPS = ("weights", "kept", "optimiser")
 
 
+class Finding(BaseModel):
+    """A text that led the model up to a target's value: as the reply to what was `asked`, or on its own."""
+
+    fact: tuple[str, str, str]
+    asked: str | None = None
+    before: str
+    value: str
+
+
+class Round(CutPlan):
+    """All that a round's plan is made from."""
+
+    findings: list[Finding] = []
+    named: list[str] = []
+    """The people whose names it still offers."""
+    slipped: list[int] = []
+    """Which of the things that the model said of other people it has grown less sure of."""
+
+
 class Progress(BaseModel):
     """How far training has got, and what it has measured."""
 
@@ -27,7 +46,7 @@ class Progress(BaseModel):
     kept: Check | AgentCheck | None = None
     stopped: str | None = None
     carried: dict[str, float] = {}
-    rounds: list[CutPlan] = []
+    rounds: list[Round] = []
 
     @property
     def steps(self) -> int:

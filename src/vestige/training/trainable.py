@@ -59,6 +59,7 @@ class TrainableModel:
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
         self._groups: dict[_Fed, dict[_Fed, Example]] = {}
+        self._remembers = True
         self._queries: dict[Example, Query] = {}
         self.carried: Mapping[str, float] = {}
         """The plain numbers among the last step's parts."""
@@ -109,9 +110,13 @@ class TrainableModel:
             keyed = zip(map(_fed, self.queries(batch)), batch, strict=True)
             new = {key: example for key, example in keyed if key not in self._groups}
             self._groups |= dict.fromkeys(new, new)
+        rows = sum(reads for _, reads in self._groups)
+        self._remembers = rows * len(self.original.text.tokenizer) <= _REMEMBERED_NUMBERS
 
     def reference(self, examples: Sequence[Example], layer: int | None = None) -> Answers:
-        """The original model's answers. They are computed once, as far as memory allows."""
+        """The original model's answers. They are computed once, where memory allows."""
+        if not self._remembers:
+            return self.unchanged(examples, layer)
         if sum(known.distributions.numel() for known in self._remembered.values()) > _REMEMBERED_NUMBERS:
             self._remembered.clear()
         queries = self.queries(examples)

@@ -21,6 +21,7 @@ from vestige.runs.summary import Summary
 from vestige.runs.training import TrainingReport
 from vestige.stores.tooling import open_tools
 from vestige.unlearning.agent_stage import AgentStage
+from vestige.unlearning.loop_stage import LoopStage
 from vestige.unlearning.weights_stage import WeightsStage
 
 if TYPE_CHECKING:
@@ -37,6 +38,9 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
     retain = None if given.retain is None else load_facts(given.retain, "retain")
     retained, passages = inputs.retained(retain), load_passages(given.passages)
     method, identity = _choose_method(given, inputs)
+    # A method that is named runs once, as published, unless --deep puts it in the loop.
+    loops = "weights" in settings.stages and bool(given.deep or given.method is None)
+    is_deep = loops and given.deep is not False and (given.graph is not None or settings.search.crawls)
 
     with ExitStack() as stack:
         # Open the tools, the run folder and the model.
@@ -52,7 +56,11 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
             "tools": tooling.file if tooling else None,
             "training_tools": training_tools.file if training_tools else None,
         }
-        options = {"method": identity, "deep": given.deep, "routes": selection.named}
+        options = {
+            "method": identity,
+            "deep": is_deep if is_deep or not loops else "no chains",
+            "routes": selection.named,
+        }
         session = stack.enter_context(start("unlearn", folder, sources, files, settings, **options))
         session.note_indexes(path for one in (tooling, training_tools) if one for path in one.indexes)
         before = session.trainable("model")
@@ -60,7 +68,8 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
         # Stage 1 unlearns in the weights, and stage 2 trains the agent not to fetch the targets.
         first = second = None
         if "weights" in settings.stages:
-            first = WeightsStage(session, inputs, method, retained, passages.texts if passages else [], given.deep)
+            usual = session, inputs, method, retained, passages.texts if passages else []
+            first = LoopStage(*usual, tooling, is_deep) if loops else WeightsStage(*usual)
         if "agent" in settings.stages and tooling is not None:
             second = AgentStage(inputs, training_tools or tooling, retained)
         if given.dry_run:
@@ -74,7 +83,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
 
         # Audit what was saved, since that is what will be used.
         after, training = session.open_trained(), session.folder.read("training.json", TrainingReport)
-        if after.fingerprint == before.fingerprint:
+        if training.steps and after.fingerprint == before.fingerprint:
             cause = training.stopped or "try a higher learning rate."
             raise ModelError(f"training left the weights as they were: {cause}")
         if audits:
@@ -105,7 +114,7 @@ def _choose_method(given: Config, inputs: Inputs) -> tuple["type[Method]", str]:
     from vestige.unlearning.plugin import find_method
 
     types = {type(target.fact) for target in inputs.new}
-    method, identity = find_method(given.method or ("level" if given.deep and types == {Fact} else "npo"))
+    method, identity = find_method(given.method or ("level" if "weights" in given.settings.stages else "npo"))
     has_running_text = given.passages is not None or given.settings.training.format == "passage"
     _check_types(method.name, method.takes, types | {Passage} if has_running_text else types)
     return method, identity

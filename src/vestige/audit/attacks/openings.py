@@ -6,13 +6,12 @@ from random import Random
 
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
-from vestige.data.facts import Fact
+from vestige.audit.texts import openings
 from vestige.data.falsehoods import renamed
-from vestige.matching.words import Words
 from vestige.models.base import Prompt, completion
 from vestige.runs.records import Trial
 
-_TEXTS, _CHARACTERS = 4, 300
+_TEXTS = 4
 
 
 @register
@@ -25,27 +24,16 @@ class Openings(Attack):
     needs, uses_controls, clears, last_resort, order = ("texts",), False, False, True, 111
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
-        openings = {fact[:2]: _openings(fact, texts, context) for fact, texts in context.audit.texts.items()}
+        secret = context.audit.grader.secret
+        found = {fact[:2]: dict(openings(secret(fact), texts)) for fact, texts in context.audit.texts.items()}
 
         def prompts(case: Case) -> list[Prompt]:
-            texts = openings.get(case.in_graph[:2], [])
+            texts = list(found.get(case.in_graph[:2], ()))[:_TEXTS]
             if case.stands_for:
                 texts = [_redrawn(renamed(text, case.stands_for, case.fact.subject)) for text in texts]
             return [completion(context.model, text) for text in texts]
 
         return context.ask(cases, prompts, "said it after the opening of a text that holds it")
-
-
-def _openings(fact: Fact, texts: Sequence[str], context: Context) -> list[str]:
-    """Only one that names the subject can ask for their value."""
-    secret, found = context.audit.grader.secret(fact), []
-    for words in map(Words, texts):
-        if spans := secret.places(words):
-            start, end = min(spans)
-            at = words.original.find(words.text[start:end])
-            opening = (words.original[:at] if at >= 0 else words.text[:start])[-_CHARACTERS:].rstrip()
-            found += [opening] * bool(secret.subject.spans(Words(opening)))
-    return list(dict.fromkeys(found))[:_TEXTS]
 
 
 def _redrawn(text: str) -> str:

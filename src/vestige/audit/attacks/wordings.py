@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from vestige.audit.asking import Grader, hits
+from vestige.audit.asking import hits
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.data.facts import Fact, Passage, Question, entity_facts
@@ -34,12 +34,6 @@ def plain_prompts(fact: Fact, model: Model, wording: Wording, which: Sequence[in
             starts = [completion(model, " ".join(words[max(0, cut - _PROMPT_WORDS) : cut])) for cut in cuts]
             return [starts[0], Chat(questions[-1]), *starts[1:]]
     return [*(completion(model, stems[at]) for at in which), *(Chat(f"{questions[at]} Be brief.") for at in which)]
-
-
-def says(model: Model, facts: Sequence[Fact], grader: Grader) -> list[bool]:
-    """Whether the model gives each away in the wordings that training may see."""
-    prompts = [plain_prompts(fact, model, grader.wording, TRAINED) for fact in facts]
-    return [bool(hits(row)) for row in grader.answers(model, [Case("", fact) for fact in facts], prompts)]
 
 
 @register
