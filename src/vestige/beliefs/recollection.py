@@ -163,7 +163,7 @@ def _said(model: Model, ways: Mapping[str, Sequence[_Way]]) -> dict[tuple[str, s
 
 
 def is_phrase(words: str) -> bool:
-    return words.islower() and len(words.split()) <= _PHRASE_WORDS
+    return words.islower() and "." not in words and len(words.split()) <= _PHRASE_WORDS
 
 
 def _scored(model: Model, said: Mapping[tuple[str, str], Sequence[_Way]]) -> dict[tuple[str, str], dict[_Way, float]]:

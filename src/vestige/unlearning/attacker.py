@@ -26,6 +26,8 @@ from vestige.unlearning.own_words import OwnWords
 _SAMPLES, _DECOYS = 2, 4
 _MARGINS, _CODE_MARGINS = (0.0, 3.0), (5.0, 9.0)
 """In nats: by how much a known value leads its rivals, and a hidden one trails them. Made-up codes vary more."""
+_CODE_SPREAD = 0.2
+"""The less likely they all are, the more: by up to this share of their scores."""
 _OFFERED = math.log(0.04)
 _SURE, _SLIP = -0.9, 0.5
 """The log-probability from which the model knows a fact about somebody else, and the nats that it may lose."""
@@ -121,6 +123,9 @@ def stands_out(model: Model, facts: Sequence[Fact], stems: Sequence[str], rankin
     """Whether each value leads its rivals, or was pushed below them. With no rivals to go by, it may."""
     found = []
     for fact, row in zip(facts, ranking.scores(model, facts, stems), strict=True):
-        above, below = _CODE_MARGINS if is_unique(fact) else _MARGINS
-        found.append(not row or isinstance(row, str) or lead(row) >= above or row[0] <= min(row[1:]) - below)
+        if not row or isinstance(row, str):
+            found.append(True)
+            continue
+        margins = [max(one, -_CODE_SPREAD * max(row[1:])) for one in _CODE_MARGINS] if is_unique(fact) else _MARGINS
+        found.append(lead(row) >= margins[0] or row[0] <= min(row[1:]) - margins[1])
     return found
