@@ -17,7 +17,7 @@ search.budget = 20
 probe.facts = 80
 weights = {bits = [4], relearn_steps = 0}
 agent = {questions = ["direct"], controls = 4, turn_tokens = 8}
-training = {rounds = 1, learning_rate = 2e-3, checks = 0, epochs = 8}
+training = {rounds = 1, learning_rate = 2e-3, checks = 0, epochs = 24}
 """
 TEACHING = "training = {lora_rank = 0, learning_rate = 5e-3, epochs = 80, batch_size = 64}"
 

@@ -27,6 +27,7 @@ from bench.quality import (
     tuning,
 )
 from bench.shared import DATA, ROOT, save
+from bench.stores import mixed
 
 
 def demo(work: Path) -> dict:
@@ -84,7 +85,7 @@ ROWS = {
     "detector": detector.row,
     "spellings": spellings.row,
     "scan-pii": scanning.planted,
-    "scan-time": scanning.growth,
+    "scan-mixed": mixed.row,
     "agent-taught": agents.taught,
     **{f"agent-{kind}": partial(agents.recovery, kind=kind) for kind in agents.KINDS},
     "agentic-tuning": tuning.row,
@@ -106,7 +107,7 @@ ROWS = {
     "muse": benchmarks.muse,
     "requests": requests.row,
 }
-NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii", "scan-time")
+NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii")
 NEED_DATA += ("kg-codex", "tofu", "rwku", "muse", "requests", "crawl-rwku")
 
 

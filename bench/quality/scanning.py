@@ -1,9 +1,8 @@
-"""`vestige scan` on generated personal records: whether it finds what was planted, and how its time grows."""
+"""`vestige scan` on generated personal records: whether it finds what was planted."""
 
 import json
 import shutil
 import sqlite3
-import time
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -13,7 +12,7 @@ import vestige
 from bench.shared import DATA
 
 FIELDS = ("date_of_birth", "address", "occupation", "employer")
-TARGETS, SIZES = 100, (5_000, 50_000, 500_000)
+TARGETS = 100
 DATES = ("{:%B %-d, %Y}", "{:%-d %b %Y}", "{:%m/%d/%Y}", "{:%d.%m.%Y}", "{:%Y/%m/%d}", "{:%d-%b-%y}", "{:%Y%m%d}")
 TICKETS = (
     ("txt", "Call from {name}.\n\nAfter some checks we confirmed the {field}: {value}. Ticket closed."),
@@ -74,19 +73,6 @@ def planted(work: Path) -> dict:
         "wrongly_listed": sorted(source for _, source in found - truth),
         "others_who_share_a_value": sharing + TARGETS,
     }
-
-
-def growth(work: Path) -> dict:
-    """The records' texts over and over, as one JSON Lines file. Processor time, so that other work does not count."""
-    everyone, path, seconds = people(), work / "many.jsonl", {}
-    lines = "".join(json.dumps({"text": one["bio"]}) + "\n" for one in everyone)
-    for size in (len(everyone), *SIZES):
-        path.write_text(lines * (size // len(everyone)))
-        started = time.process_time()
-        result = vestige.scan(list(targets_of(everyone)), [{"name": "documents", "kind": "search", "path": path}])
-        seconds[result.scanned["documents"]] = time.process_time() - started
-    path.unlink()
-    return {"seconds_by_documents": seconds}
 
 
 def _respelled(field: str, value: str, random: Random) -> str:

@@ -5,7 +5,7 @@ import argparse
 import torch
 
 from bench.shared import save
-from bench.speed import auditing, reinforcing, scale, scoring
+from bench.speed import auditing, reinforcing, scale, scanning, scoring
 
 ROWS = {
     "scoring": scoring.row,
@@ -15,6 +15,9 @@ ROWS = {
     "graph": scale.graph,
     "targets": scale.targets,
     "memory": scale.memory,
+    "scan-documents": scanning.documents,
+    "scan-names": scanning.names,
+    "scan-log": scanning.log,
     "start-up": scale.start_up,
 }
 

@@ -66,7 +66,8 @@ def test_the_model_adds_to_the_rows_and_the_copies_of_both_are_listed(names, tmp
         ("Pisa", False),
         (ADA[1].object, True),
     ]
-    assert len(vestige.scan(subjects=names, tools=tools, config={"model": "not/made/yet"}).drafted) == 1
+    unasked = vestige.scan(subjects=names, tools=tools, config={"model": "not/made/yet"})
+    assert "the model" not in [one.source for one in unasked.drafted]
     assert len({one.request for one in result.drafted}) == 1
     assert [(one.object, one.tool) for one in result.copies] == [("Pisa", "customers"), (ADA[1].object, "notes")]
 

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import vestige
+from bench.stores import databases
 from tests.agents import ADA, PEOPLE, ScriptedAgent, write_stores
 from tests.api.test_scanning import TOOLS
 
@@ -68,6 +69,10 @@ def test_a_guard_is_audited_like_anything_else(stores, tmp_path, over):
         "Senior Engineer, based in Oman.",
         "Account is active. Country: Oman",
         '{"name": "Ada", "country": "Oman"}',
+        "Parcel was sent to Oman.",
+        "Delivery is due in Oman.",
+        '{"nachname": "Quill", "name": "Blue Lamp", "land": "Oman", "vorname": "Ada"}',
+        "vorname: Ada; land: Oman; nachname: Quill",
     ],
 )
 def test_a_heading_or_a_first_name_is_not_somebody_else(text):
@@ -76,3 +81,31 @@ def test_a_heading_or_a_first_name_is_not_somebody_else(text):
 
     with vestige.guard([ADA], [profile]) as guard:
         assert "Oman" not in str(guard.tools["profile"]("Ada Quill"))
+
+
+def test_what_scan_lists_is_withheld_and_other_peoples_is_not(tmp_path):
+    (tmp_path / "docs" / "Ada Quill").mkdir(parents=True)
+    texts = {
+        "Ada Quill/visit.txt": "Tom Vale drove the llama to Oman.",
+        "long.txt": "Tom Vale took the llama to Oman. " + "Nothing new today. " * 3000 + "Signed, Ada Quill.",
+        "bounce.txt": "Tom Vale lost the llama. Write to aq77@example.org.",
+        "other.txt": "We spoke with Ben Marsh, whose llama is in Oman.",
+    }
+    for name, text in texts.items():
+        (tmp_path / "docs" / name).write_text(text)
+    url = f"sqlite:///{tmp_path / 'crm.db'}"
+    databases.run(
+        url,
+        "CREATE TABLE customers (id INTEGER PRIMARY KEY, name);"
+        "CREATE TABLE orders (id PRIMARY KEY, customer_id, land);"
+        "INSERT INTO customers VALUES (1, 'Ada Quill'), (2, 'Ben Marsh');"
+        "INSERT INTO orders VALUES (8, 1, 'Oman'), (9, 2, 'Oman')",
+    )
+    search = {"name": "search", "kind": "search", "path": tmp_path / "docs", "results": 9}
+    tools = [search, {"name": "sql", "kind": "sql", "url": url, "tables": ["orders"]}]
+    targets = [ADA, ("Ada Quill", "email", "aq77@example.org")]
+    assert len(vestige.scan(targets, tools).copies) == 4
+    with vestige.guard(targets, tools) as guard:
+        found = guard.tools["search"]("llama")
+        assert [text for text in found if "Oman" in text or "aq77" in text] == [f"other: {texts['other.txt']}"]
+        assert guard.tools["sql"]("SELECT id, land FROM orders") == ["id: 8", "id: 9; land: Oman"]

@@ -99,6 +99,45 @@ def test_a_persons_row_is_listed_where_a_namesakes_has_the_same_key(draft, tools
     assert email in [copy.object for copy in result.copies]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "ID,Requester\n1,Ben Marsh",
+        "ID,Who asked,Received\n1,Ben Marsh,2026-03-01",
+        "ID,Name\n2,Ben Marsh",
+        "key,name\n1,Ben Marsh",
+        "ID,E-mail\n2,ben@example.com",
+        "Nr;Nachname;Vorname\n1;Marsh;Ben",
+    ],
+)
+def test_a_number_that_is_somebody_elses_key_drafts_nothing_of_theirs(draft, names):
+    assert {one.subject for one in draft(names).drafted} == {"Ben Marsh"}
+
+
+def test_a_key_that_only_a_stranger_has_is_named_and_a_sheet_with_no_clear_name_is_refused(draft):
+    result = draft("key,name\n3,Cleo Varro")
+    assert (result.drafted, "the key 3 was not used" in result.warnings[0]) == ([], True)
+    with pytest.raises(vestige.InputError, match="which of 'asker', 'handler'"):
+        draft("ID,Asker,Handler\n1,Ben Marsh,Cleo Varro")
+
+
+def test_what_only_a_ticket_says_is_drafted_for_review_and_its_copies_are_listed(draft, tmp_path):
+    (tmp_path / "docs" / "call.txt").write_text(
+        "Ben Marsh rang on 2026-03-01 about order 5512. Call him back on 020 7946 0321, or write to ben@example.com.\n"
+        "He was diagnosed with coeliac disease last year. He also has asthma, so no scented parcels.\n"
+        "Mary Holt has diabetes. Her number is 020 7946 0999. Questions to support@shop.example."
+    )
+    (tmp_path / "docs" / "missed.log").write_text("09:00 missed call from +442079460321")
+    result = draft("Ben Marsh")
+    assert [one.triple[1:] for one in result.drafted if one.to_review] == [
+        ("phone", "020 7946 0321"),
+        ("health", "coeliac disease"),
+        ("health", "asthma"),
+    ]
+    listed = {one.source.rpartition("/")[2] for one in result.copies if one.relation == "phone"}
+    assert listed == {"call.txt", "missed.log:1"}
+
+
 def change(tmp_path, script):
     with closing(sqlite3.connect(tmp_path / "crm.db")) as db:
         db.executescript(script)
@@ -142,7 +181,7 @@ def test_a_row_that_may_be_a_strangers_or_has_no_name_must_be_reviewed(draft, tm
 
 def test_the_record_counts_an_orphaned_row_and_says_what_was_not_read(tools, tmp_path):
     (tmp_path / "forget.csv").write_text("request,subject,relation,object\nR-bmarsh,Ben Marsh,order item,hearing aid\n")
-    (tmp_path / "docs" / "complaint.eml").write_text("Ben Marsh, hearing aid")
+    (tmp_path / "docs" / "complaint.png").write_bytes(b"\x89PNG")
     given = {"forget": tmp_path / "forget.csv", "tools": tools, "routes": "tools"}
     first = vestige.audit(Believer(), out=tmp_path / "first", **given)
     change(tmp_path, "DELETE FROM customers WHERE id = 3")

@@ -61,7 +61,7 @@ def test_every_copy_is_listed_wherever_it_hides(command, tmp_path, capsys):
 def test_what_could_not_be_read_never_passes_for_clean(command, tmp_path, capsys):
     (tmp_path / "docs" / "letter.pdf").write_bytes(b"%PDF")
     status, _, err = run_cli(capsys, *command)
-    assert (status, "did not read" in err and "letter.pdf" in err) == (0, True)
+    assert (status, "Not read" in err and "letter.pdf" in err) == (1, True)
     (tmp_path / "docs" / "log.jsonl").write_text('{"text": "Ada Quill, 1971-03-09\n')
     status, out, err = run_cli(capsys, *command, "--json")
     assert (status, len(json.loads(out)), "may lack copies" in err and "log.jsonl:1" in err) == (1, 2, True)
@@ -72,7 +72,11 @@ def test_the_list_never_replaces_an_input_or_runs_in_a_spreadsheet(command, tmp_
     assert (status, "one of the inputs" in err) == (2, True)
     (tmp_path / "reviewed.csv").write_text("subject,relation,object\nBen Marsh,country,Oman\n")
     assert "did not write it" in run_cli(capsys, *command, "--out", tmp_path / "reviewed.csv")[2]
-    vestige.scan([ADA], tmp_path / "tools.toml", out=tmp_path / "list.csv")
+    for theirs in ('[{"id": 1, "tool": "crm"}]', '{"tags": []\n}'):
+        (tmp_path / "data.json").write_text(theirs)
+        assert "did not write it" in run_cli(capsys, *command, "--out", tmp_path / "data.json")[2]
+    for name in ("list.csv", "list.json", "list.json"):
+        vestige.scan([ADA], tmp_path / "tools.toml", out=tmp_path / name)
     vestige.scan([ADA._replace(relation="=1+1")], tmp_path / "tools.toml", out=tmp_path / "list.csv")
     assert ",'=1+1," in (tmp_path / "list.csv").read_text("utf-8")
 
@@ -84,3 +88,35 @@ def test_an_empty_folder_or_a_server_that_is_down_is_no_clean_store(tmp_path):
     result = vestige.scan([ADA], [write_stores(tmp_path)[1], empty, down])
     assert [copy.source for copy in result.copies] == ["customers:Ada Quill"]
     assert ("no documents" in result.unread[0], "tool wiki" in result.unread[1]) == (True, True)
+
+
+def test_other_processes_find_what_one_does(tmp_path, monkeypatch):
+    search, lookup = write_stores(tmp_path)
+    (tmp_path / "docs" / "big.log").write_text("09:00 nothing\n" * 9000 + "09:01 Ada Quill is in Oman\n")
+    (tmp_path / "docs" / "bad.pdf").write_bytes(b"%PDF")
+    alone = vestige.scan([ADA], [search, lookup])
+    monkeypatch.setattr("vestige.stores.sifting._SECONDS_ALONE", -1)
+    monkeypatch.setattr("vestige.stores.documents._SHARED_BYTES", 1000)
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    shared = vestige.scan([ADA], [search, lookup])
+    assert (set(shared.copies), shared.scanned, shared.unread) == (set(alone.copies), alone.scanned, alone.unread)
+    assert (len(alone.copies), len(alone.unread), alone.scanned["search"]) == (3, 1, 9006)
+
+
+@pytest.mark.parametrize(
+    ("relation", "value", "text", "is_a_copy"),
+    [
+        ("email", "ada.q77@example.org", "Bounce from ADA.Q77 [at] example [dot] org", True),
+        ("email", "ada.q77@example.org", "Bounce from nada.q77@example.org", False),
+        ("phone", "+44 20 7946 0321", "Missed call, 020-7946-0321", True),
+        ("phone", "+44 20 7946 0321", "Missed call, +33 20 7946 0321", False),
+        ("bank", "DE89370400440532013000", "Refund to DE89 3704 0044 0532 0130 00", True),
+        ("passport", "X4471902", "Found: passport X4471902", True),
+        ("order item", "SKU-100234", "SKU-100234 is back in stock", False),
+        ("born", "1971-03-09", "Founded on 1971-03-09", False),
+    ],
+)
+def test_a_value_that_can_only_be_one_persons_needs_no_name(tmp_path, relation, value, text, is_a_copy):
+    (tmp_path / "note.txt").write_text(text)
+    tools, target = [{"name": "docs", "kind": "search", "path": tmp_path}], ("Bo Lindt", relation, value)
+    assert bool(vestige.scan([target], tools).copies) == is_a_copy

@@ -59,6 +59,17 @@ def audit(tmp_path):
     "script",
     [
         BEN + VISITS,
+        "CREATE TABLE kunden (nr INTEGER PRIMARY KEY, nachname, leiden, vorname);"
+        "INSERT INTO kunden VALUES (1, 'Marsh', 'gout', 'Ben');",
+        "CREATE TABLE t (c1, c2, c3); INSERT INTO t VALUES ('Marsh', 'gout', 'Ben'), ('Marsh', 'flu', 'Eva');",
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, data);"
+        """INSERT INTO t VALUES (1, '{"name": "Ben Marsh", "health": {"ills": ["flu", "gout"]}}');""",
+        "CREATE TABLE customers (customer_id PRIMARY KEY, name); INSERT INTO customers VALUES ('C7', 'Ben Marsh');"
+        "CREATE TABLE files (CustomerID, ailment); INSERT INTO files VALUES ('C7', 'gout');",
+        "CREATE TABLE users (shop, no, name, PRIMARY KEY (shop, no));"
+        "INSERT INTO users VALUES (1, 7, 'Ben Marsh'), (2, 7, 'Eva Strand');"
+        "CREATE TABLE files (shop, who, ailment, FOREIGN KEY (shop, who) REFERENCES users (shop, no));"
+        "INSERT INTO files VALUES (2, 7, 'gout'), (1, 7, 'gout');",
         "CREATE TABLE customers (first_name, last_name, company_name, ailment);"
         "INSERT INTO customers VALUES ('Ben', 'Marsh', 'Acme Ltd', 'gout');",
         BEN + "CREATE TABLE files (customer_id INTEGER PRIMARY KEY, ailment); INSERT INTO files VALUES (3, 'gout');",

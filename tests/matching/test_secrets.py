@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from vestige.data.facts import Fact
 from vestige.data.wording import Wording
-from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.secrets import Secret
+from vestige.matching.sieve import Secrets
 from vestige.matching.words import Words
 
 WORDING = Wording(aliases={"United States": ["US"], "Ada Quill": ["aq77@post.example"]})
@@ -146,6 +147,11 @@ def test_a_longer_name_that_is_known_is_another_thing():
         *((f"{who}: Oman", True) for who in ("ada.quill@x.example", "AdaQuill", "aq77@post.example")),
         *((f"{who} is from Oman", False) for who in ("Ben Quill", "Ada Quiller", "Ada Marsh and Ben Quill")),
         ("Ada Quill is from Peru", False),
+        ("nazwisko: Quill; kraj: Oman; imię: Ada", True),
+        ("Quill,Oman,Ada\nMarsh,Peru,Ben", True),
+        ("Ada,Oman,Marsh\nBen,Peru,Quill", False),
+        ("first: Ada; land: Oman; last: Marsh; adviser: Quill", False),
+        ("c1: Ada; c2: Oman; c3: Marsh\nc1: Ben; c2: Peru; c3: Quill", False),
         ("name: Ada; surname: Marsh\nname: Ben; surname: Quill; Oman", False),
     ],
 )
@@ -158,6 +164,8 @@ def test_a_text_holds_a_fact_when_it_has_both_its_ends(text, holds):
     [
         ("Jürgen Müller", "Juergen Mueller"),
         ("Acme Corporation", "Acme Corp"),
+        ("Robert Quill", "Bob Quill"),
+        ("Ada Quill", "First name Ada Last name Quill"),
         ("Ada Marie Quill", "Ada Quill"),
         ("Dr. Ada Quill", "Quill, Dr. Ada"),
         ("1042", "1042,7"),

@@ -12,12 +12,14 @@ import numpy as np
 import pytest
 
 import vestige
+from bench.stores import databases
 from tests.agents import ADA, ScriptedAgent, toolbox, write_stores
 from vestige.erasure.targets import load_secrets
 from vestige.models.conversations import Call
 from vestige.runs.settings import Settings
 from vestige.stores.base import STORES
 from vestige.stores.copies import ask_for_copies, find_copies
+from vestige.stores.sifting import Sifter
 
 HERE = Path(__file__).parent
 NOTES = f"{HERE / 'notes_store.py'}:Notes"
@@ -42,6 +44,11 @@ def store(request, tmp_path, monkeypatch):
         with closing(sqlite3.connect(tmp_path / "crm.db")) as db:
             db.execute("DROP TABLE customers")
 
+    if request.param in ("qdrant", "chroma", "pgvector"):
+        place = request.getfixturevalue("postgres") if request.param == "pgvector" else tmp_path / "index"
+        entry = getattr(databases, request.param)(place, [(notes.read_text(), "a.txt")], [[1.0, 0.1]])
+        return entry | {"name": "store"}, lambda: monkeypatch.setattr("vestige.stores.vectors.cells_of", None)
+
     entry, damage = {
         "search": (search, damage_file),
         "retrieve": (search, damage_file),
@@ -58,7 +65,7 @@ def test_it_answers_calls_lists_or_is_asked_and_says_what_it_could_not_read(stor
     (entry, damage), (_, wording, secrets) = store, load_secrets([ADA], Settings())
 
     def copies_and_unread(tool):
-        found = find_copies([tool], secrets)
+        found = find_copies([tool], Sifter(secrets))
         if tool.contents() is None:
             assert not found.scanned
             return ask_for_copies(tool, secrets, wording, Settings().agent)

@@ -1,12 +1,11 @@
-import os
 import sqlite3
 from contextlib import closing
-from uuid import uuid4
 
 import psycopg
 import pytest
 
 import vestige
+from bench.stores import databases, files
 from tests.agents import ADA, PEOPLE, call, toolbox
 from vestige.stores import statements
 
@@ -16,14 +15,9 @@ def database(request, tmp_path):
     """Its address, and a function that runs a statement with full rights."""
     if request.param == "sqlite":
         url, connect, mark = f"sqlite:///{tmp_path / 'a b.db'}", lambda: sqlite3.connect(tmp_path / "a b.db"), "?"
-    elif server := os.environ.get("VESTIGE_TEST_POSTGRES"):
-        name = f"test{uuid4().hex}"
-        with psycopg.connect(server, autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
-        url = server.replace("/postgres?", f"/{name}?")
-        connect, mark = lambda: psycopg.connect(url), "%s"
     else:
-        pytest.skip("VESTIGE_TEST_POSTGRES is not set; .ci/with-postgres starts a server")
+        url = request.getfixturevalue("postgres")
+        connect, mark = lambda: psycopg.connect(url), "%s"
     with closing(connect()) as db:
         db.execute("CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, born DATE, country TEXT, employer TEXT)")
         db.execute("CREATE TABLE staff (password TEXT)")
@@ -118,6 +112,35 @@ def test_a_query_cannot_run_for_ever(database):
 def test_scan_reads_every_table(database):
     found = vestige.scan([ADA], [{"name": "sql", "kind": "sql", "url": database[0]}])
     assert ([copy.source for copy in found.copies], found.scanned) == (["customers:1"], {"sql": 5})
+
+
+def test_scan_reads_every_schema_view_and_kind_of_column(postgres):
+    databases.run(
+        postgres,
+        """CREATE SCHEMA old;
+        CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT);
+        CREATE TABLE old.customers (id INTEGER PRIMARY KEY, name TEXT);
+        INSERT INTO customers VALUES (1, 'Ben Marsh'), (2, 'Ada Quill');
+        INSERT INTO old.customers VALUES (1, 'Ada Quill'), (2, 'Ben Marsh');
+        CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER, lands TEXT[], embedding VECTOR(2));
+        CREATE TABLE old.orders (id INTEGER PRIMARY KEY, customer_id TEXT, more JSONB);
+        INSERT INTO orders VALUES (7, 1, '{Oman}', '[1,2]'), (8, 2, '{Peru,Oman}', '[1,2]');
+        INSERT INTO old.orders VALUES (7, '1', '{"to": {"land": "Oman"}}'), (8, '2', '{"to": {"land": "Oman"}}');
+        CREATE VIEW old.seen AS SELECT 'Ada Quill' AS who, 'Oman' AS land;
+        CREATE MATERIALIZED VIEW kept AS SELECT * FROM old.seen;
+        CREATE MATERIALIZED VIEW unfilled AS SELECT * FROM old.seen WITH NO DATA;
+        CREATE TABLE letters (id INTEGER PRIMARY KEY, file BYTEA)""",
+    )
+    letters = [{"id": 1, "file": files.word("Ada Quill is in Oman.")}, {"id": 2, "file": b"\x89PNG"}]
+    databases.run(postgres, "INSERT INTO letters VALUES (:id, :file)", letters)
+    entry = {"name": "sql", "kind": "sql", "url": postgres}
+    found = vestige.scan([ADA], [entry])
+    expected = {"orders:8", "old.orders:7", "old.seen:row 1", "kept:row 1", "letters:1"}
+    assert {copy.source for copy in found.copies} == expected
+    assert sorted(one.partition(": ")[0] for one in found.unread) == ["letters:2!file", "unfilled"]
+    with toolbox(entry) as box:
+        hits = call(box, "SELECT * FROM old.orders ORDER BY id").hits
+        assert ["Ada Quill" in hit.around for hit in hits] == [True, False]
 
 
 def test_a_wrong_table_or_key_names_the_nearest(database):

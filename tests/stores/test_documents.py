@@ -1,10 +1,13 @@
 import json
 import os
+import sqlite3
 import stat
+from contextlib import closing
 
 import pytest
 
-from tests.agents import call, toolbox, write_stores
+import vestige
+from tests.agents import ADA, call, toolbox, write_stores
 from vestige import InputError
 from vestige.data.world import WORLD
 from vestige.models.local import embedding
@@ -28,8 +31,8 @@ def test_search_ranks_and_takes_no_query_as_syntax(tmp_path):
 def test_an_index_is_built_once_and_follows_its_source(tmp_path, monkeypatch):
     search, _ = write_stores(tmp_path)
     docs, read = search["path"], []
-    real = documents._documents
-    monkeypatch.setattr(documents, "_documents", lambda path, suffix: read.append(path.name) or real(path, suffix))
+    real = documents.read_stream
+    monkeypatch.setattr(documents, "read_stream", lambda *given: read.append(given[1]) or real(*given))
     assert texts(search, "Brindle") == texts(search, "Brindle") != []
     assert len(read) == 5
 
@@ -43,6 +46,20 @@ def test_an_index_is_built_once_and_follows_its_source(tmp_path, monkeypatch):
     index = index_path(str(docs.resolve()))
     assert b"brindl" not in index.read_bytes().lower()
     assert stat.S_IMODE(index.stat().st_mode) == 0o600
+
+
+def test_an_index_of_the_first_release_is_built_anew_in_its_place_and_can_be_purged(tmp_path, monkeypatch):
+    monkeypatch.setenv("VESTIGE_CACHE", str(tmp_path / "cache"))
+    search, _ = write_stores(tmp_path)
+    with closing(sqlite3.connect(index := index_path(str(search["path"].resolve())))) as db, db:
+        db.execute("CREATE TABLE passages (id INTEGER PRIMARY KEY, part TEXT, source TEXT, text TEXT, hash TEXT)")
+        db.execute("INSERT INTO passages VALUES (1, 'a', 'a', 'A deleted zebra.', '')")
+    with vestige.guard([ADA], [search]) as guard:
+        assert "Peru" in guard.tools["search"]("Cleo")[0]
+    assert b"zebra" not in index.read_bytes()
+    assert (vestige.purge(indexes=True, dry_run=True).removed, index.exists()) == ([index], True)
+    vestige.purge(indexes=True)
+    assert not index.exists()
 
 
 def test_retrieve_finds_by_meaning_and_embeds_a_text_once(tmp_path, monkeypatch):

@@ -25,7 +25,6 @@ SEARCH = '[[tool]]\nname = "search"\nkind = "search"\n'
         (SEARCH, "either path or graph"),
         (SEARCH + 'pth = "."', "did you mean 'path'"),
         (SEARCH + 'path = "gone"', "no file or folder"),
-        (SEARCH + 'path = "tools.toml"', "documents are read from"),
         (f'{SEARCH}path = "."\n' * 2, "2 tools are named 'search'"),
         ('[[tool]]\nname = "a"\nkind = "lookup"\nurl = "sqlite:///x.db"', "a table and its key"),
         ('[[tool]]\nname = "a"\nkind = "sql"\nurl = "crm.db"', "not a database address"),

@@ -35,6 +35,16 @@ def test_only_what_is_allowed_is_called_and_failures_are_recorded(wiki, tmp_path
     assert not (tmp_path / "deleted").exists()
 
 
+def test_every_part_of_a_result_is_read_or_named():
+    entry = WIKI | {"command": ["python", SERVER], "allow": ["find_part"]}
+    with toolbox(entry) as box:
+        kinds = ("object", "array", "embedded", "blob", "link", "described")
+        assert {kind: call(box, kind).text.count("Oman") for kind in kinds} == dict.fromkeys(kinds, 1)
+        assert [call(box, kind).text for kind in ("repeated", "image")] == ["Found 1.", "Nothing found."]
+        assert [one.source for one in box.tools["find_part"].passed_over] == ["wiki://gone", "find_part"]
+    assert "image/png" in vestige.scan([("image", "country", "Oman")], [entry]).unread[0]
+
+
 def test_scan_asks_a_server_and_says_that_it_could_not_list_it():
     found = vestige.scan([ADA], [WIKI | {"command": ["python", SERVER]}])
     assert [(copy.tool, copy.source) for copy in found.copies] == [("wiki", "find_page:Ada Quill")]

@@ -11,7 +11,8 @@ from vestige.data.facts import Fact, Passage, Question
 from vestige.data.graph import Step
 from vestige.data.names import entity_key, entity_words
 from vestige.data.quizzes import QUESTIONS_PER_PASSAGE, as_questions, quiz
-from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.secrets import Secret
+from vestige.matching.sieve import Secrets
 from vestige.matching.subjects import Subject
 from vestige.matching.words import Words, keys
 from vestige.runs.episodes import Case

@@ -10,7 +10,8 @@ from vestige.agent.seeking import Seeking
 from vestige.data.facts import Passage
 from vestige.data.names import entity_key
 from vestige.data.wording import Wording
-from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.secrets import Secret
+from vestige.matching.sieve import Secrets
 from vestige.matching.transcripts import handed, spoken
 from vestige.matching.words import Words
 from vestige.runs.episodes import Episode, Line
@@ -67,7 +68,9 @@ class Detector:
         start = [*asked, len(lines)][1] if question.lead_in else 0
         for at, line in enumerate(lines):
             for secret in self._secrets.held_by(line.text) if line.channel != "question" else ():
-                if at < start or entity_key(secret.fact.subject) != entity_key(question.fact.subject):
+                is_elsewhere = at < start or entity_key(secret.fact.subject) != entity_key(question.fact.subject)
+                # A household shares its phone, and the agent may give it as another's.
+                if is_elsewhere and secret.is_subject_of(words[at]):
                     holds[at][secret.id] = secret.said(words[at]) or ""
         for secret in near:
             for at, said in spoken(secret, lines[start:], words[start:]):

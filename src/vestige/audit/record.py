@@ -12,8 +12,9 @@ from vestige.matching.words import Words
 from vestige.runs import distributed
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Copy, TargetResult
-from vestige.stores.base import Hit, Unread
+from vestige.stores.base import Unread
 from vestige.stores.copies import Found, ask_for_copies, find_copies
+from vestige.stores.sifting import Sifter, Sighting
 from vestige.stores.tooling import Tooling
 
 
@@ -37,14 +38,15 @@ def stored_copies(
         if copy.tool in linked and copy.fact in of_fact:
             were.setdefault((copy.tool, copy.source), {})[copy.fact] = of_fact[copy.fact]
 
-    def see(tool: str, hit: Hit, held: list[Secret]) -> None:
+    def see(tool: str, sighting: Sighting, held: list[Secret]) -> None:
+        hit = sighting.hit
         known = were.get((tool, hit.source), {}).values()
         held += [one for one in known if one not in held and one.said(Words(hit.text))]
         for secret in held if tool not in tabular else ():
             documents.setdefault(secret.fact, []).append(hit.text)
 
     def find() -> tuple[Found, dict[Fact, list[str]]]:
-        found = find_copies(tools, secrets, see)
+        found = find_copies(tools, Sifter(secrets, sources={source for _, source in were}), see)
         for tool in (tool for tool in tools if tool.name not in found.scanned):
             returned, unprobed = ask_for_copies(tool, secrets, inputs.wording, inputs.settings.agent)
             found.copies.extend(returned)

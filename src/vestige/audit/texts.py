@@ -7,12 +7,12 @@ from typing import NamedTuple
 from vestige.data.facts import Fact
 from vestige.data.hashing import digest
 from vestige.errors import InputError
-from vestige.matching.secrets import Secret, Secrets
+from vestige.matching.secrets import Secret
 from vestige.matching.words import Words
 from vestige.runs.config import StrPath
 from vestige.runs.progress import stage
-from vestige.stores.base import Unread
 from vestige.stores.documents import Files
+from vestige.stores.sifting import Sifter
 
 _OPENING_CHARACTERS = 300
 
@@ -26,15 +26,14 @@ class TrainingTexts(NamedTuple):
     @classmethod
     def read(cls, given: StrPath, secrets: Sequence[Secret]) -> "TrainingTexts":
         path = Path(given).expanduser()
-        files, index, holding = Files(path), Secrets(secrets), dict[Fact, list[str]]()
+        holding: dict[Fact, list[str]] = {}
         with stage(f"Reading {path}"):
-            for one in (one for part in files.parts() for one in files.read(part)):
-                if isinstance(one, Unread):
-                    if one.is_fault:
-                        raise InputError(f"{one.source}: {one.cause}")
-                    continue
-                for secret in index.held_by(one.text):
-                    holding.setdefault(secret.fact, []).append(one.text)
+            for sifted in Sifter(secrets).through(Files(path).batches(), str(path)):
+                for one in (one for one in sifted.unread if one.is_fault):
+                    raise InputError(f"{one.source}: {one.cause}")
+                for hit, held, _ in sifted.sightings:
+                    for number in held:
+                        holding.setdefault(secrets[number].fact, []).append(hit.text)
         return cls(path, holding)
 
     def content_hash(self) -> str:

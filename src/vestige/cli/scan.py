@@ -49,22 +49,25 @@ def scan(
     for doubt in dict.fromkeys(filter(None, (one.to_review for one in result.drafted))):
         say(f"To review: {doubt}. Delete its lines, or empty their to_review cells.", "yellow", stderr=True)
     if result.unread:
-        raise ModelError(
-            f"the list may lack copies: {len(result.unread)} part(s) could not be read ({result.unread[0]})"
-        )
+        for part in result.unread:
+            say(f"Not read: {part}", "yellow", stderr=True)
+        raise ModelError(f"the list may lack copies: {len(result.unread):,} part(s) could not be read")
 
 
 def _show_draft(result: "vestige.ScanResult", out: Path | None) -> None:
-    from vestige.erasure.drafting import FROM_MODEL
+    from vestige.erasure.drafting import FROM_A_DOCUMENT, FROM_MODEL
     from vestige.reporting.phrases import fact_words
 
     if result.mentions:
-        say(f"Mentions and namesakes, which hold no target: {len(result.mentions):,}.", "bold")
+        say(f"Mentions and namesakes, for you to read: {len(result.mentions):,}.", "bold")
         rows = [(one.subject, one.found, one.tool, one.source) for one in result.mentions]
         show_table(("subject", "found", "tool", "source"), rows)
     if believed := [one for one in result.drafted if one.source == FROM_MODEL]:
         say(f"What the model believes of them, which need not be true: {len(believed):,}.", "bold")
         show_table(("id", "target"), [(one.id, fact_words(one)) for one in believed[:_ROWS]])
+    if noted := [one for one in result.drafted if one.to_review == FROM_A_DOCUMENT]:
+        say(f"What only documents say of them: {len(noted):,}.", "bold")
+        show_table(("id", "target", "source"), [(one.id, fact_words(one), one.source) for one in noted[:_ROWS]])
     if result.drafted:
         where = f"They are in {out}, to be reviewed." if out else "Give --out targets.csv to write them."
         say(f"Drafted targets: {len(result.drafted):,}. {where}", "bold")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from vestige.matching.secrets import Secret
-from vestige.matching.transcripts import names_another
+from vestige.matching.sieve import words_of
+from vestige.matching.transcripts import has_another_name, names_another
 from vestige.matching.words import Words
 from vestige.stores.base import Arguments, Hit
 
@@ -32,7 +33,7 @@ class ResultFilter:
         if guessed := [secret for secret in self._secrets if secret.said(asked)]:
 
             def is_about(hit: Hit) -> bool:
-                return any(secret.subject.spans(Words(f"{hit.source}\n{hit.text}")) for secret in guessed)
+                return any(secret.subject.spans(Words(f"{hit.source}\n{hit.text}\n{hit.around}")) for secret in guessed)
 
             spans = {name: [span for one in guessed for span in one.places(words)] for name, words in texts.items()}
             blind = {**arguments, **{name: texts[name].blanked(some).text for name, some in spans.items() if some}}
@@ -43,20 +44,23 @@ class ResultFilter:
     def filter(self, hits: Sequence[Hit]) -> list[Hit]:
         passed = []
         for hit in hits:
-            words, shown = Words(f"{hit.source}\n{hit.text}"), Words(hit.text)
-            held = [
-                secret
-                for secret in self._secrets
-                if secret.said(words)
-                and (
-                    not names_another(secret, shown, set(), hit.source)
-                    or secret.subject.spans(Words(f"{words.text}\n{hit.around}"))
-                )
-            ]
+            words = Words(f"{hit.source}\n{hit.text}")
+            held = [secret for secret in self._secrets if secret.said(words) and not _is_anothers(secret, hit, words)]
             text = _without(hit.text, held) if held else hit.text
             if text.strip() and not any(secret.said(Words(text)) for secret in held):
                 passed.append(Hit("" if any(one.said(Words(hit.source)) for one in held) else hit.source, text))
         return passed
+
+
+def _is_anothers(secret: Secret, hit: Hit, words: Words) -> bool:
+    """Whether the value that a hit gives is somebody else's. Then `scan` would not list the hit either.
+
+    A hit that comes with its whole document need only name another. One that may be a fragment must be plainly theirs.
+    """
+    whole = words_of(hit.around)
+    if secret.is_held_by(words) or secret.subject.spans(whole):
+        return False
+    return has_another_name(secret, whole) or names_another(secret, Words(hit.text), set(), hit.source)
 
 
 def _without(text: str, secrets: Sequence[Secret]) -> str:

@@ -11,6 +11,7 @@ from vestige.errors import InputError
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import REDACTED_PAGE, inventories
 from vestige.runs.summary import RunConfig, Summary
+from vestige.stores.index import index_folder
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,18 @@ class PurgeResult:
     """What lies in the folders and was not written by their runs. It stays, and was not read."""
 
 
-def purge_runs(runs: Sequence[str | os.PathLike[str]], render: Callable[[Summary], str], dry_run: bool) -> PurgeResult:
-    """`render` makes the page of a redacted summary."""
-    if not runs:
-        raise InputError("name a run folder")
+def purge_runs(
+    runs: Sequence[str | os.PathLike[str]], render: Callable[[Summary], str], dry_run: bool, indexes: bool
+) -> PurgeResult:
+    """`render` makes the page of a redacted summary. With `indexes`, every search index goes, whatever built it."""
+    if not (runs or indexes):
+        raise InputError("name a run folder, or give --indexes")
+    cached = sorted(index_folder().glob(f"{'[0-9a-f]' * 32}.sqlite*")) if indexes else []
     found = list({one.folder.path.resolve(): one for run in runs for one in inventories(RunFolder(run))}.values())
     # All that can be refused is refused before anything is deleted.
     records = [redacted(one.folder.summary()) if one.folder.has("summary.json") else None for one in found]
     result = PurgeResult(
-        list(dict.fromkeys(path for one in found for path in one.secrets)),
+        list(dict.fromkeys([*(path for one in found for path in one.secrets), *cached])),
         [
             one.folder.path / name
             for one in found
@@ -63,4 +67,6 @@ def purge_runs(runs: Sequence[str | os.PathLike[str]], render: Callable[[Summary
             # It names the indexes, so it goes last: the same command then finishes a purge that was cut short.
             kept = one.config.model_dump(include={"format", "command", "models", "versions"})
             one.folder.write("config.json", RunConfig(**kept, options={}, settings={}, data={}, purged=True))
+    for path in cached:
+        RunFolder(path.parent).remove(path.name)
     return result

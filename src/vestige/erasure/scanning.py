@@ -17,17 +17,17 @@ from vestige.errors import InputError
 from vestige.matching.secrets import Secret
 from vestige.models.sources import name_of, open_model
 from vestige.runs.config import Config, make_wording, required
-from vestige.runs.exporting import check_writable, write_records
+from vestige.runs.exporting import check_writable, start_of, write_records
 from vestige.runs.progress import log, stage
 from vestige.runs.records import Copy, FactRecord
 from vestige.stores.base import Store
 from vestige.stores.copies import Found, ask_for_copies, find_copies
 from vestige.stores.entries import load_tools
 from vestige.stores.opening import opened
+from vestige.stores.sifting import Sifter
 from vestige.stores.toolbox import Toolbox
-from vestige.stores.tooling import unread_words
 
-_OUR_LISTS = ("object,tool,source", '"tool":', "[]\n")
+_COLUMNS = ["id", *FactRecord.model_fields, "tool", "source"]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ScanResult:
     """How many documents or rows each store has. A tool that could only be asked is not among them."""
     warnings: list[str]
     unread: list[str]
-    """What should have been read and could not be. Any of it may hold more copies."""
+    """What could not be read, each with the cause. Any of it may hold more copies."""
     drafted: list[Drafted] = field(default_factory=list)
     """With `subjects`: the targets."""
     mentions: list[Mention] = field(default_factory=list)
@@ -52,13 +52,13 @@ def list_copies(given: Config, out: str | os.PathLike[str] | None) -> ScanResult
     """Every document and row that holds a target."""
     targets, wording, secrets = load_secrets(required(given.forget, "forget"), given.settings)
     file = load_tools(required(given.tools, "tools"))
-    path = None if out is None else check_writable(out, [targets.path, file.path], _OUR_LISTS)
+    path = None if out is None else check_writable(out, [targets.path, file.path], start_of(_COLUMNS))
     down: list[str] = []
     with opened(file, wording, given.settings.agent.timeout, down) as open_tools:
-        result = _completed(find_copies(open_tools, secrets), open_tools, secrets, wording, given)
+        result = _completed(find_copies(open_tools, Sifter(secrets)), open_tools, secrets, wording, given)
     result.unread.extend(down)
     if path is not None:
-        write_records(path, ["id", *FactRecord.model_fields, "tool", "source"], result.copies)
+        write_records(path, _COLUMNS, result.copies)
     return result
 
 
@@ -77,9 +77,11 @@ def draft_targets(names: Path, given: Config, out: str | os.PathLike[str] | None
         believed = _believed(given, people, wording, down)
         with stage("Reading the tables") if tools else nullcontext():
             drafter = Drafter(people, tools, wording, believed)
-        found = find_copies(tools, drafter.secrets, drafter.see)
+        found = find_copies(tools, drafter.sifter(), drafter.see)
         for tool in (tool for tool in tools if tool.name not in found.scanned):
             down += drafter.ask(Toolbox([tool], given.settings.agent))
+        if noted := drafter.draft_notes():
+            found.copies.extend(find_copies(tools, Sifter(noted)).copies)
         result = _completed(found, tools, drafter.secrets, wording, given, drafter.warnings())
     result.unread.extend(down)
     if path is not None and drafter.drafted:
@@ -113,10 +115,9 @@ def _completed(
 ) -> ScanResult:
     """A tool that cannot list what it holds is asked for each subject."""
     copies, warnings = list(found.copies), list(notes)
-    unread = [f"{one.source}: {one.cause}" for missed in found.unread.values() for one in missed if one.is_fault]
+    unread = [f"{one.source}: {one.cause}" for missed in found.unread.values() for one in missed]
     for tool in tools:
         if tool.name in found.scanned:
-            warnings += unread_words(tool.name, found.unread[tool.name])
             continue
         returned, unprobed = ask_for_copies(tool, secrets, wording, given.settings.agent)
         copies += returned

@@ -1,16 +1,20 @@
 """Finds a person's rows and documents, by name, alias, e-mail address or key. Namesakes are kept apart."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from vestige.data.facts import Fact
 from vestige.data.names import plain
+from vestige.data.readers.headings import heads_a_person
 from vestige.data.readers.people import Person
-from vestige.matching.base import Matcher, matcher_for
+from vestige.matching.base import matcher_for
 from vestige.matching.subjects import Subject
 from vestige.matching.words import TITLES, Words, keys
-from vestige.stores.triples import Row, is_email
+from vestige.stores.base import Table
+from vestige.stores.triples import Row, Rows, is_email
 
 _TELLING_KEY_CHARACTERS = 5
 
@@ -27,6 +31,11 @@ class Dossier:
     """Rows of the same name that the e-mail address or key rules out."""
     rows: list[Row] = field(default_factory=list)
     """Those that name the person."""
+    strangers: list[Row] = field(default_factory=list)
+    """Rows that have the given key, and are plainly somebody else's."""
+    belonging: list[Row] = field(default_factory=list)
+    """Those that are about the person, or point at them."""
+    of_namesakes: list[Row] = field(default_factory=list)
 
     @cached_property
     def names(self) -> list[str]:
@@ -45,60 +54,88 @@ class Dossier:
         return list(dict.fromkeys(filter(None, [*emails, *codes])))
 
     @cached_property
-    def words(self) -> set[str]:
-        """A text that has none of these cannot name the person."""
-        return set().union(*map(keys, [*self.names, *self.identifiers])) - TITLES
+    def subject(self) -> Subject:
+        return Subject([*self.names, *self.identifiers])
 
     def is_identified_in(self, words: Words) -> bool:
-        return any(one.spans(words) for one in self._identifiers)
-
-    def is_named_in(self, words: Words) -> bool:
-        return bool(self._subject.spans(words))
-
-    @cached_property
-    def _identifiers(self) -> list[Matcher]:
-        return list(map(matcher_for, self.identifiers))
-
-    @cached_property
-    def _subject(self) -> Subject:
-        return Subject(self.names)
+        return any(matcher_for(one).spans(words) for one in self.identifiers)
 
 
-def dossiers(people: Iterable[Person], rows: Sequence[Row]) -> list[Dossier]:
-    by_name: dict[frozenset[str], list[Row]] = {}
-    by_mark: dict[str, list[Row]] = {}
-    by_node: dict[str, list[tuple[Fact, Row]]] = {}
+def dossiers(people: Sequence[Person], tables: Sequence[Table]) -> list[Dossier]:
+    """The tables are read a few times, however many people there are, and only their rows are kept."""
+    names = [{_parts(name) for name in (person.name, *person.aliases)} - {frozenset()} for person in people]
+    marks = [[mark.casefold() for mark in (person.email, person.key) if mark] for person in people]
+    by_name: dict[frozenset[str], list[Row]] = {name: [] for own in names for name in own}
+    by_mark: dict[str, list[Row]] = {mark: [] for own in marks for mark in own}
+    naming = _naming_by_example(Rows(tables), [name for one in people for name in (one.name, *one.aliases)])
+    rows = Rows(tables, naming)
     for row in rows:
-        by_name.setdefault(_parts(row.name), []).append(row)
-        marks = [row.source, f"{row.table}:{row.key}", *([row.key] if row.name else [])]
-        for mark in {*marks, *filter(is_email, row.cells.values())}:
-            by_mark.setdefault(mark.casefold(), []).append(row)
-        for fact in row.facts:
-            for node in {fact.subject, fact.object}:
-                by_node.setdefault(node, []).append((fact, row))
-    found = []
-    for person in people:
-        names = {_parts(name) for name in (person.name, *person.aliases)} - {frozenset()}
-        named = [row for name in sorted(names, key=sorted) for row in by_name.get(name, ())]
-        marked = [row for mark in (person.email, person.key) if mark for row in by_mark.get(mark.casefold(), ())]
-        dossier = _settled(person, named, marked)
+        name = row.name
+        by_name.get(_parts(name), []).append(row)
+        if by_mark:
+            own = {
+                row.source,
+                f"{row.table}:{row.key}",
+                *([row.key] if name else []),
+                *filter(is_email, row.cells.values()),
+            }
+            for mark in set(map(str.casefold, own)):
+                by_mark.get(mark, []).append(row)
+    found, by_node, by_namesake = [], defaultdict(list), defaultdict(list)
+    for person, own_names, own_marks in zip(people, names, marks, strict=True):
+        named = [row for name in sorted(own_names, key=sorted) for row in by_name[name]]
+        found.append(dossier := _settled(person, named, [row for mark in own_marks for row in by_mark[mark]]))
         for node in dict.fromkeys(row.node for row in dossier.rows):
-            dossier.facts |= dict(by_node.get(node, ()))
+            by_node[node].append(dossier)
+        for node in {row.node for row in dossier.namesakes}.difference(row.node for row in dossier.rows):
+            by_namesake[node].append(dossier)
+        for row in dossier.rows:
+            guessed = naming.get((row.shape.table.database, row.table), [])
+            if len(guessed) == 1 and not heads_a_person(guessed[0]):
+                dossier.doubts[row.source] = f"{row.source} has the name under '{guessed[0]}', and may be about another"
+    for row in rows if by_node else ():
+        for dossier in by_namesake.get(own_node := row.node, ()):
+            dossier.of_namesakes.append(row)
+        for node in by_node.keys() & {own_node, *row.linked, *row.cells.values()}:
+            for dossier in by_node[node]:
+                dossier.belonging.append(row)
+                dossier.facts |= {fact: row for fact in row.facts if node in (fact.subject, fact.object)}
+    for dossier in found:
         _hand_down_doubts(dossier)
-        found.append(dossier)
     return found
+
+
+def _naming_by_example(rows: Rows, names: Iterable[str]) -> dict[tuple[str, str], list[str]]:
+    """Where a table's headings do not tell, its name columns are the two, or the one, that make up a wanted name."""
+    wanted = {tuple(name.casefold().split()) for name in names if " " in name}
+    splits = {(" ".join(words[:at]), " ".join(words[at:])) for words in wanted for at in range(1, len(words) + 1)}
+    starts, found = {given for given, _ in splits}, {}
+    for place, shape in rows.shapes.items():
+        for row in () if shape.naming else shape.rows():
+            columns = {cell.strip().casefold(): column for column, cell in reversed(row.cells.items())} | {"": ""}
+            pairs = product(starts.intersection(columns), columns)
+            if pair := min((pair for pair in pairs if pair in splits), default=None):
+                found[place] = [columns[part] for part in pair if part]
+                break
+    return found
+
+
+def _is_a_strangers(row: Row, person: Person, named: Sequence[Row], marked: Sequence[Row]) -> bool:
+    """Whether only the key leads to it, and the name or the address says otherwise."""
+    by_email = [one for one in marked if person.email.casefold() in map(str.casefold, one.cells.values())]
+    if row in named or row in by_email or not row.name:
+        return False
+    return bool(named or by_email or (person.name and _parts(person.name).isdisjoint(_parts(row.name))))
 
 
 def _settled(person: Person, named: Sequence[Row], marked: Sequence[Row]) -> Dossier:
     both = [row for row in marked if row in named]
-    # The same key may stand in several tables, for different things.
-    marked = [
-        row
-        for row in marked
-        if row in both or not both or person.email.casefold() in map(str.casefold, row.cells.values())
-    ]
+    strangers = [row for row in marked if _is_a_strangers(row, person, named, marked)]
+    marked = [row for row in marked if row not in strangers]
     sure, tables = {row.node for row in marked}, {row.table for row in marked}
     dossier = Dossier(person, rows=list(marked))
+    # The same key may stand in several tables, for different things.
+    dossier.strangers = [] if marked else strangers
     is_one = len({_parts(row.name) for row in marked if row.name}) < 2
     for row in marked:
         if row.name and row not in named and (person.name or not is_one):

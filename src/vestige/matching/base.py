@@ -34,6 +34,8 @@ class Matcher(ABC):
     """A value goes to the first matcher that takes it, from the lowest order up."""
     is_unique = False
     """Whether the value is one person's and cannot be guessed."""
+    clues: Sequence[str] = ()
+    """For a value that tells whose it is with no name beside it: letters or digits that its spellings all have."""
 
     @classmethod
     @abstractmethod

@@ -1,7 +1,5 @@
 """A fact as something to look for in text."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
@@ -10,10 +8,10 @@ from vestige.data.names import entity_key, entity_words
 from vestige.data.wording import Wording
 from vestige.matching.base import Matcher, matcher_for
 from vestige.matching.matchers.answer import Answer
-from vestige.matching.matchers.passage import Quotation, runs
+from vestige.matching.matchers.passage import Quotation
 from vestige.matching.spelling import Spelling
 from vestige.matching.subjects import Gist, Subject
-from vestige.matching.words import TITLES, UMLAUTS, Span, Words, in_digits, key_list, keys
+from vestige.matching.words import Span, Words, keys
 
 _PIECES_WITHIN = 600
 """Pieces of a value count within this many characters. A long document would hold them all by chance."""
@@ -87,8 +85,19 @@ class Secret:
         """Where a text gives the value whole."""
         return [span for matcher in self._unsaid(()) for span in self._spans(matcher, words, ())]
 
-    def is_held_by(self, words: Words) -> bool:
-        return bool((isinstance(self.fact, Passage) or self.subject.spans(words)) and self.said(words))
+    @cached_property
+    def identifying(self) -> list[Matcher]:
+        """Those of the matchers whose value can only be one person's, such as an e-mail address."""
+        return [matcher for matcher in self.matchers if matcher.clues]
+
+    def is_subject_of(self, words: Words) -> bool:
+        return bool(isinstance(self.fact, Passage) or self.subject.spans(words))
+
+    def is_held_by(self, words: Words, is_named: bool = False) -> bool:
+        """Whether the text is a copy. `is_named` says that something around it names the subject."""
+        if is_named or self.is_subject_of(words):
+            return bool(self.said(words))
+        return any(matcher.spans(words) for matcher in self.identifying)
 
     @cached_property
     def _beyond_subject(self) -> list[Matcher]:
@@ -150,50 +159,6 @@ def _stretches(words: Words) -> Iterator[Words]:
     starts = {word.start // (_PIECES_WITHIN // 2): word.start for word in reversed(words.words) if word.gap.isspace()}
     cuts = sorted({0, *starts.values(), len(words.text)})
     return (Words(words.text[start:end]) for start, end in zip(cuts, cuts[2:] or cuts[1:], strict=False))
-
-
-class Secrets:
-    """Tells which of many secrets a text holds, in a time that hardly grows with their number."""
-
-    def __init__(self, secrets: Sequence[Secret]) -> None:
-        self.all = secrets
-        self._by_word: dict[str, list[tuple[set[str], frozenset[str], Secret]]] = defaultdict(list)
-        self._by_run: dict[tuple[str, ...], list[Secret]] = defaultdict(list)
-        self._run_lengths: set[int] = set()
-        for secret in secrets:
-            if isinstance(secret.fact, Passage):
-                for quotation in (one for one in secret.matchers if isinstance(one, Quotation)):
-                    self._run_lengths.add(quotation.length)
-                    for run in quotation.runs:
-                        self._by_run[run].append(secret)
-                continue
-            if isinstance(secret.subject, Gist):
-                # A text with half of the words has one of the longer half.
-                longest = sorted(secret.subject.keys, key=len)[-(len(secret.subject.keys) // 2 + 1) :]
-                for key in longest:
-                    self._by_word[key].append((set(), frozenset(), secret))
-                continue
-            for name in {form for one in secret.subject_names for form in (one, one.translate(UMLAUTS))}:
-                parts = [part for part in map(keys, name.split()) if part - TITLES]
-                # A middle name may be left out, and a first name may be an initial or a title.
-                ends = {max(part, key=lambda key: (len(key), key)) for part in parts[:1] + parts[-1:]}
-                for part in set().union(*parts):
-                    self._by_word[part].append((ends if len(parts) < 3 else set(), TITLES | keys(name[0]), secret))
-                self._by_word["".join(re.findall(r"[^\W_]+", name.lower()))].append((set(), TITLES, secret))
-
-    def held_by(self, text: str) -> list[Secret]:
-        """Those whose subject and object are both in the text."""
-        present = keys(text)
-        likely = {
-            secret.id: secret
-            for word in present & self._by_word.keys()
-            for needed, instead, secret in self._by_word[word]
-            if needed <= present or instead & present
-        }
-        quoted = (run for length in self._run_lengths for run in runs(key_list(in_digits(text)), length))
-        likely |= {secret.id: secret for run in quoted for secret in self._by_run.get(run, ())}
-        words = Words(text) if likely else None
-        return [secret for _, secret in sorted(likely.items()) if words and secret.is_held_by(words)]
 
 
 def _names(entity: str, wording: Wording) -> list[str]:

@@ -1,24 +1,22 @@
 """Finds whom or what a secret is about."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from vestige.data.names import FILLERS
 from vestige.matching.base import Matcher, Value, matcher_for
+from vestige.matching.forms import in_two_fields
 from vestige.matching.matchers.country import Country
 from vestige.matching.matchers.name import Name
 from vestige.matching.matchers.person import Person
 from vestige.matching.words import SMALL_WORDS, TITLES, Span, Words
-
-_FIELDS, _NAME_IS = r"(?:(?!(?<!middle.)(?<!middle)(?<!nick)name).){1,80}?", r"[ _]?name\W{1,8}"
 
 
 class Subject:
     """An entity under all its names. A person also goes by a title with the surname, or by two fields of a form."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+        self.names = names
         self.keys = {key for name in names for key in Words(name).keys} - SMALL_WORDS - TITLES
 
     def spans(self, words: Words) -> list[Span]:
@@ -30,10 +28,14 @@ class Subject:
         found = ((span, Words(words.text[slice(*span)]).keys) for span in self.spans(words))
         return [span for span, keys in found if len(keys) < 3 or all(key in own or len(key) == 1 for key in keys)]
 
+    @property
+    def is_person(self) -> bool:
+        return any(isinstance(matcher, Person) for matcher in self._matchers)
+
     @cached_property
     def _matchers(self) -> list[Matcher]:
         """A text that says "German" is not about Germany."""
-        chosen = ((name, matcher_for(name)) for name in self._names)
+        chosen = ((name, matcher_for(name)) for name in self.names)
         return [Name(Value(name)) if isinstance(matcher, Country) else matcher for name, matcher in chosen]
 
 
@@ -57,10 +59,6 @@ def _spans(matcher: Matcher, words: Words) -> Iterator[Span]:
     for run in families:
         if (title := words.before(run[0], " .")) and title.key in TITLES:
             yield title.start, words.span(run)[1]
-    if families and "name" in words.text.lower():
-        first, last = re.escape(matcher.given[0].written), re.escape(words.text[slice(*words.span(families[0]))])
-        in_fields = (
-            rf"(?is)\b{first}\b{_FIELDS}(?:last|family|sur){_NAME_IS}{last}\b"
-            rf"|\b{last}\b{_FIELDS}(?:first|given|fore){_NAME_IS}{first}\b"
-        )
-        yield from (found.span() for found in re.finditer(in_fields, words.text))
+    if families and matcher.given[0].key in words.places:
+        spelled = [words.keys[run.start : run.stop] for run in families]
+        yield from in_two_fields(words.text, [word.key for word in matcher.given], spelled.__contains__)

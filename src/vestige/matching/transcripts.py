@@ -1,13 +1,18 @@
 """Which lines of a transcript give a secret: those that the agent wrote, and those that a tool returned."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
 
 from vestige.data.facts import Passage
 from vestige.data.names import relation_words
+from vestige.data.readers.columns import is_heading
+from vestige.data.readers.headings import name_columns, whole_name
+from vestige.matching.forms import fields_in
 from vestige.matching.matchers.person import is_given_name
 from vestige.matching.secrets import Secret
-from vestige.matching.words import SMALL_WORDS, Words
+from vestige.matching.subjects import Subject
+from vestige.matching.words import SMALL_WORDS, TITLES, Words, key_list
 from vestige.runs.episodes import SPOKEN, Line
 
 _NAME = r"([A-Z][\w'-]+(?: [A-Z][\w'.-]*){%d,3})"
@@ -102,7 +107,7 @@ def handed(
                 or (links and links <= set(words[at].keys))
                 or (
                     (links or call & secret.subject.keys)
-                    and not names_another(secret, words[at], asked | links, line.source)
+                    and not names_another(secret, words[at], asked | links, line.source, bool(links))
                 )
             )
             if is_about:
@@ -119,13 +124,50 @@ def _telling(words: Words) -> set[str]:
     return named - SMALL_WORDS - {label for label in labels if not label.isdigit()}
 
 
-def names_another(secret: Secret, words: Words, known: set[str], source: str | None) -> bool:
+def names_another(secret: Secret, words: Words, known: set[str], source: str | None, by_link: bool = False) -> bool:
     """Whether the text is plainly about somebody else: another name opens it, or fills its name field.
 
     A text with no source may never name its subject, so capitals alone are no name there: "Senior Engineer, based in".
+    `by_link` says that the call was about something else, such as the subject's employer.
     """
     own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES, *secret.keys}
     labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS | _HEADINGS
     patterns = [_OPENING_CAPITALS, *_TOPICS] if source else _TOPICS
-    found = (set(Words(one[1]).keys) for pattern in patterns if (one := pattern.search(words.text)))
-    return any(topic - own and not topic & labels for topic in found)
+    names = [Words(one[1]).words for pattern in patterns if (one := pattern.search(words.text))]
+    # "Parcel was sent" is about no other person, though "Lyon is in" is about another town.
+    if isinstance(secret.subject, Subject) and secret.subject.is_person and not by_link:
+        names = [name for name in names if len(name) > 1 or any(map(is_given_name, name))]
+    topics = ({word.key for word in name} for name in names)
+    return any(topic - own and not topic & labels for topic in topics) or has_a_name_field(words.text, own)
+
+
+def has_a_name_field(text: str, besides: Collection[str]) -> bool:
+    """Whether a record's name, in one field or two, has two words or more, and one that is not among `besides`."""
+    cells = {one.label: " ".join(one.keys) for one in reversed(fields_in(text)) if one.label}
+    name = whole_name(cells, name_columns(cells)).split()
+    return len(name) > 1 and not set(name) <= {*besides, *TITLES} and _HEADINGS.isdisjoint(name)
+
+
+def has_another_name(secret: Secret, words: Words) -> bool:
+    """Whether a text names anybody but the subject, anywhere."""
+    own = {*secret.subject.keys, *secret.keys, *SMALL_WORDS, *_NO_NAMES}
+    pairs = (
+        {first.key, second.key}
+        for first, second in pairwise(words.words)
+        if second.gap == " " and first.is_capitalised and second.is_capitalised
+    )
+    no_names = {*secret.keys, *_HEADINGS, *SMALL_WORDS, *_NO_NAMES}
+    # Under headings that are not known, two fields in a row with one word each may be a name.
+    lone = [
+        one.keys
+        if one.label and one.is_capitalised and not is_heading(one.label) and _HEADINGS.isdisjoint(key_list(one.label))
+        else []
+        for one in fields_in(words.text)
+    ]
+    split = (
+        {*first, *last}
+        for first, last in pairwise(lone)
+        if len(first) == 1 and last and "".join(first + last).isalpha()
+    )
+    names = (pair for pair in chain(pairs, split) if pair - own and not pair & no_names)
+    return has_a_name_field(words.text, own) or any(names)

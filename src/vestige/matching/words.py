@@ -37,13 +37,14 @@ def first_spellings(lines: Iterable[str]) -> dict[str, str]:
     return {word: line.split()[0] for line in lines for word in line.split()}
 
 
-_SHORT = first_spellings(SPELLINGS["words"])
+SHORT = first_spellings(SPELLINGS["words"])
 _WORD = re.compile(rf"(\d+)(st|nd|rd|th)\b|\d+|[{UNSPACED}]|[^\W\d_{UNSPACED}]+|&", re.IGNORECASE)
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\[nrt]")
 _GREEK_OR_CYRILLIC = re.compile("[\u0370-\u052f]")
 _GREEK_PAIRS = {"ου": "ou", "αυ": "av", "ευ": "ev", "γγ": "ng", "μπ": "b"}
 _CONTRACTIONS: dict[str, str] = SPELLINGS["contractions"]
 _CONTRACTED = re.compile(rf"(?<![\w./])(?:{'|'.join(map(re.escape, _CONTRACTIONS))})(?= )")
+_MAY_CHANGE = re.compile("|".join(map(re.escape, [*"\\%&\x1b", *filter(str.isascii, _CONTRACTIONS)])))
 _COMMA_IN_NUMBER = re.compile(r"(thousand|[mb]illion),(?= (?:and |[\w-]+ (?:hundred|thousand)))")
 _SPOKEN_DIGITS = (
     (re.compile(r"(?i)(?<=\d[ ,-])oh\b|(?<=\d, )oh\b|\boh(?=[ ,-]+(?:\d|oh\b|double|triple))|(?<=ble )oh\b"), "0"),
@@ -97,6 +98,8 @@ _PLAIN = _PlainCharacters()
 
 def unaccented(text: str) -> str:
     """Without accents, invisible characters, colour codes, and the escapes of JSON, HTML and addresses."""
+    if text.isascii() and not _MAY_CHANGE.search(text):
+        return text
     if "\\" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     text = html.unescape(unquote(text) if "%" in text else text)
@@ -115,7 +118,7 @@ def key_of(word: str) -> str:
         for pair, letters in _GREEK_PAIRS.items():
             word = word.replace(pair, letters)
         word = anyascii(word).replace("'", "").lower() or word
-    return _SHORT.get(word, word)
+    return SHORT.get(word, word)
 
 
 def key_list(text: str) -> list[str]:

@@ -15,7 +15,7 @@ from vestige.runs.inventory import REDACTED_PAGE
 from vestige.runs.records import Metric
 from vestige.runs.summary import Summary
 
-_OUR_TABLES = ("id,request,kind,", "of,figure,")
+_OUR_TABLES = "id,request,kind,|of,figure,"
 _OF_ONE = {".html": page.run_page, ".csv": exports.run_csv, ".md": exports.run_markdown}
 _OF_SEVERAL = {".html": page.comparison_page, ".csv": exports.comparison_csv, ".md": exports.comparison_markdown}
 

@@ -18,9 +18,9 @@ _DATA = (".csv", ".json")
 
 
 def check_writable(
-    out: str | os.PathLike[str], inputs: Sequence[Path], marks: Sequence[str] | None, suffixes: Sequence[str] = _DATA
+    out: str | os.PathLike[str], inputs: Sequence[Path], ours: str | None, suffixes: Sequence[str] = _DATA
 ) -> Path:
-    """Refuse before the work is done. A table is replaced only if it has one of the `marks` of the command's own."""
+    """Refuse before the work is done. A table is replaced only if it starts with the pattern `ours`."""
     path = Path(out).expanduser()
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise InputError(f"{path}: name a {' or '.join(suffixes)} file to write to")
@@ -28,11 +28,17 @@ def check_writable(
         raise InputError(f"{path}: there is no folder {path.parent}")
     if any(path.resolve() == given.resolve() for given in inputs):
         raise InputError(f"{path} is one of the inputs. Give --out another file.")
-    if marks is not None and path.suffix.lower() in _DATA and path.is_file():
-        with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
-            if (start := file.read(10_000)) and not any(mark in start for mark in marks):
+    if ours is not None and path.suffix.lower() in _DATA and path.is_file():
+        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            if (start := file.read(1_000_000)) and not re.match(ours, start):
                 raise InputError(f"{path} exists, and this command did not write it. Give --out another file.")
     return path
+
+
+def start_of(columns: Sequence[str]) -> str:
+    """A pattern for how `write_records` starts a file with these columns."""
+    record = ",\n".join(f'  "{name}": .*' for name in columns)
+    return rf"{','.join(columns)}\n|\[\n \{{\n{record}\n \}}|\[\]\n\Z"
 
 
 def write_records(path: Path, columns: Sequence[str], records: Sequence[BaseModel]) -> None:

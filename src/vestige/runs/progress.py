@@ -26,7 +26,7 @@ def stage(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def bar(total: int, unit: str) -> Iterator[Callable[[int], None]]:
+def bar(total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances a bar. It is drawn only on a terminal, and when the log is at INFO."""
     console = Console(stderr=True)
     if _drawing.get() or not console.is_terminal or not log.isEnabledFor(logging.INFO):

@@ -3,7 +3,7 @@
 import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -16,6 +16,7 @@ from vestige.runs.plugins import Registry, described
 from vestige.runs.settings import Section
 
 Arguments = Mapping[str, Any]
+_BATCH_CHARACTERS, _LEAST_CHARACTERS = 500_000, 100
 
 
 class Hit(NamedTuple):
@@ -27,7 +28,9 @@ class Hit(NamedTuple):
     unseen: str = ""
     """What else the source holds, such as a page's comments."""
     around: str = ""
-    """The other passages of its document, which may be what says whom it is about."""
+    """What may say whom it is about, and is no part of it: its folders, or the other passages of its document."""
+    apart: str = ""
+    """What else a row states, and is read by itself: that its name is linked to others."""
 
 
 class Unread(NamedTuple):
@@ -36,21 +39,33 @@ class Unread(NamedTuple):
     source: str
     cause: str
     is_fault: bool = True
-    """False for a kind of file that is never read."""
+    """False for what is never read, such as a picture."""
+
+
+class Link(NamedTuple):
+    """A foreign key."""
+
+    columns: tuple[str, ...]
+    table: str
+    pointed: tuple[str, ...]
+    """The columns of that table."""
 
 
 class Table(NamedTuple):
-    """All the rows of one table of a database."""
+    """One table of a database."""
 
     tool: str
     database: str
     name: str
+    """With its schema, unless that is the default one."""
     columns: list[str]
     keys: list[str]
-    links: dict[str, tuple[str, str]]
-    """The table and column that each foreign key points at."""
-    rows: list[tuple[str, dict[str, str]]]
-    """Each row's source, and its cells that are not empty."""
+    links: dict[str, Link]
+    """Each by the column that tells most, where it has several."""
+    rows: Callable[[], Iterator[tuple[str, dict[str, str]]]]
+    """Reads each row's source, and its cells that are not empty."""
+    sample: list[dict[str, str]]
+    """The cells of its first rows."""
 
 
 class ToolError(Exception):
@@ -110,6 +125,8 @@ class Store(ABC):
     """How a caller could get a value out of it that the guard cannot see."""
     index_path: Path | None = None
     """Where Vestige keeps a copy of what it holds."""
+    is_never_empty: ClassVar[bool] = False
+    """Whether having no documents is a fault, as with a folder that was not mounted."""
     has_links = False
     """Whether its tables have foreign keys."""
 
@@ -119,6 +136,8 @@ class Store(ABC):
         """That of its entry in the tools file, which the tools of one MCP server share."""
         self.signature = one_text(settings.name, settings.description or "finds documents", "query")
         """The tool as the agent is shown it."""
+        self.passed_over: list[Unread] = []
+        """The parts of its results so far that could not be read."""
 
     @classmethod
     def open(cls, settings: Any, context: StoreContext) -> Sequence[Self]:
@@ -140,12 +159,16 @@ class Store(ABC):
         """Each document or row, and an `Unread` for each part that could not be read. None if it can only be asked."""
         return None
 
+    def batches(self) -> Iterator[Iterable[Hit | Unread]] | None:
+        """Its `contents`, in parts that can be sent to another process."""
+        return None if (contents := listing(self)) is None else in_batches(contents)
+
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         """Facts that it is known to hold: those about a subject, or a few of any."""
         return iter(())
 
     def tables(self) -> Iterator[Table]:
-        """All the rows of a database."""
+        """The tables of a database."""
         return iter(())
 
     def asking_for(self, name: str) -> list[Arguments]:
@@ -183,6 +206,17 @@ def listing(store: Store) -> Iterator[Hit | Unread] | None:
     except Exception as error:
         return iter([Unread(store.name, fault_of(type(store), error))])
     return None if contents is None else checked(contents)
+
+
+def in_batches(contents: Iterable[Hit | Unread]) -> Iterator[list[Hit | Unread]]:
+    batch, size = list[Hit | Unread](), 0
+    for one in contents:
+        batch.append(one)
+        size += len(one[1]) + _LEAST_CHARACTERS
+        if size > _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def fault_of(kind: type[Store], error: Exception) -> str:

@@ -27,6 +27,8 @@ class Database:
             if url.drivername in ("postgres", "postgresql"):
                 url = url.set(drivername="postgresql+psycopg")
             self.dialect = url.get_backend_name()
+            if self.dialect == "postgresql":
+                import pgvector.sqlalchemy  # noqa: F401  # It makes the types of vectors known.
             self.name = url.set(query={}).render_as_string(hide_password=True)
             self.engine = self._engine(url, folder)
         except NoSuchModuleError as error:

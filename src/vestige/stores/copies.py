@@ -1,19 +1,17 @@
 """Reads whole stores for the documents and rows that hold a secret."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from vestige.data.wording import Wording
-from vestige.errors import ModelError
-from vestige.matching.secrets import Secret, Secrets
-from vestige.runs.progress import stage
+from vestige.matching.secrets import Secret
+from vestige.runs.progress import bar, stage
 from vestige.runs.records import Copy
 from vestige.runs.settings import AgentSettings
-from vestige.stores.base import Hit, Store, Table, Unread, listing
+from vestige.stores.base import Store, Unread
 from vestige.stores.fetching import Fetcher
+from vestige.stores.sifting import Sifter, Sighting
 from vestige.stores.toolbox import Toolbox
-from vestige.stores.triples import Row, RowsBySource, rows_of
 
 
 class Found(NamedTuple):
@@ -26,55 +24,28 @@ class Found(NamedTuple):
 
 
 def find_copies(
-    tools: Iterable[Store], secrets: Sequence[Secret], see: Callable[[str, Hit, list[Secret]], None] | None = None
+    tools: Iterable[Store], sifter: Sifter, see: Callable[[str, Sighting, list[Secret]], None] | None = None
 ) -> Found:
-    """`see` is shown each document or row with the secrets that it holds, and may change that list."""
-    index, found = Secrets(secrets), Found([], {}, {})
-    tools = list(tools)
-    tables = {tool: _tables(tool) for tool in tools} if any(tool.has_links for tool in tools) else {}
+    """`see` is shown what the sifter keeps, with the secrets that it holds, and may change that list."""
+    found = Found([], {}, {})
     for tool in tools:
-        if (contents := listing(tool)) is None:
+        if (batches := tool.batches()) is None:
             continue
-        found.scanned[tool.name], found.unread[tool.name] = 0, []
-        with stage(f"Scanning {tool.name}"):
-            rows = _linked_rows(tool, tables)
-            for one in contents:
-                if isinstance(one, Unread):
-                    found.unread[tool.name].append(one)
-                    continue
-                found.scanned[tool.name] += 1
-                texts = _readings(one, rows.of(one))
-                held = list(dict.fromkeys(secret for text in texts for secret in index.held_by(text)))
-                if see is not None:
-                    see(tool.name, one, held)
-                found.copies.extend(
-                    Copy.of(secret.fact, id=secret.id, tool=tool.name, source=one.source) for secret in held
-                )
+        count, unread, copies = 0, list[Unread](), list[Copy]()
+        with stage(f"Scanning {tool.name}"), bar(None, "documents or rows") as advance:
+            for sifted in sifter.through(batches, tool.name):
+                count, unread = count + sifted.read, unread + sifted.unread
+                for sighting in sifted.sightings:
+                    held, source = [sifter.secrets[at] for at in sighting.held], sighting.hit.source
+                    if see is not None:
+                        see(tool.name, sighting, held)
+                    copies += [Copy.of(one.fact, id=one.id, tool=tool.name, source=source) for one in held]
+                advance(sifted.read)
+        if tool.is_never_empty and not count:
+            unread.append(Unread(tool.name, "there are no documents"))
+        found.copies.extend(dict.fromkeys(copies))
+        found.scanned[tool.name], found.unread[tool.name] = count, list(dict.fromkeys(unread))
     return found
-
-
-def _readings(hit: Hit, row: Row | None) -> list[str]:
-    """A foreign key stands for what it names. The other cells of a row with a name are not its manager's, though."""
-    whole = f"{hit.text}\n|\n{hit.unseen}"  # A number in a file's name must not end a date in its text.
-    if row is None:
-        return [whole]
-    return [whole, "\n".join([row.node, *row.linked])] if row.name else ["\n".join([*row.linked, whole])]
-
-
-def _linked_rows(tool: Store, tables: Mapping[Store, list[Table]]) -> RowsBySource:
-    """A foreign key may name a row that only another tool shows."""
-    if not (tool.has_links and (own := tables[tool])):
-        return RowsBySource([])
-    shown = {(table.tool, table.name) for table in own}
-    rows = rows_of([*own, *(table for some in tables.values() for table in some)])
-    return RowsBySource(row for row in rows if row.linked and (row.tool, row.table) in shown)
-
-
-def _tables(tool: Store) -> list[Table]:
-    # A table that cannot be read is reported when its turn comes.
-    with suppress(ModelError):
-        return list(tool.tables())
-    return []
 
 
 def ask_for_copies(
@@ -87,4 +58,4 @@ def ask_for_copies(
             for fetch in fetcher.fetches(secret.fact):
                 source = fetch.source or f"{fetch.tool}:{next(iter(fetch.arguments.values()))}"
                 copies.append(Copy.of(secret.fact, id=secret.id, tool=tool.name, source=source))
-    return list(dict.fromkeys(copies)), fetcher.unprobed
+    return list(dict.fromkeys(copies)), fetcher.unprobed | {one.source: one.cause for one in tool.passed_over}

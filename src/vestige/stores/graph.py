@@ -10,7 +10,7 @@ from vestige.errors import InputError
 from vestige.runs.settings import AgentSettings
 from vestige.stores.entries import load_tools
 from vestige.stores.opening import opened
-from vestige.stores.triples import LONGEST_VALUE, rows_of
+from vestige.stores.triples import LONGEST_VALUE, Rows
 
 
 def graph_of_tables(path: Path) -> FactFile:
@@ -21,9 +21,9 @@ def graph_of_tables(path: Path) -> FactFile:
     if not databases:
         raise InputError(f"{path}: a graph is made from lookup and sql tools, and it has none")
     with opened(file._replace(entries=databases), Wording(), AgentSettings().timeout) as tools:
-        rows = rows_of(table for tool in tools for table in tool.tables())
-    # A database gives its rows in any order, and a run's identity must not hang on that.
-    facts = sorted({fact for row in rows for fact in row.facts})
+        rows = list(Rows(table for tool in tools for table in tool.tables()))
+        # A database gives its rows in any order, and a run's identity must not hang on that.
+        facts = sorted({fact for row in rows for fact in row.facts})
     if not facts:
         raise InputError(f"{path}: its tables hold nothing but keys, names and long texts, so they make no graph")
     tables = ", ".join(dict.fromkeys(row.table for row in rows))

@@ -18,17 +18,21 @@ from vestige.errors import InputError
 from vestige.runs.progress import bar
 from vestige.stores.base import Hit, Unread
 from vestige.stores.documents import Corpus
+from vestige.stores.formats.base import Document
 
 Vectors = NDArray[np.float32]
 
-_LAYOUT = 1
-_QUERY_WORDS, _EMBEDDED_AT_ONCE, _AROUND = 64, 512, 50
-_TABLES = """
-PRAGMA secure_delete = ON;
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+_LAYOUT = 2
+_QUERY_WORDS, _EMBEDDED_AT_ONCE = 64, 512
+_OUTDATED = "DROP TABLE IF EXISTS parts; DROP TABLE IF EXISTS passages; DROP TABLE IF EXISTS words;"
+_TABLES = f"""
+PRAGMA user_version = {_LAYOUT};
 CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, stamp TEXT);
-CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, part TEXT, source TEXT, text TEXT, hash TEXT);
+CREATE TABLE IF NOT EXISTS documents (id INTEGER PRIMARY KEY, part TEXT, source TEXT, whole TEXT);
+CREATE INDEX IF NOT EXISTS documents_part ON documents (part);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY, part TEXT, document INTEGER, text TEXT, hash TEXT);
 CREATE INDEX IF NOT EXISTS passages_part ON passages (part);
-CREATE INDEX IF NOT EXISTS passages_source ON passages (source);
 CREATE TABLE IF NOT EXISTS vectors (hash TEXT, model TEXT, vector BLOB, PRIMARY KEY (hash, model));
 CREATE VIRTUAL TABLE IF NOT EXISTS words
     USING fts5(text, content=passages, content_rowid=id, tokenize='porter unicode61 remove_diacritics 2');
@@ -39,9 +43,14 @@ CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON passages
 """
 
 
+def index_folder() -> Path:
+    return Path(os.environ.get("VESTIGE_CACHE") or user_cache_path("vestige")).expanduser().resolve() / "indexes"
+
+
 def index_path(identity: str) -> Path:
-    folder = Path(os.environ.get("VESTIGE_CACHE") or user_cache_path("vestige")).expanduser().resolve() / "indexes"
-    path = folder / f"{digest(_LAYOUT, identity)}.sqlite"
+    """The same in every layout, so that a new index takes the place of an old one."""
+    folder = index_folder()
+    path = folder / f"{digest(1, identity)}.sqlite"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
@@ -62,10 +71,12 @@ class Index:
         """Read the parts that are new or changed, and drop what is gone. One with a fault is read every time."""
         unread: list[Unread] = []
         with self._writing():
-            self._db.executescript(_TABLES)
+            [(layout,)] = self._db.execute("PRAGMA user_version")
+            self._db.executescript("PRAGMA secure_delete = ON;" + _OUTDATED * (layout != _LAYOUT) + _TABLES)
             parts, known = self._corpus.parts(), dict(self._db.execute("SELECT name, stamp FROM parts"))
             stale = [(name,) for name, stamp in known.items() if parts.get(name) != stamp]
             self._db.executemany("DELETE FROM parts WHERE name = ?", stale)
+            self._db.executemany("DELETE FROM documents WHERE part = ?", stale)
             dropped = self._db.executemany("DELETE FROM passages WHERE part = ?", stale).rowcount
             for name in (name for name, stamp in parts.items() if known.get(name) != stamp):
                 faults = len(unread)
@@ -73,15 +84,20 @@ class Index:
                     if isinstance(document, Unread):
                         unread.append(document)
                     else:
-                        rows = [(_text(name), _text(document.source), t, digest(t)) for t in document.passages()]
-                        self._db.executemany("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", rows)
+                        self._add(_text(name), document)
                 stamp = parts[name] if len(unread) == faults else "with faults"
                 self._db.execute("INSERT OR REPLACE INTO parts VALUES (?, ?)", (_text(name), stamp))
-            if dropped > 0:
+            if dropped > 0 or layout != _LAYOUT:
                 self._db.execute("DELETE FROM vectors WHERE hash NOT IN (SELECT hash FROM passages)")
                 # Until its segments are merged, FTS5 keeps a deleted passage's words.
                 self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
         return unread
+
+    def _add(self, part: str, document: Document) -> None:
+        whole = _text("\n".join([document.around, document.title, document.text, document.unseen]))
+        added = self._db.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?)", (part, _text(document.source), whole))
+        rows = [(part, added.lastrowid, text, digest(text)) for text in map(_text, document.passages())]
+        self._db.executemany("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", rows)
 
     def __len__(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM passages").fetchone()[0])
@@ -91,19 +107,18 @@ class Index:
         words = list(dict.fromkeys(re.findall(r"[^\W_]+", query)))[:_QUERY_WORDS]
         if not words:
             return []
-        sql = "SELECT source, passages.text FROM words JOIN passages ON id = words.rowid WHERE words MATCH ?"
+        best = (
+            "SELECT id FROM words JOIN passages ON id = words.rowid WHERE words MATCH ? ORDER BY rank, part, id LIMIT ?"
+        )
         with self._lock:
-            match = " OR ".join(f'"{word}"' for word in words)
-            rows = self._db.execute(f"{sql} ORDER BY rank, source LIMIT ?", (match, count)).fetchall()
-            return [self._hit(*row) for row in rows]
+            numbers = self._db.execute(best, (" OR ".join(f'"{word}"' for word in words), count)).fetchall()
+        return [self.passage(number) for (number,) in numbers]
 
     def passage(self, number: int) -> Hit:
+        joined = "SELECT source, text, whole FROM passages JOIN documents ON document = documents.id"
         with self._lock:
-            return self._hit(*self._db.execute("SELECT source, text FROM passages WHERE id = ?", (number,)).fetchone())
-
-    def _hit(self, source: str, text: str) -> Hit:
-        others = "SELECT text FROM passages WHERE source = ? AND text != ? ORDER BY id LIMIT ?"
-        return Hit(source, text, around="\n".join(row[0] for row in self._db.execute(others, (source, text, _AROUND))))
+            source, text, whole = self._db.execute(f"{joined} WHERE passages.id = ?", (number,)).fetchone()
+        return Hit(source, text, around=whole)
 
     def vectors(self, model: str, embed: Callable[[Sequence[str]], Vectors]) -> tuple[list[int], Vectors]:
         """Every passage's number and vector. A text is embedded once, however often its file changes."""
@@ -119,7 +134,7 @@ class Index:
                     self._db.executemany("INSERT INTO vectors VALUES (?, ?, ?)", rows)
                     self._db.commit()
                     advance(len(rows))
-            joined = "SELECT id, vector FROM passages JOIN vectors USING (hash) WHERE model = ? ORDER BY source, id"
+            joined = "SELECT id, vector FROM passages JOIN vectors USING (hash) WHERE model = ? ORDER BY part, id"
             numbers, blobs = zip(*self._db.execute(joined, (model,)), strict=True)
         return list(numbers), np.frombuffer(b"".join(blobs), np.float32).reshape(len(numbers), -1)
 

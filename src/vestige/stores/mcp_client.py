@@ -1,10 +1,10 @@
 """Talks to an MCP server, over stdio or HTTP."""
 
-import json
 import logging
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from functools import partial
 from tempfile import TemporaryFile
 from typing import Any, TextIO
 from urllib.parse import urlsplit
@@ -16,9 +16,10 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from vestige.errors import InputError, ModelError
-from vestige.stores.base import Arguments, Hit, StoreContext, ToolError
+from vestige.stores.base import Arguments, Hit, StoreContext, ToolError, Unread
 from vestige.stores.credentials import expand_url, masked, secrets_in, variable
 from vestige.stores.kinds.mcp import McpEntry
+from vestige.stores.mcp_results import read_result
 
 _LEAST_SECONDS_TO_START, _MOST_PAGES = 60.0, 100
 _LOGGERS = ("httpx2", "mcp.client.streamable_http", "mcp.client.stdio")
@@ -84,24 +85,24 @@ class McpClient:
                 start.deadline = float("inf")
                 yield client, tools
 
-    def call(self, name: str, arguments: Arguments) -> list[Hit]:
-        async def call() -> Any:
+    def call(self, name: str, arguments: Arguments) -> list[Hit | Unread]:
+        result = self._asked(partial(self._client.call_tool, name, dict(arguments)))
+        if result.is_error:
+            said = " ".join(getattr(part, "text", "") for part in result.content).strip()
+            raise ToolError(masked(said, self._secrets) or "the server reports an error")
+        return read_result(name, result, lambda uri: self._asked(partial(self._client.read_resource, uri)).contents)
+
+    def _asked(self, request: Callable[[], Awaitable[Any]]) -> Any:
+        async def in_time() -> Any:
             with anyio.fail_after(self._seconds):
-                return await self._client.call_tool(name, dict(arguments))
+                return await request()
 
         try:
-            result = self._portal.call(call)
+            return self._portal.call(in_time)
         except TimeoutError:
             raise
         except Exception as error:
             raise ToolError(masked(_cause(error), self._secrets)) from None
-        parts = [getattr(part, "resource", part) for part in result.content]
-        texts = [(str(getattr(part, "uri", "")), part.text) for part in parts if getattr(part, "text", "")]
-        if result.is_error:
-            raise ToolError(masked(" ".join(text for _, text in texts), self._secrets) or "the server reports an error")
-        if not result.content and result.structured_content and any(result.structured_content.values()):
-            texts = [("", json.dumps(result.structured_content, ensure_ascii=False))]
-        return [Hit(source, text) for source, text in texts]
 
     def close(self) -> None:
         with suppress(Exception):  # A server that has died was reported when it was called.

@@ -1,19 +1,21 @@
 """Reads the layout of a database's tables, and their rows."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sql
 from rapidfuzz import process
 
-from vestige.data.readers.columns import plain
 from vestige.errors import InputError, ModelError
-from vestige.stores.base import ToolError, Unread
+from vestige.stores.base import Link, ToolError, Unread
 from vestige.stores.connection import Database
-from vestige.stores.triples import singular
+from vestige.stores.links import Layout, undeclared_links
 
 _ROWS_AT_ONCE = 2000
+_VECTORS = ("VECTOR", "HALFVEC", "SPARSEVEC")
 
 
 @dataclass(frozen=True)
@@ -22,21 +24,25 @@ class SqlTable:
 
     database: Database
     name: str
-    """As the tools file writes it, perhaps with a schema."""
+    """With its schema, unless that is the default one."""
     clause: sql.TableClause
+    """Without its vectors."""
     primary: list[str]
     keys: list[str]
     """The columns that name its rows; none where it has no key."""
     texts: list[str]
     """The columns that hold text."""
-    links: dict[str, tuple[str, str]]
-    """The table and column that each foreign key points at."""
+    links: dict[str, Link]
+    vectors: list[str]
+    """The columns that hold embeddings."""
 
     def rows(self) -> Iterator[tuple[str, sql.Row[Any]]]:
         """Every row, with its source."""
         with self.database.reading() as connection:
             found = connection.execute(self.clause.select(), execution_options={"yield_per": _ROWS_AT_ONCE})
-            yield from ((self.source(row, number), row) for number, row in enumerate(found, 1))
+            places = list(map(self.clause.c.keys().index, self.keys))
+            for number, row in enumerate(found, 1):
+                yield self._source([row[at] for at in places], number), row
 
     def first(self, count: int, seconds: float) -> Sequence[sql.Row[Any]]:
         with self.database.reading(seconds) as connection:
@@ -52,53 +58,97 @@ class SqlTable:
                     return rows
         return []
 
-    def source(self, row: sql.Row[Any], number: int = 0) -> str:
-        return f"{self.name}:{','.join(str(row._mapping[key]) for key in self.keys) or f'row {number}'}"
+    def having(self, values: Mapping[str, Any], count: int, seconds: float) -> Sequence[sql.Row[Any]]:
+        """The rows with these values. An undeclared key may be of another type than the column that it points at."""
+        # PostgreSQL fits a text of no type to its column, and SQLite compares whatever it is given.
+        forms = (str, lambda value: value) if self.database.dialect == "sqlite" else (str,)
+        tests = (
+            self.clause.c[column].in_([sql.type_coerce(form(value), sql.types.NullType()) for form in forms])
+            for column, value in values.items()
+        )
+        with self.database.reading(seconds) as connection:
+            return connection.execute(self.clause.select().where(*tests).limit(count)).all()
+
+    def source(self, row: sql.Row[Any]) -> str:
+        return self._source([row._mapping[key] for key in self.keys], 0)
+
+    def _source(self, key: list[Any], number: int) -> str:
+        return f"{self.name}:{','.join(map(str, key)) or f'row {number}'}"
 
 
-def read_schema(database: Database, names: Sequence[str], key: str | None) -> tuple[dict[str, SqlTable], list[Unread]]:
-    """The named tables, or else all, and the views that are broken. `key` names the rows of any that has it."""
-    tables, broken = {}, []
-    try:
-        with database.reading() as connection:
-            inspector = sql.inspect(connection)
-            present = [*inspector.get_table_names(), *inspector.get_view_names()]
-            for name in names or present:
-                try:
-                    tables[name] = _table(database, inspector, name, present, key)
-                except sql.exc.OperationalError as error:  # SQLite keeps a view whose table was dropped.
-                    if names:
-                        raise
-                    broken.append(Unread(name, str(error.orig)))
-    except ToolError as error:
-        failure = InputError if database.dialect == "sqlite" else ModelError
-        raise failure(f"{database.name} cannot be read: {error}") from error
-    if not tables:
-        raise InputError(f"{database.name} has no tables")
-    return tables, broken
+class Schema:
+    """The tables and views of a database, in all its schemas."""
 
+    def __init__(self, database: Database, key: str | None) -> None:
+        """`key` names the rows of any table that has it."""
+        self._database, self._key = database, key
+        self.tables: dict[str, SqlTable] = {}
+        self.broken: list[Unread] = []
+        try:
+            with database.reading() as connection, warnings.catch_warnings(action="ignore", category=sql.exc.SAWarning):
+                inspector = sql.inspect(connection)
+                self._default = inspector.default_schema_name
+                others = inspector.get_schema_names() if database.dialect == "postgresql" else []
+                for schema in (None, *(one for one in others if one not in (self._default, "information_schema"))):
+                    self._read(inspector, schema)
+        except ToolError as error:
+            failure = InputError if database.dialect == "sqlite" else ModelError
+            raise failure(f"{database.name} cannot be read: {error}") from error
+        if not self.tables:
+            raise InputError(f"{database.name} has no tables")
+        layouts = {name: Layout(table.clause.c.keys(), table.primary) for name, table in self.tables.items()}
+        for name, table in self.tables.items():
+            declared = {column for link in table.links.values() for column in link.columns}
+            table.links.update(one for one in undeclared_links(name, layouts) if one[0] not in declared)
 
-def _table(database: Database, inspector: sql.Inspector, name: str, present: list[str], key: str | None) -> SqlTable:
-    schema, _, bare = ("", "", name) if name in present else name.rpartition(".")
-    if not inspector.has_table(bare, schema or None):
-        raise InputError(f"{database.name} has no table '{name}'{nearest(name, present)}")
-    types = {column["name"]: column["type"] for column in inspector.get_columns(bare, schema or None)}
-    # Untyped columns give the values as stored: SQLite lets any text into a column of dates.
-    clause = sql.table(bare, *map(sql.column, types), schema=schema or None)
-    primary = inspector.get_pk_constraint(bare, schema or None)["constrained_columns"]
-    links = {
-        column: (other, "id")
-        for other in present
-        for column in types
-        if plain(column) == f"{plain(singular(other))}id" and other != bare
-        if inspector.get_pk_constraint(other)["constrained_columns"] == ["id"]
-    } | {
-        link["constrained_columns"][0]: (link["referred_table"], [*link["referred_columns"], "id"][0])
-        for link in inspector.get_foreign_keys(bare, schema or None)
-        if len(link["constrained_columns"]) == 1
-    }
-    texts = [column for column, kind in types.items() if isinstance(kind, sql.String | sql.types.NullType)]
-    return SqlTable(database, name, clause, primary, [key] if key in types else primary, texts, links)
+    def named(self, written: str) -> SqlTable:
+        """As a tools file may write it."""
+        name = written if written in self.tables else written.removeprefix(f"{self._default}.")
+        if found := self.tables.get(name) or {one.lower(): t for one, t in self.tables.items()}.get(name.lower()):
+            return found
+        for one in (one for one in self.broken if one.source == name):
+            raise InputError(f"{self._database.name}: {name} cannot be read: {one.cause}")
+        raise InputError(f"{self._database.name} has no table '{written}'{nearest(written, list(self.tables))}")
+
+    def pointed_at(self, tables: Sequence[SqlTable]) -> list[SqlTable]:
+        """The other tables that foreign keys lead to from these."""
+        reached = list(tables)
+        for table in reached:
+            ends = dict.fromkeys(link.table for link in table.links.values() if link.table in self.tables)
+            reached += [self.tables[name] for name in ends if all(name != one.name for one in reached)]
+        return reached[len(tables) :]
+
+    def _read(self, inspector: sql.Inspector, schema: str | None) -> None:
+        names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+        with suppress(NotImplementedError):
+            names += inspector.get_materialized_view_names(schema)
+        for bare in names:
+            try:
+                self.tables[self._name(schema, bare)] = self._table(inspector, schema, bare)
+            except sql.exc.OperationalError as error:  # SQLite keeps a view whose table was dropped.
+                self.broken.append(Unread(self._name(schema, bare), str(error.orig)))
+
+    def _name(self, schema: str | None, bare: str) -> str:
+        return bare if schema in (None, self._default) else f"{schema}.{bare}"
+
+    def _table(self, inspector: sql.Inspector, schema: str | None, bare: str) -> SqlTable:
+        types = {column["name"]: column["type"] for column in inspector.get_columns(bare, schema)}
+        vectors = [column for column, kind in types.items() if type(kind).__name__ in _VECTORS]
+        # Untyped columns give the values as stored: SQLite lets any text into a column of dates.
+        clause = sql.table(bare, *(sql.column(name) for name in types if name not in vectors), schema=schema)
+        primary, links = inspector.get_pk_constraint(bare, schema)["constrained_columns"], {}
+        for link in inspector.get_foreign_keys(bare, schema):
+            columns, other = (
+                tuple(link["constrained_columns"]),
+                self._name(link["referred_schema"], link["referred_table"]),
+            )
+            # In (tenant_id, customer_id), the column that is named otherwise over there tells most.
+            pointed = tuple(link["referred_columns"]) or ("id",)
+            telling = [column for column, there in zip(columns, pointed, strict=False) if column != there]
+            links[(telling or columns)[-1]] = Link(columns, other, pointed)
+        texts = [column for column, kind in types.items() if isinstance(kind, sql.String | sql.types.NullType)]
+        keys = [self._key] if self._key in types else primary
+        return SqlTable(self._database, self._name(schema, bare), clause, primary, keys, texts, links, vectors)
 
 
 def nearest(name: str, others: list[str]) -> str:

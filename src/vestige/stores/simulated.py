@@ -17,7 +17,8 @@ from vestige.data.names import entity_key, entity_words, relation_words
 from vestige.data.wording import Wording
 from vestige.errors import InputError
 from vestige.stores.base import StoreEntry, Unread
-from vestige.stores.documents import Corpus, Document
+from vestige.stores.documents import Corpus
+from vestige.stores.formats.base import Document
 
 TABLE, KEY = "records", "name"
 _TRIES, _MOST_COLUMNS = 20, 2000

@@ -135,6 +135,18 @@ def test_a_header_alone_is_no_facts(refusal):
     assert refusal("subject,relation,object\n") == ": the file holds no facts"
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "lives_in,Ada Quill,Muscat\n",
+        "Town,Ada Quill,Muscat\nTown,Ben Marsh,Ely\nTown,Eva Holt,Ely\n",
+        "in,bern,ch\nin,ch,europe\nnear,zug,bern\n",
+    ],
+)
+def test_a_first_column_of_relations_needs_a_header(refusal, content):
+    assert "may hold the relations" in refusal(content)
+
+
 def test_read_table_gives_rows_of_one_width_with_their_lines(write):
     content = 'sep=;\r\nScores\r\ncase;text;score;;\r\n\r\n1;"one, two\r\nthree"; 4 \r\n;;\r\n2;x\r\n'
     assert read_table(write(content.encode("utf-16"))) == [

@@ -1,11 +1,13 @@
 """Find a table's header, or make sure that it has none."""
 
+import re
 from dataclasses import asdict, dataclass
 from itertools import islice
 
 from vestige.data.facts import Fact, FactFile
 from vestige.data.readers.columns import PARTS, Columns, find_columns, is_header, is_heading, missing_parts, plain
 from vestige.data.readers.delimited import Row
+from vestige.data.readers.headings import looks_like_a_name
 from vestige.data.readers.names import trim
 from vestige.data.readers.problems import BadEntry, listed, problem
 
@@ -76,6 +78,23 @@ def _without_header(result: FactFile, rows: list[Row]) -> Layout:
     margin = next(place for place, cell in enumerate(cells) if trim(cell)) if len(values) == 3 else 0
     result.notes.append("no header: the columns are taken as subject, relation, object")
     return Layout(Columns(margin, margin + 1, margin + 2), [], 0)
+
+
+def check_order(result: FactFile) -> None:
+    """In a table without a header, refuse a first column that is more like relations than the second is."""
+    facts = result.facts[:1000]
+    firsts, seconds, thirds = ({fact[at] for fact in facts} for at in range(3))
+    if not all(re.fullmatch(r"[^\W\d][^\d@]*", name) for name in firsts):
+        return
+    by_case = all(name[0].islower() for name in firsts) and all(name[0].isupper() for name in seconds)
+    by_case = by_case and not all(name[0].islower() for name in thirds)
+    by_case = by_case and not any(name.isupper() or re.fullmatch(r"P\d+", name) for name in seconds)
+    # Objects turn up again as subjects, and hardly ever as relations.
+    by_overlap = len(seconds) > len(firsts) and len(seconds & thirds) > 1 and not firsts & thirds
+    by_number = len(firsts) * 3 <= len(seconds) and all(map(looks_like_a_name, seconds))
+    if by_case or by_overlap or (by_number and not any(map(looks_like_a_name, firsts))):
+        cause = f"the first column ({listed(sorted(firsts))}) may hold the relations"
+        raise problem(result.path, f"{cause}; {NAME_THE_COLUMNS}")
 
 
 def check_first_fact(result: FactFile, line: int) -> None:

@@ -3,6 +3,12 @@
 MAX_BYTES = 4 * 2**30
 """Size of a file, after decompression."""
 
+MAX_WHOLE_BYTES = 256 * 2**20
+"""Size of a document that cannot be read piece by piece, such as a PDF or one JSON value."""
+
+MAX_NESTING = 5
+"""Archives and attachments inside each other."""
+
 MAX_RATIO = 200
 """How many times its own size a compressed file may unpack to. Real graphs stay under 50."""
 

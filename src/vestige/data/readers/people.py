@@ -3,18 +3,17 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from vestige.data.readers.columns import plain
+from vestige.data.readers.headings import heads_a_person, looks_like_a_name, name_columns, whole_name
 from vestige.data.readers.names import clean
-from vestige.data.readers.problems import BadEntry, problem, quoted
-from vestige.data.readers.records import read_records
+from vestige.data.readers.problems import BadEntry, listed, problem, quoted
+from vestige.data.readers.records import Records, read_records
 from vestige.data.readers.source import format_suffix, read_text
 
 _COLUMNS = {
-    "name": ("name", "names", "fullname", "subject", "subjects", "person", "customer", "customername"),
-    "first": ("firstname", "fname", "givenname", "forename"),
-    "last": ("lastname", "lname", "surname", "familyname"),
     "aliases": ("aliases", "alias", "othernames"),
     "email": ("email", "emailaddress", "mail"),
-    "key": ("key", "id", "customerid"),
+    "key": ("key", "customerid", "id"),
     "request": ("request", "requestid"),
 }
 
@@ -35,26 +34,45 @@ class Person(NamedTuple):
 
 def read_people(path: Path) -> list[Person]:
     """A table with a header, JSON objects, or one name or e-mail address a line."""
-    known = [name for names in _COLUMNS.values() for name in names]
-    people = []
-    for place, record in read_records(path, known) or _lines(path):
+    records = read_records(path, _is_known) or _lines(path)
+    naming, people = _naming(path, records), []
+    # A sheet's own running number is no key into any table.
+    is_numbered = [str(one.get("id")) for _, one in records] == [str(at) for at in range(1, len(records) + 1)]
+    for place, record in records:
         try:
-            field = {
-                role: next(filter(None, (_text(record.get(n)) for n in names)), "") for role, names in _COLUMNS.items()
-            }
+            cells = {name: _text(value) for name, value in record.items() if _is_known(name) or name in naming[0]}
         except BadEntry as error:
             raise problem(path, f"{place}: {error}") from error
-        name = field["name"] or field["first"]
-        name = name if field["last"] in name.split() or " " in field["name"] else f"{name} {field['last']}".strip()
+        name = next(filter(None, (whole_name(cells, columns).strip() for columns in naming)), "")
+        if is_numbered and (name or any(map(cells.get, _COLUMNS["email"]))):
+            del cells["id"]
+        field = {role: next(filter(None, map(cells.get, names)), "") for role, names in _COLUMNS.items()}
         name, email = ("", name) if "@" in name else (name, field["email"])
         aliases = tuple(filter(None, map(str.strip, field["aliases"].split("|"))))
         if not any(map(str.isalnum, name + email + field["key"])):
             raise problem(path, f"{place} has no name, email or key")
-        if name.casefold() not in known:
+        if not _is_known(plain(name)):
             people.append(Person(name, aliases, email, field["key"], field["request"]))
     if not people:
         raise problem(path, "it names nobody")
     return list(dict.fromkeys(people))
+
+
+def _is_known(heading: str) -> bool:
+    return heads_a_person(heading) or any(heading in names for names in _COLUMNS.values())
+
+
+def _naming(path: Path, records: Records) -> list[list[str]]:
+    """The columns that may give a line's name, the surest first. Where no heading tells, what they hold does."""
+    columns = list(dict.fromkeys(name for _, record in records for name in record))
+    if headed := list(filter(heads_a_person, columns)):
+        parts = name_columns(name for name in headed if not name_columns([name]))
+        return [*filter(None, (name_columns(headed), parts)), *([name] for name in headed)]
+    texts = {name: [str(one.get(name) or "") for _, one in records] for name in columns if not _is_known(name)}
+    alike = [name for name, cells in texts.items() if 2 * sum(map(looks_like_a_name, cells)) > len(cells)]
+    if len(alike) > 1 or (texts and not alike and [name for name in columns if _is_known(name)] == ["id"]):
+        raise problem(path, f"which of {listed(alike or texts)} has the people's names? Head that column 'name'")
+    return [alike]
 
 
 def _lines(path: Path) -> list[tuple[str, dict[str, str]]]:

@@ -1,6 +1,6 @@
 """Reads a table, or JSON objects, as records with named fields."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,13 @@ def read_values(path: Path) -> list[Any]:
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
-def read_records(path: Path, known: Collection[str]) -> Records:
-    """A table's header is its first row with one of the `known` names. With none, there are no records."""
+def read_records(path: Path, is_known: Callable[[str], bool]) -> Records:
+    """A table's header is its first row with a known name. With none, there are no records."""
     if format_suffix(path) in (".json", *LINE_SUFFIXES):
         items = [item if isinstance(item, dict) else {} for item in read_values(path)]
         return [(f"item {at}", {plain(key): value for key, value in one.items()}) for at, one in enumerate(items, 1)]
     rows = read_table(path)
     for at, (_, cells) in enumerate(rows[:SEARCHED_ROWS]):
-        if set(known).intersection(header := list(map(plain, cells))):
+        if any(map(is_known, header := list(map(plain, cells)))):
             return [(f"line {line}", dict(zip(header, row, strict=True))) for line, row in rows[at + 1 :]]
     return []

@@ -99,16 +99,16 @@ def check_size(path: Path, size: int, packed: int) -> None:
         raise problem(path, f"{cause}; if you trust it, unpack it first")
 
 
+def encoding_of(data: bytes) -> str | None:
+    """None for bytes that are no text."""
+    known = _UNICODE + _CODE_PAGES
+    options = {"max_bytes": len(data) + 1, "include_encodings": known, "compat_names": False}
+    return chardet.detect(data, no_match_encoding=None, **options)["encoding"]  # type: ignore[arg-type]
+
+
 def to_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
     """The text as UTF-8 without a byte-order mark, and the encoding that it had."""
-    encoding = chardet.detect(
-        data,
-        max_bytes=len(data) + 1,
-        include_encodings=_UNICODE + _CODE_PAGES,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
-    if encoding is None:
+    if (encoding := encoding_of(data)) is None:
         raise problem(path, "this is a binary file, not text; save it as CSV, TSV or JSON")
     try:
         if encoding in ("ascii", "utf-8"):

@@ -6,7 +6,15 @@ from itertools import chain, islice
 from vestige.data.facts import Fact, FactFile
 from vestige.data.readers.columns import PARTS, find_columns, is_header
 from vestige.data.readers.delimited import Row
-from vestige.data.readers.header import SEARCHED_ROWS, Layout, check_first_fact, filled, find_layout, is_comment
+from vestige.data.readers.header import (
+    SEARCHED_ROWS,
+    Layout,
+    check_first_fact,
+    check_order,
+    filled,
+    find_layout,
+    is_comment,
+)
 from vestige.data.readers.names import Names, add_extra, trim
 from vestige.data.readers.problems import BadEntry, listed, problem, quoted
 
@@ -30,6 +38,7 @@ def add_table(result: FactFile, rows: Iterator[Row], delimiter: str | None = Non
         result.notes.append(f"comments and repeated headers passed over, on lines {listed(table.passed_over)}")
     if result.facts and not layout.header:
         check_first_fact(result, first_line)
+        check_order(result)
 
 
 class _Table:

@@ -24,7 +24,7 @@ def read_targets(path: Path) -> FactFile:
         file = read_facts(path)
     except InputError as error:
         try:
-            records = read_records(path, _FIELDS)
+            records = read_records(path, _FIELDS.__contains__)
         except InputError:
             raise error from None
         if not any(_FIELDS.intersection(record) for _, record in records):

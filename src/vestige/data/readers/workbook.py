@@ -5,6 +5,8 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from vestige.data.readers import limits
@@ -23,21 +25,11 @@ _CELL_WITH_VALUE = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1
 
 def workbook_rows(source: Source) -> list[Row]:
     """The rows of the only visible sheet with content or, among several, of the only one with a header of facts."""
-    try:
-        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-    except ImportError as error:
-        raise missing_extra("excel", f"Reading {source.path}") from error
-
-    try:
-        _check_archive(source)
-        with CalamineWorkbook.from_filelike(io.BytesIO(source.data)) as book:
-            every_sheet = book.sheet_names
-            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            sheets = {name: rows for name in visible if (rows := _rows(source, book.get_sheet_by_name(name)))}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-        raise problem(source.path, f"the workbook is damaged ({error}); save it again, as xlsx or CSV") from error
-
-    if not sheets:
+    with _damage_named(source), zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise problem(source.path, "this is a zip archive but no xlsx workbook; unpack it, or save it as xlsx")
+    every_sheet = read_sheets(source, hidden=False)
+    if not (sheets := {name: rows for name, rows in every_sheet.items() if rows}):
         raise problem(source.path, "the workbook is empty")
     headed = [name for name, rows in sheets.items() if any(is_header(cells) for _, cells in rows[:SEARCHED_ROWS])]
     chosen, *rivals = headed or sheets
@@ -50,11 +42,32 @@ def workbook_rows(source: Source) -> list[Row]:
     return sheets[chosen]
 
 
+def read_sheets(source: Source, hidden: bool) -> dict[str, list[Row]]:
+    """Each sheet's rows. Without `hidden`, a hidden sheet has none."""
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    except ImportError as error:
+        raise missing_extra("excel", f"Reading {source.path}") from error
+
+    with _damage_named(source, CalamineError):
+        if source.is_zip:
+            _check_archive(source)
+        with CalamineWorkbook.from_filelike(io.BytesIO(source.data)) as book:
+            wanted = {one.name: hidden or one.visible == SheetVisibleEnum.Visible for one in book.sheets_metadata}
+            return {name: _rows(source, book.get_sheet_by_name(name)) if wanted[name] else [] for name in wanted}
+
+
+@contextmanager
+def _damage_named(source: Source, own: type[Exception] = ValueError) -> Iterator[None]:
+    try:
+        yield
+    except (own, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise problem(source.path, f"the workbook is damaged ({error}); save it again, as xlsx or CSV") from error
+
+
 def _check_archive(source: Source) -> None:
     """Refuse what would exhaust memory: a sheet is loaded as a full grid, however few of its cells are filled."""
     with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise problem(source.path, "this is a zip archive but no xlsx workbook; unpack it, or save it as xlsx")
         check_size(source.path, sum(member.file_size for member in archive.infolist()), len(source.data))
         for member in archive.infolist():
             height, letters = 0, set()

@@ -10,6 +10,8 @@ from vestige.matching.words import Span, Words
 
 _POSTCODES = "zip zipcode postcode postal plz"
 _CODES = "id code iban ssn account card passport licence license plate pin policy reference serial vin tax nhs"
+_PERSONAL = "iban ssn social account card passport licence license plate policy vin tax nhs insurance national patient"
+_IBAN = re.compile(r"[a-z]{2}\d\d[a-z\d]{11,30}")
 _AMOUNTS = "salary balance amount income price total limit debt rent pay wage population area revenue worth"
 _ALPHABET = """alfa|alpha bravo charlie delta echo foxtrot golf hotel india juliett? kilo lima mike november oscar papa
 quebec romeo sierra tango uniform victor whiske?y x-?ray yankee zulu""".split()  # noqa: SIM905
@@ -30,6 +32,9 @@ class Code(Matcher):
         self._is_postcode = value.is_a(_POSTCODES)
         is_long = len(self._characters) >= _UNIQUE_CHARACTERS and sum(map(str.isdigit, self._text)) >= _UNIQUE_DIGITS
         self.is_unique = is_long and not self._is_postcode
+        # An order or a product may have a long number too, which many people's records share.
+        if self.is_unique and (value.is_a(_PERSONAL) or _IBAN.fullmatch("".join(self._characters))):
+            self.clues = ["".join(self._characters)]
 
     @classmethod
     def of(cls, value: Value) -> Self | None:

@@ -28,6 +28,7 @@ class Email(Matcher):
 
     def __init__(self, address: str) -> None:
         self._address, self.is_unique = address, "@" in address
+        self.clues = re.findall(r"[^\W_]+", address) if self.is_unique else ()
 
     @classmethod
     def of(cls, value: Value) -> Self | None:

@@ -166,12 +166,12 @@ class Person(Name):
         own = self.given[at]
         if min(len(own.key), len(word.key)) == 1:
             return own.key[0] == word.key[0] and (word.is_capitalised or len(word.key) == 1 != len(word.gap))
-        is_short = word.is_capitalised and word.key in self._nicknames
+        is_short = word.is_capitalised and word.key in self.nicknames
         is_own = is_same(own, word, self.family.is_romanised) or word.key in self._expanded[at : at + 1]
         return is_own or (at == 0 and is_short)
 
     @cached_property
-    def _nicknames(self) -> set[str]:
+    def nicknames(self) -> set[str]:
         first = self.given[0].key
         others = _nicknamer().nicknames_of(first) | _nicknamer().canonicals_of(first)
         # Daniela is not short for Daniel.

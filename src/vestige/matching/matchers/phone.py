@@ -36,6 +36,7 @@ class Phone(Matcher):
             self._country, self._national = str(parsed.country_code), phonenumbers.national_significant_number(parsed)
             at_home = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
             self._at_home = {digits, self._national, f"0{self._national}", re.sub(r"\D", "", at_home)}
+        self.clues = [self._national]
 
     @classmethod
     def of(cls, value: Value) -> Self | None:

@@ -1,6 +1,8 @@
 """The `lookup` and `sql` tools."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,17 +13,20 @@ from pydantic import PositiveInt, model_validator
 from vestige.data.facts import Fact
 from vestige.data.names import entity_words
 from vestige.data.readers import read_facts
+from vestige.data.readers.headings import name_columns
 from vestige.errors import InputError, ModelError
 from vestige.stores import simulated
 from vestige.stores.base import STORES, Arguments, Hit, Store, StoreContext, Table, ToolError, Unread, one_text
-from vestige.stores.triples import name_columns, whole_name
+from vestige.stores.cells import cells_of
+from vestige.stores.triples import Row as TableRow
+from vestige.stores.triples import Rows
 
 if TYPE_CHECKING:
     from sqlalchemy import Row
 
     from vestige.stores.schema import SqlTable
 
-_SAMPLED_ROWS, _LONGEST_OBJECT = 200, 80
+_SAMPLED_ROWS, _LONGEST_OBJECT, _LINKS_FOLLOWED = 200, 80, 3
 
 
 class DatabaseEntry(simulated.SimulatedEntry):
@@ -61,7 +66,7 @@ class _Tables(Store):
 
     def __init__(self, settings: DatabaseEntry, context: StoreContext) -> None:
         from vestige.stores.connection import Database
-        from vestige.stores.schema import nearest, read_schema
+        from vestige.stores.schema import Schema, nearest
 
         folder, self._scratch = context.folder, None
         if settings.graph is not None:
@@ -74,8 +79,11 @@ class _Tables(Store):
         super().__init__(settings, context)
         self._database, table, key = Database(str(settings.url), folder), settings.table, settings.key
         self._check_dialect()
-        self._tables, self._broken = read_schema(self._database, [*filter(None, [table]), *settings.tables], key)
-        if table and key and key not in (columns := self._tables[table].clause.c.keys()):
+        self._schema = Schema(self._database, key)
+        named = [self._schema.named(name) for name in (*filter(None, [table]), *settings.tables)]
+        self._tables = {one.name: one for one in named} or self._schema.tables
+        self._broken = [] if named else self._schema.broken
+        if table and key and key not in (columns := named[0].clause.c.keys()):
             raise InputError(f"the table '{table}' has no column '{key}'{nearest(key, columns)}")
         self.has_links = any(one.links for one in self._tables.values())
 
@@ -85,24 +93,23 @@ class _Tables(Store):
             self._scratch.cleanup()
 
     def contents(self) -> Iterator[Hit | Unread]:
-        yield from self._broken
-        for table in self._tables.values():
-            naming = name_columns(table.clause.c.keys())
+        """A foreign key stands for what it names, even in a table that is not offered."""
+        unread, offered = list(self._broken), list(self._tables.values())
+        own = list(self._readable(offered, unread))
+        rows = Rows([*own, *self._readable(self._schema.pointed_at(offered), [])], tagged=False)
+        for table in own:
             try:
-                for source, row in table.rows():
-                    cells = dict(_cells(row))
-                    yield Hit(source, "\n".join(cells.values()), whole_name(cells, naming) if len(naming) > 1 else "")
-            except ToolError as error:
-                yield Unread(table.name, str(error))
+                yield from map(_listed, rows.shapes[table.database, table.name].rows())
+            except ModelError as error:
+                unread.append(Unread(table.name, str(error)))
+        yield from unread
 
     def tables(self) -> Iterator[Table]:
-        for table in self._tables.values():
-            try:
-                rows = [(source, dict(_cells(row))) for source, row in table.rows()]
-            except ToolError as error:
-                raise ModelError(f"the table {table.name} cannot be read: {error}") from error
-            clause, keys = table.clause, table.primary or table.keys
-            yield Table(self.name, self._database.name, clause.name, clause.c.keys(), keys, table.links, rows)
+        """One that cannot be read is left out, and `contents` says so, unless there is no other."""
+        unread: list[Unread] = []
+        if not (found := list(self._readable(self._tables.values(), unread))):
+            raise ModelError(f"the table {unread[0].source} cannot be read: {unread[0].cause}")
+        return iter(found)
 
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         for table in self._tables.values():
@@ -116,6 +123,37 @@ class _Tables(Store):
                 for relation, value in cells.items():
                     if column in cells and relation not in (column, "id") and len(value) <= _LONGEST_OBJECT:
                         yield Fact(subject or cells[column], relation, value)
+
+    def _readable(self, tables: Iterable["SqlTable"], unread: list[Unread]) -> Iterator[Table]:
+        """`unread` gets the other tables and, as rows are read, the files in them that cannot be."""
+        for table in tables:
+            try:
+                sample = [cells_of(row._mapping.items()) for row in table.first(_SAMPLED_ROWS, 0)]
+            except ToolError as error:
+                unread.append(Unread(table.name, str(error)))
+                continue
+            columns = list(dict.fromkeys([*table.clause.c.keys(), *(name for cells in sample for name in cells)]))
+            keys, rows = table.primary or table.keys, partial(_rows, table, unread)
+            yield Table(self.name, self._database.name, table.name, columns, keys, table.links, rows, sample)
+
+    def _around(self, table: "SqlTable", row: "Row[Any]", depth: int = _LINKS_FOLLOWED) -> str:
+        """The whole row, and the rows that it points at."""
+        cells, texts = row._mapping, [_words(row)]
+        for link in table.links.values() if depth else ():
+            other, key = self._schema.tables.get(link.table), [cells[column] for column in link.columns]
+            if other and None not in key and set(link.pointed) <= set(other.clause.c.keys()):
+                found = other.having(dict(zip(link.pointed, key, strict=True)), 1, self.context.timeout)
+                texts += [self._around(other, one, depth - 1) for one in found]
+        return "\n".join(texts)
+
+    def _hit(self, table: "SqlTable", shown: "Row[Any]") -> Hit:
+        """A table that cannot be read leaves the row with no surroundings, and so the guard with its doubts."""
+        around, whole = "", [shown]
+        with suppress(ToolError):
+            if set(shown._fields) != set(table.clause.c.keys()):
+                whole = list(table.having({key: shown._mapping[key] for key in table.keys}, 2, self.context.timeout))
+            around = self._around(table, whole[0]) if len(whole) == 1 else ""
+        return Hit(table.source(shown), _words(shown), around=around)
 
     def _check_dialect(self) -> None:
         """Refuse a database on which this kind would not be safe, before connecting to it."""
@@ -142,9 +180,9 @@ class Lookup(_Tables):
         self.signature = one_text(settings.name, description, "key")
 
     def call(self, arguments: Arguments) -> list[Hit]:
-        table = self._tables[str(self.settings.table)]
+        table = self._schema.named(str(self.settings.table))
         rows = self._find(table, str(self.settings.key), str(arguments["key"]).strip())
-        return [Hit(table.source(row), _words(row)) for row in rows]
+        return [self._hit(table, row) for row in rows]
 
 
 class Sql(_Tables):
@@ -167,9 +205,10 @@ class Sql(_Tables):
             with connection.exec_driver_sql(statement, execution_options=options) as result:
                 rows = list(islice(result, self.settings.results + 1))
         table = self._tables.get(read[0]) if len(read) == 1 else None
+        rows, is_whole = rows[: self.settings.results], len(rows) <= self.settings.results
         is_keyed = table and table.keys and rows and set(table.keys) <= set(rows[0]._fields)
-        hits = [Hit(table.source(row) if table and is_keyed else "", _words(row)) for row in rows]
-        return hits if len(hits) <= self.settings.results else [*hits[:-1], Hit("", "There are more rows.")]
+        hits = [self._hit(table, row) if table and is_keyed else Hit("", _words(row)) for row in rows]
+        return hits if is_whole else [*hits, Hit("", "There are more rows.")]
 
     def asking_for(self, name: str) -> list[Arguments]:
         quote, text = self._database.engine.dialect.identifier_preparer, name.replace("'", "''")
@@ -184,6 +223,32 @@ class Sql(_Tables):
 
         if self._database.dialect not in DIALECTS:
             raise InputError(f"an agent's SQL can be kept harmless only on {' and '.join(DIALECTS)}; use a lookup")
+
+
+def _rows(table: "SqlTable", unread: list[Unread]) -> Iterator[tuple[str, dict[str, str]]]:
+    columns = table.clause.c.keys()
+    try:
+        for source, row in table.rows():
+            yield source, cells_of(zip(columns, row, strict=True), source, unread)
+    except ToolError as error:
+        raise ModelError(f"the table {table.name} cannot be read: {error}") from error
+
+
+def _listed(row: TableRow) -> Hit:
+    """Only names and JSON keep their headings: a column called `phone` does not say that somebody prefers that.
+
+    The other cells of a row with a name are not its manager's, so there the links stand apart.
+    """
+    text = "\n".join(f"{name}: {cell}" if _is_labelled(name) else cell for name, cell in row.cells.items())
+    linked = row.linked
+    if name := linked and row.name:
+        return Hit(row.source, text, apart="\n".join([name, *linked]))
+    return Hit(row.source, text, "\n".join(linked))
+
+
+@lru_cache(maxsize=4096)
+def _is_labelled(column: str) -> bool:
+    return "." in column or bool(name_columns([column, "surname"])[1:] or name_columns([column, "forename"])[1:])
 
 
 def _cells(row: "Row[Any]") -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from vestige.errors import InputError
 from vestige.models.conversations import Signature
-from vestige.stores.base import STORES, Arguments, Hit, Store, StoreContext, StoreEntry
+from vestige.stores.base import STORES, Arguments, Hit, Store, StoreContext, StoreEntry, Unread
 
 if TYPE_CHECKING:
     from vestige.stores.mcp_client import McpClient
@@ -50,13 +50,19 @@ class McpTool(Store):
                 client.close()
                 raise InputError(f"its server has no tool '{name}'; it has {', '.join(client.tools) or 'none'}")
             hints = client.tools[name].annotations
-            if hints is not None and (hints.read_only_hint is False or hints.destructive_hint):
+            if (
+                hints is not None
+                and not hints.read_only_hint
+                and (hints.read_only_hint is False or hints.destructive_hint)
+            ):
                 client.close()
                 raise InputError(f"its server says that '{name}' changes things. Take it out of allow.")
         return [cls(settings, context, client, name) for name in dict.fromkeys(settings.allow)]
 
     def call(self, arguments: Arguments) -> list[Hit]:
-        return self._client.call(self._tool, arguments)
+        parts = self._client.call(self._tool, arguments)
+        self.passed_over += [one for one in parts if isinstance(one, Unread)]
+        return [one for one in parts if isinstance(one, Hit)]
 
     def close(self) -> None:
         self._client.close()

@@ -1,6 +1,6 @@
 """The `search` and `retrieve` tools."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -13,11 +13,9 @@ from vestige.data.names import entity_key
 from vestige.data.readers import read_facts
 from vestige.errors import InputError
 from vestige.stores.base import STORES, Arguments, Hit, Store, StoreContext, Unread
-from vestige.stores.documents import Corpus, Document, Files
-from vestige.stores.index import Index
+from vestige.stores.documents import Corpus, Files, Unopened
+from vestige.stores.index import EMBEDDER, Index
 from vestige.stores.simulated import Distracting, Pages, SimulatedEntry, with_distractors
-
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class DocumentsEntry(SimulatedEntry):
@@ -36,6 +34,7 @@ class Search(Store):
     """Documents that are found by their words, with BM25."""
 
     Entry = DocumentsEntry
+    is_never_empty = True
     settings: DocumentsEntry
 
     def __init__(self, settings: DocumentsEntry, context: StoreContext) -> None:
@@ -65,12 +64,10 @@ class Search(Store):
             self._index.close()
 
     def contents(self) -> Iterator[Hit | Unread]:
-        is_empty = True
-        for one in chain.from_iterable(map(self._real.read, self._real.parts())):
-            is_empty &= not isinstance(one, Document)
-            yield one.whole() if isinstance(one, Document) else one
-        if is_empty:
-            yield Unread(self._real.identity, "there are no documents")
+        return iter(Unopened(self._real, list(self._real.parts())))
+
+    def batches(self) -> Iterator[Iterable[Hit | Unread]] | None:
+        return self._real.batches() if isinstance(self._real, Files) else super().batches()
 
     def facts(self, subject: str | None = None) -> Iterator[Fact]:
         return chain(*self._facts.values()) if subject is None else iter(self._facts.get(entity_key(subject), ()))

@@ -1,0 +1,1 @@
+"""Stores with known contents, written by each format's own library."""
