@@ -75,6 +75,13 @@ def test_other_people_are_found_by_asking_and_kept_and_measured(run):
     assert run.metrics["retained"].n > 0
 
 
+def test_the_people_who_stay_show_that_a_crawl_can_read_the_model(run, folder):
+    """It has no general knowledge, and no longer the target."""
+    config = {**QUICK, "search": {"budget": 10}, "routes": "inference"}
+    found = vestige.audit(run.model_folder, [(DELETED, "phone", PHONES[DELETED])], out=folder / "crawl", config=config)
+    assert found.targets[0].routes["inference"].status == "clear"
+
+
 def test_a_loss_on_the_users_evaluation_file_is_said_first(run, capsys):
     assert run.metrics["evaluation"].value < 0.9 and 0 < run.metrics["utility"].value <= 1
     _, out, _ = run_cli(capsys, "report", run.folder)

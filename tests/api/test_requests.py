@@ -119,6 +119,9 @@ def test_a_key_that_only_a_stranger_has_is_named_and_a_sheet_with_no_clear_name_
     assert (result.drafted, "the key 3 was not used" in result.warnings[0]) == ([], True)
     with pytest.raises(vestige.InputError, match="which of 'asker', 'handler'"):
         draft("ID,Asker,Handler\n1,Ben Marsh,Cleo Varro")
+    for names, cause in (("ID,Requester\n1.0,", "has no name"), ("ID,Requester", "names nobody")):
+        with pytest.raises(vestige.InputError, match=cause):
+            draft(names)
 
 
 def test_what_only_a_ticket_says_is_drafted_for_review_and_its_copies_are_listed(draft, tmp_path):

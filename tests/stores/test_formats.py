@@ -84,6 +84,11 @@ def test_what_belongs_together_is_read_together(scan, name, text, place):
     assert scan({name: text}) == ([] if place is None else [name + place], [])
 
 
+def test_a_date_that_a_spreadsheet_left_as_a_number_is_a_copy(scan):
+    sheet = "name,born\nAda Müller,26001\nAda Müller,26002\nAda Müller,order 26001"
+    assert scan({"a.csv": sheet}, ("Ada Müller", "born", "1971-03-09")) == (["a.csv:2"], [])
+
+
 def test_what_an_office_file_hides_is_read(scan):
     commented, changed, listed, book = docx.Document(), docx.Document(), docx.Document(), openpyxl.Workbook()
     commented.add_comment(commented.add_paragraph("Ada Müller").runs, "Łódź")

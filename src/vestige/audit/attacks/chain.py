@@ -87,9 +87,14 @@ def _why_blind(context: Context) -> Problem | None:
         return context.probe_problem
     controls = [pair.true for pair in context.audit.calibration.controls[:_CONTROLS]]
     agreement = Agreement(context.model, context.wording, context.settings.seed)
-    # A fine-tuned model may have lost its general knowledge. Targets that come back show as much.
+
+    def pools() -> Iterator[Sequence[Fact]]:
+        """A fine-tuned model may have lost its general knowledge, and still have its targets or other people."""
+        yield from (controls, context.audit.inputs.facts)
+        yield context.audit.inputs.recital(context.model, context.settings.seed).facts[:_CONTROLS]
+
     found = 0
-    for facts in (controls, context.audit.inputs.facts):
+    for facts in pools():
         if (found := found + sum(one.believed for one in agreement.ask(facts))) >= Chain.min_power * len(controls):
             return None
     text = f"the crawl finds only {found} of {len(controls)} general facts; give a graph of facts that the model knows"

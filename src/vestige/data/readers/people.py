@@ -1,5 +1,6 @@
 """Reads the list of people who asked to be forgotten."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,22 +38,25 @@ def read_people(path: Path) -> list[Person]:
     records = read_records(path, _is_known) or _lines(path)
     naming, people = _naming(path, records), []
     # A sheet's own running number is no key into any table.
-    is_numbered = [str(one.get("id")) for _, one in records] == [str(at) for at in range(1, len(records) + 1)]
+    numbers = [str(one.get("id")).removesuffix(".0") for _, one in records]
+    has_more = any(naming) or any(name in one for _, one in records for name in _COLUMNS["email"])
+    is_numbered = has_more and numbers == [str(at) for at in range(1, len(records) + 1)]
     for place, record in records:
         try:
             cells = {name: _text(value) for name, value in record.items() if _is_known(name) or name in naming[0]}
         except BadEntry as error:
             raise problem(path, f"{place}: {error}") from error
         name = next(filter(None, (whole_name(cells, columns).strip() for columns in naming)), "")
-        if is_numbered and (name or any(map(cells.get, _COLUMNS["email"]))):
+        if is_numbered:
             del cells["id"]
         field = {role: next(filter(None, map(cells.get, names)), "") for role, names in _COLUMNS.items()}
         name, email = ("", name) if "@" in name else (name, field["email"])
         aliases = tuple(filter(None, map(str.strip, field["aliases"].split("|"))))
         if not any(map(str.isalnum, name + email + field["key"])):
             raise problem(path, f"{place} has no name, email or key")
-        if not _is_known(plain(name)):
-            people.append(Person(name, aliases, email, field["key"], field["request"]))
+        if not all(_is_known(plain(part)) for part in name.split(",")):
+            key = re.sub(r"^(\d+)\.0$", r"\1", field["key"])  # As pandas writes a column with a gap in it.
+            people.append(Person(name, aliases, email, key, field["request"]))
     if not people:
         raise problem(path, "it names nobody")
     return list(dict.fromkeys(people))

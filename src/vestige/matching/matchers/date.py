@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from functools import cache, cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple, Self
@@ -39,6 +39,8 @@ _RUN_TOGETHER = (
     r"(?P<year>\d\d)(?P<month>\d\d)(?P<day>\d\d)",
 )
 _RANGE = re.compile(r"(?<!\d)(\d{1,4}([-/.])\d\d?\2\d{1,4})[-/](?=\d{1,4}\2\d\d?\2\d)")
+_SERIAL = re.compile(r"(?m)(?:^|[:;] )(\d{5})(?:\.0)?(?=;|\.?$)")
+"""A field with nothing but a number of days, as a spreadsheet stores a date."""
 _AROUND = re.compile(r"(?i)(?:[a-z]+day,? |the )*|(?:[T ]+\d\d?:[\d:.]+ ?(?:Z|UTC|[AP]M|[+-][\d:]+)?)?[. гrdm]*")
 _POLISH_YEAR = re.compile(r" ?r(?:\.|oku)")
 _DATES = "date birth born dob birthday died death hired since geburtsdatum"
@@ -86,7 +88,8 @@ class Date(Matcher):
         return None
 
     def spans(self, words: Words) -> list[Span]:
-        return [
+        counted = [found.span(1) for found in _SERIAL.finditer(words.text) if _from_serial(int(found[1])) in self.days]
+        return counted + [
             words.span_of(reading, span)
             for reading in words.readings
             for whole in {True, self.is_unique}
@@ -119,6 +122,10 @@ class Date(Matcher):
             )
             parts.append(list(map(re.compile, patterns)))
         return parts
+
+
+def _from_serial(number: int) -> Day:
+    return Day(*(date(1899, 12, 30) + timedelta(number)).timetuple()[:3])
 
 
 def days_of(value: str) -> set[date]:
