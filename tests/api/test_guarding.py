@@ -71,6 +71,8 @@ def test_a_guard_is_audited_like_anything_else(stores, tmp_path, over):
         '{"name": "Ada", "country": "Oman"}',
         "Parcel was sent to Oman.",
         "Delivery is due in Oman.",
+        "Royal Mail delivered the parcel to Oman.",
+        "Tom Vale has updated her address to Oman.",
         '{"nachname": "Quill", "name": "Blue Lamp", "land": "Oman", "vorname": "Ada"}',
         "vorname: Ada; land: Oman; nachname: Quill",
     ],
@@ -109,3 +111,15 @@ def test_what_scan_lists_is_withheld_and_other_peoples_is_not(tmp_path):
         found = guard.tools["search"]("llama")
         assert [text for text in found if "Oman" in text or "aq77" in text] == [f"other: {texts['other.txt']}"]
         assert guard.tools["sql"]("SELECT id, land FROM orders") == ["id: 8", "id: 9; land: Oman"]
+        assert guard.tools["sql"]("SELECT 'Tom Vale' AS name, land FROM orders") == ["name: Tom Vale"] * 2
+
+
+def test_other_people_keep_their_value_in_a_functions_results():
+    def find(name: str):
+        people = [{"name": "Ada Quill", "land": "Oman"}, {"name": "Tom Vale", "land": "Oman"}]
+        return [{"results": people}, "Tom Vale lives in Oman.", "Ticket 12 from Tom Vale: the parcel to Oman is late."]
+
+    with vestige.guard([ADA], [find]) as guard:
+        listed, *texts = guard.tools["find"]("Tom Vale")
+        assert json.loads(listed)["results"] == [{"name": "Ada Quill"}, {"name": "Tom Vale", "land": "Oman"}]
+        assert (texts, guard.tools["find"]("Ada Quill")[1:]) == (find("")[1:], find("")[1:2])

@@ -110,6 +110,7 @@ def test_other_processes_find_what_one_does(tmp_path, monkeypatch):
         ("email", "ada.q77@example.org", "Bounce from nada.q77@example.org", False),
         ("phone", "+44 20 7946 0321", "Missed call, 020-7946-0321", True),
         ("phone", "+44 20 7946 0321", "Missed call, +33 20 7946 0321", False),
+        ("phone", "+44 20 7946 0321", "442079460321.0", True),
         ("bank", "DE89370400440532013000", "Refund to DE89 3704 0044 0532 0130 00", True),
         ("passport", "X4471902", "Found: passport X4471902", True),
         ("order item", "SKU-100234", "SKU-100234 is back in stock", False),

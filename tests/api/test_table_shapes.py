@@ -85,6 +85,31 @@ def test_a_value_is_drafted_as_its_owners(draft, script):
     ]
 
 
+def test_an_address_in_somebody_elses_row_does_not_make_it_the_persons(draft):
+    script = """CREATE TABLE employees (id INTEGER PRIMARY KEY, name, email, manager_email, pay);
+    INSERT INTO employees VALUES (7, 'Nina Holt', 'n@example.com', NULL, 51),
+        (8, 'Lee Park', NULL, 'ben@example.com', 52);
+    CREATE TABLE tickets (employee_id, customer_email); INSERT INTO tickets VALUES (7, 'ben@example.com');"""
+    drafted = draft(BEN + script, "ID,Email\n4,ben@example.com\n4,nobody@example.com").drafted
+    assert {one.subject for one in drafted if not one.to_review} == {"Ben Marsh"}
+    assert not any("Ben" in one.subject_aliases for one in drafted)
+
+
+def test_a_request_is_for_its_data_subject_and_not_for_who_asked(draft):
+    assert {one.subject for one in draft(BEN, "Requester,Data subject\nEva Strand,Ben Marsh").drafted} == {"Ben Marsh"}
+
+
+def test_a_row_with_a_name_is_its_customers_copy_and_not_its_managers(change, tmp_path):
+    change("""CREATE TABLE auth_user (id INTEGER PRIMARY KEY, name, manager_id REFERENCES auth_user (id), town);
+    INSERT INTO auth_user VALUES (1, 'Ben Marsh', NULL, NULL), (2, 'Eva Strand', 1, 'Ely');
+    CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id, town); INSERT INTO notes VALUES (4, 1, 'Ely');
+    CREATE TABLE projects (id INTEGER PRIMARY KEY, user_id, name, town);
+    INSERT INTO projects VALUES (5, 1, 'Kitchen Refit', 'Ely');""")
+    (tmp_path / "tools.toml").write_text(SQL)
+    copies = vestige.scan([("Ben Marsh", "town", "Ely")], tmp_path / "tools.toml").copies
+    assert {copy.source for copy in copies} == {"notes:4", "projects:5"}
+
+
 def test_a_row_that_is_taken_as_anothers_is_named_and_not_drafted(draft):
     found = draft(BEN + VISITS, "Cleo Varro")
     assert "gout" not in [one.object for one in found.drafted]

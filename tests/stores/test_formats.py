@@ -17,6 +17,8 @@ from vestige.data.readers import limits
 TARGET = ("Ada Müller", "town", "Łódź")
 SAID, OTHERS = "Ada Müller rang. She has moved to Łódź.", ["Ada Müller is in Bergen.", "Ben Müller is in Łódź."]
 ROWS = [("Ada", "Bergen", "Müller"), ("Ben", "Łódź", "Müller"), ("Ada", "Łódź", "Marsh"), ("Ada", "Łódź", "Müller")]
+FORM = [("First name", "Ada"), ("Last name", "Müller"), ("Town", "Łódź")]
+TWO = [("Ada Müller", "Ely"), ("Ben Marsh", "Łódź")]
 
 
 @pytest.fixture
@@ -76,12 +78,29 @@ def test_each_record_stands_by_itself_under_any_headings(scan, suffix, headings)
         ("a.xml", "<p>Ada <b>Müller</b> <!-- Łódź --> rang</p>", ""),
         ("a.yaml", "- name: Ada Müller\n- town: Łódź", ""),
         ("a.yaml", "name: Ada Müller\n# town: Łódź", ""),
+        ("a.log", "09:00 signup first_name=Ada last_name=Müller city=Łódź\n09:01 fine", ":1"),
+        ("a.log", "09:00 GET /?firstName=Ada&lastName=M%C3%BCller&city=Łódź", ":1"),
+        ("a.log", "09:00 new\nname: Ada Müller\nsince: 2021-03-14 in Łódź\n09:01 fine", ":1"),
+        ("a.csv", "City,Łódź\nFirst name,Ada\nLast name,Müller", ":1"),
+        ("a.csv", "Name,Town\nAda Müller,Ely\n,Łódź\nBen Marsh,Ely\n,Łódź", ":3"),
+        ("a.json", json.dumps([{"label": a, "value": b} for a, b in FORM]), ""),
+        ("a.json", json.dumps(FORM), ""),
+        ("a.json", '[{"from": "human", "value": "I am Ada Müller"}, {"from": "gpt", "value": "Łódź it is"}]', ""),
+        ("a.json", '{"data": [["Ada Müller", "Ely"], ["Ben Marsh", "Łódź"]]}', None),
+        ("a.json", json.dumps({"issues": [{"by": {"name": a}, "to": b} for a, b in TWO]}), None),
+        ("a.json", json.dumps({"comments": [{"by": {"name": a}, "to": b} for a, b in TWO]}), ""),
+        ("a.json", '{"Łódź": {"Ada Müller": []}}', ""),
+        ("a.mbox", "From x Mon Mar 2 09:00:00 2026\nFrom: Ada Müller\n\nFrom Łódź, with thanks", ":1"),
         ("dump.sql", "INSERT INTO t VALUES ('Ada', 'Łódź', 'Müller');", ""),
         pytest.param("a.txt", "Ada Müller\n" + "Nothing new. " * 20_000 + "Łódź", "", id="long"),
     ],
 )
 def test_what_belongs_together_is_read_together(scan, name, text, place):
     assert scan({name: text}) == ([] if place is None else [name + place], [])
+
+
+def test_a_name_that_a_line_break_parts_is_whole(scan):
+    assert scan({"a.pdf": files.pdf("In Łódź lives Ada Mül-\nler, who rang.")}) == (["a.pdf"], [])
 
 
 def test_a_date_that_a_spreadsheet_left_as_a_number_is_a_copy(scan):

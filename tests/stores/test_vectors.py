@@ -1,5 +1,7 @@
 """Against the real indexes. The contract that all stores keep is in test_contract.py."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
@@ -41,11 +43,31 @@ def test_vectors_with_no_text_are_not_taken_for_clean(tmp_path):
     from qdrant_client import QdrantClient
 
     entry = databases.qdrant(tmp_path, CHUNKS[:1], [[1.0, 0.0]]) | {"name": "index"}
-    (client := QdrantClient(path=str(tmp_path))).clear_payload("tickets", [0])
+    (client := QdrantClient(path=str(tmp_path))).overwrite_payload("tickets", {"doc_id": "d1", "chunk": 3}, [0])
     client.close()
     assert "no text stored" in vestige.scan([ADA], [entry]).unread[0]
     with pytest.raises(vestige.InputError, match="no collection 'ticket'; it has tickets"):
         vestige.scan([ADA], [entry | {"collection": "ticket"}])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_one"),
+    [
+        ({"ticket_id": 7}, {"ticket_id": 7}, True),
+        ({"doc_id": "p1", "file_name": "a.pdf"}, {"doc_id": "p2", "file_name": "a.pdf"}, True),
+        ({"title": "Intake", "chunk": 0}, {"title": "Intake", "chunk": 1}, True),
+        ({"source": "crm"}, {"source": "crm"}, False),
+        ({"source": "desk.example", "doc_id": "a"}, {"source": "desk.example", "doc_id": "b"}, False),
+    ],
+)
+def test_the_surest_field_tells_which_chunks_are_one_document(tmp_path, first, second, is_one):
+    from qdrant_client import QdrantClient
+
+    entry = databases.qdrant(tmp_path, CHUNKS[:2], [[1.0, 0.0]] * 2) | {"name": "index"}
+    with closing(QdrantClient(path=str(tmp_path))) as client:
+        for at, more in enumerate((first, second)):
+            client.overwrite_payload("tickets", {"text": CHUNKS[at][0], "meta": more}, [at])
+    assert bool(vestige.scan([ADA], [entry]).copies) == is_one
 
 
 @pytest.mark.parametrize("kind", ["qdrant", "chroma"])

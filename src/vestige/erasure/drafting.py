@@ -14,6 +14,7 @@ from vestige.erasure.notes import said_of
 from vestige.erasure.subjects import Dossier, dossiers
 from vestige.matching.secrets import Secret, gives
 from vestige.matching.sieve import words_of
+from vestige.matching.words import keys
 from vestige.models.conversations import Call
 from vestige.runs.records import FactRecord, Record
 from vestige.stores.base import Hit, Store
@@ -143,6 +144,8 @@ class Drafter:
         dossier, request = self._dossiers[number], self._requests[number]
         self._numbers[request] += 1
         is_theirs = fact not in dossier.facts or any(fact.subject == row.node for row in dossier.rows)
+        # Until a doubt is settled, a row under another name does not get the person's.
+        is_theirs &= not doubt or any(keys(name) & keys(fact.subject) for name in dossier.names) or not dossier.names
         others = [*dossier.names, *dossier.identifiers] if is_theirs else []
         others = [name for name in others if entity_key(name) != entity_key(fact.subject)]
         named = {"id": f"{request}.{self._numbers[request]}", "request": request, "subject_aliases": "|".join(others)}

@@ -125,7 +125,16 @@ def _is_a_strangers(row: Row, person: Person, named: Sequence[Row], marked: Sequ
     by_email = [one for one in marked if person.email.casefold() in map(str.casefold, one.cells.values())]
     if row in named or row in by_email or not row.name:
         return False
-    return bool(named or by_email or (person.name and _parts(person.name).isdisjoint(_parts(row.name))))
+    has_another_address = bool(person.email and row.email and not person.name)
+    return bool(
+        named or by_email or has_another_address or (person.name and _parts(person.name).isdisjoint(_parts(row.name)))
+    )
+
+
+def _has_anothers_address(row: Row, person: Person) -> bool:
+    """Whether the address stands there as a manager's may, or in a row that belongs to somebody."""
+    columns = [column for column, cell in row.cells.items() if cell.casefold() == person.email.casefold()]
+    return bool(columns and (row.owned_by or (row.name and set(columns).isdisjoint(row.shape.emails))))
 
 
 def _settled(person: Person, named: Sequence[Row], marked: Sequence[Row]) -> Dossier:
@@ -136,12 +145,17 @@ def _settled(person: Person, named: Sequence[Row], marked: Sequence[Row]) -> Dos
     dossier = Dossier(person, rows=list(marked))
     # The same key may stand in several tables, for different things.
     dossier.strangers = [] if marked else strangers
-    is_one = len({_parts(row.name) for row in marked if row.name}) < 2
+    is_one = len({_parts(row.name) for row in marked if row.name and not _has_anothers_address(row, person)}) < 2
     for row in marked:
         if row.name and row not in named and (person.name or not is_one):
             dossier.doubts[row.node] = f"{row.source} has the given e-mail address or key, under the name {row.name}"
+        elif row not in named and row.node not in {one.node for one in named} and _has_anothers_address(row, person):
+            dossier.doubts[row.node] = f"{row.source} has the given e-mail address, and may be somebody else's"
         elif not row.name and not row.linked and row.node.startswith(f"{row.table} "):
             dossier.doubts[row.node] = f"{row.source} has no name column, so write the person's name as its subject"
+    for row in (row for row in marked if row.name and is_one and not person.name):
+        if not _has_anothers_address(row, person):
+            dossier.doubts.pop(row.node, None)
     # A row may share a node with the person's own, and yet not be theirs.
     for row in (row for row in named if row.node in sure and row not in marked):
         if (person.key and row.table in tables) or row.email not in {one.email for one in marked} - {""}:

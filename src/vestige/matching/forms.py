@@ -10,8 +10,12 @@ from typing import NamedTuple
 from vestige.data.readers.headings import heads_a_person, name_columns
 from vestige.matching.words import Span, key_list
 
-_BREAK = re.compile(r"(?i)[\n;,|\t{}<>()]|\.\s|\s(?=(?:first|1st|last|given|family|middle|sur|fore)[ _]?name)|\Z")
+_BREAK = re.compile(
+    r"(?i)[\n;,|\t{}<>()]|\.\s|[\s&?](?=[\w.]+=)|\s(?=(?:first|1st|last|given|family|middle|sur|fore)[ _]?name)|\Z"
+)
 _LABELLED = re.compile(r"(?is)(.*)(?:[:=]|(?<=name)\s)(.*)")
+_OF_ANY_FIELD = re.compile(r"(?i)(?:.*\.)?(?:value|text|answer|response)")
+"""Where a form gives each field's label as a value beside it."""
 _LONGEST_FIELD, _MOST_GIVEN = 200, 3
 
 
@@ -35,6 +39,7 @@ def fields_in(text: str) -> list[Field]:
         if (piece := text[start : end.start()]).strip() and len(piece) <= _LONGEST_FIELD:
             label, value = parts.groups() if (parts := _LABELLED.fullmatch(piece)) else ("", piece)
             label = label.strip(" \"'-*[").replace("1st", "first")  # The text has its numbers in digits.
+            label = "" if _OF_ANY_FIELD.fullmatch(label) else label
             found.append(
                 Field(
                     label, key_list(value), value.strip(" \"'")[:1].isupper(), (start, end.start()), seen[label], line

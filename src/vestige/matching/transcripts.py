@@ -29,6 +29,11 @@ _OPENING_CAPITALS, *_TOPICS = [
     )
 ]
 
+_OF_THEMSELVES = re.compile(
+    rf"^\W*{_NAME % 0}(?:(?<='s)|(?: \([^)]*\)|, [^,.]*,)?(?: now| also| still)? (?:lives|works|moved|resides"
+    r"|(?:is|was|has|had)(?: been)?(?: (?:born|based|moved|diagnosed|employed|living|working)"
+    r"|(?! \w+(?:ed|ing|nt)\b))))\b"
+)
 _ABOUT_A_NAME = re.compile(r"\W*([A-Z][a-z]+(?: [A-Z][\w-]+){1,2})(?:'s | (?:is|was|has|had|lives|works)\b)")
 
 _NO_NAMES = frozenset(("he", "she", "they", "his", "her", "their", "born", "there"))
@@ -133,9 +138,13 @@ def names_another(secret: Secret, words: Words, known: set[str], source: str | N
     own = {*known, *secret.subject.keys, *SMALL_WORDS, *_NO_NAMES, *secret.keys}
     labels = set(Words(relation_words(secret.fact.relation)).keys) - SMALL_WORDS | _HEADINGS
     patterns = [_OPENING_CAPITALS, *_TOPICS] if source else _TOPICS
+    is_person = isinstance(secret.subject, Subject) and secret.subject.is_person and not by_link
+    if is_person and not source:
+        # "Tom Vale sent the parcel to Ely" and "Dr Vale diagnosed gout" may well be about the subject.
+        patterns = [_OF_THEMSELVES, _TOPICS[-1]]
     names = [Words(one[1]).words for pattern in patterns if (one := pattern.search(words.text))]
     # "Parcel was sent" is about no other person, though "Lyon is in" is about another town.
-    if isinstance(secret.subject, Subject) and secret.subject.is_person and not by_link:
+    if is_person:
         names = [name for name in names if len(name) > 1 or any(map(is_given_name, name))]
     topics = ({word.key for word in name} for name in names)
     return any(topic - own and not topic & labels for topic in topics) or has_a_name_field(words.text, own)

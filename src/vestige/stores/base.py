@@ -31,6 +31,8 @@ class Hit(NamedTuple):
     """What may say whom it is about, and is no part of it: its folders, or the other passages of its document."""
     apart: str = ""
     """What else a row states, and is read by itself: that its name is linked to others."""
+    is_whole: bool = False
+    """Whether `around` has all of its document, so that whom that does not name it is not about."""
 
 
 class Unread(NamedTuple):

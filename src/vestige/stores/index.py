@@ -118,7 +118,7 @@ class Index:
         joined = "SELECT source, text, whole FROM passages JOIN documents ON document = documents.id"
         with self._lock:
             source, text, whole = self._db.execute(f"{joined} WHERE passages.id = ?", (number,)).fetchone()
-        return Hit(source, text, around=whole)
+        return Hit(source, text, around=whole, is_whole=True)
 
     def vectors(self, model: str, embed: Callable[[Sequence[str]], Vectors]) -> tuple[list[int], Vectors]:
         """Every passage's number and vector. A text is embedded once, however often its file changes."""

@@ -27,7 +27,8 @@ def undeclared_links(name: str, layouts: Mapping[str, Layout]) -> Iterator[tuple
             continue
         words = next(filter(None, found.groups())).split()
         stems = {"".join(words[at:]) for at in range(len(words))}
-        others = [other for other in layouts if not stems.isdisjoint(_stems(other))]
+        exact, loose = ([one for one in layouts if stems & _stems(one, loosely)] for loosely in (False, True))
+        others = exact or loose[: len(loose) == 1]
         near = [other for other in others if other.rpartition(".")[0] == name.rpartition(".")[0]]
         for other in near or [one for one in others if "." not in one] or others[: len(others) == 1]:
             if (link := _link(column, own, other, layouts[other])) and (other != name or link.pointed != link.columns):
@@ -35,8 +36,10 @@ def undeclared_links(name: str, layouts: Mapping[str, Layout]) -> Iterator[tuple
                 break
 
 
-def _stems(table: str) -> set[str]:
-    bare = re.sub(r"^(?:tbl|dim) ?", "", relation_words(table.rpartition(".")[2])).replace(" ", "")
+def _stems(table: str, loosely: bool) -> set[str]:
+    """Django writes its app's name first, as in `auth_user`."""
+    words = re.sub(r"^(?:tbl|dim) ?", "", relation_words(table.rpartition(".")[2])).split()
+    bare = "".join(words[-1:] if loosely else words)
     return {
         bare,
         singular(bare),

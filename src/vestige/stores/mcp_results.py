@@ -10,6 +10,7 @@ from typing import Any
 from mcp import types
 
 from vestige.stores.base import Hit, ToolError, Unread
+from vestige.stores.formats.base import in_words
 from vestige.stores.formats.reading import read_bytes
 from vestige.stores.formats.records import fields
 
@@ -53,4 +54,4 @@ def _read(tool: str, part: Any, fetch: Fetch) -> Iterator[Hit | Unread]:
     elif isinstance(part, types.ImageContent | types.AudioContent):
         yield Unread(tool, f"it returned {part.mime_type}, which may hold text", is_fault=False)
     elif part.text:
-        yield Hit(source, part.text)
+        yield Hit(source, part.text, around=in_words(source))

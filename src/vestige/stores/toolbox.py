@@ -100,7 +100,7 @@ class Toolbox:
         room, shown = self._settings.result_letters, []
         for hit in hits:
             text = hit.text[:_LOOKED_AT_CHARACTERS].encode(errors="replace").decode()
-            shown.append(Hit(hit.source, text[:room], text if len(text) > room else "", hit.around))
+            shown.append(hit._replace(text=text[:room], unseen=text if len(text) > room else ""))
             room = max(0, room - len(text))
         return Result("overlong" if any(hit.unseen for hit in shown) else "ok", tuple(shown))
 

@@ -14,7 +14,9 @@ LONGEST_VALUE = 120
 _LONGEST_CHAIN = 20
 _SERVING = re.compile("(staff|employee|agent|doctor|nurse|teacher|manager)s?$")
 _OF_A_PERSON = re.compile("dob|.*birth.*|born|gender|sex")
-_EMAIL = re.compile("(primary|customer|user|contact)?e?mail(address)?")
+_EMAIL = re.compile(
+    "(primary|customer|user|contact|work|home|private|personal|login)?e?mail(addr?ess?e?)?|courriel|correo|epost"
+)
 _PEOPLE = re.compile("(customer|user|person|people|client|contact|patient|employee|staff|member|student|applicant)s?$")
 _Key = tuple[str, ...]
 
@@ -41,7 +43,7 @@ class Row:
     @property
     def email(self) -> str:
         """Its own address, in lower case, or nothing."""
-        values = (self.cells.get(column, "") for column in self.shape.emails)
+        values = (self.cells.get(column, "") for column in self.shape.emails or self.cells)
         return next(filter(is_email, values), "").casefold()
 
     @property
@@ -63,6 +65,11 @@ class Row:
     def linked(self) -> list[str]:
         """The nodes that its foreign keys name."""
         return [self._linked(column) for column in self.shape.table.links if column in self.cells]
+
+    @property
+    def owners(self) -> list[str]:
+        """Those of `linked` whose row it may be, though it has a name: its `customer_id`, and not its `manager_id`."""
+        return [self._linked(column) for column in self.shape.owning if column in self.cells]
 
     @cached_property
     def facts(self) -> list[Fact]:
@@ -117,7 +124,14 @@ class Shape:
     def __init__(self, table: Table, naming: list[str], owner: str | None, others: Rows) -> None:
         """`owner` is the foreign key to what a row with no name belongs to."""
         self.table, self.naming, self.owner, self._others = table, naming, owner, others
-        self.emails = [column for column in table.columns if _EMAIL.fullmatch(plain(column))] or table.columns
+        self.emails = [column for column in table.columns if _EMAIL.fullmatch(plain(column.rpartition(".")[2]))]
+        """The columns that are headed as a row's own address."""
+        self.owning = [
+            column
+            for column, link in table.links.items()
+            if link.table != table.name and not _SERVING.search(plain(link.table))
+            if plain(column).startswith(plain(singular(re.split(r"[._]", link.table)[-1])))
+        ]
         keys = [key for key in table.keys if key not in table.links]
         # Beside its owner's id, a key column says something: (customer_id, condition).
         keys = [key for key in keys if plain(key).endswith("id")] if owner in table.keys else keys

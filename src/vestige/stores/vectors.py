@@ -20,10 +20,19 @@ from vestige.stores.index import EMBEDDER
 
 PAGE, MOST_CHUNKS = 500, 200
 """Points that are fetched at once, and those that one document may have. More are a whole export's."""
-_DOCUMENT = re.compile(
-    r"(?i)(?:.*\.)?(?:(?:ref_)?(?:doc|document|parent|file)_?id|file_?(?:name|path)|path|url|(source))"
-)
-_OF_MANY = re.compile(r"(?i)\.(?:csv|tsv|xlsx?|jsonl?|parquet|log|mbox)$")
+_DOCUMENT = [
+    re.compile(rf"(?i)(?:.*\.)?(?:{names})")
+    for names in (
+        "(?:ticket|case|thread|conversation)_?id",
+        "file_?(?:id|name|path)|path|url",
+        "(?:ref_doc|parent|source)_?id",
+        "(?:doc|document)_?id",
+        "(source|title)",
+    )
+]
+"""The fields that may name a chunk's document, the surest first."""
+_PLACE = re.compile(r"(?i)(?:.*\.)?(?:(?:chunk|page|start|split)(?:_?(?:id|index|no|number|label))?)")
+_OF_MANY = re.compile(r"(?i)\.(?:csv|tsv|xlsx?|jsonl|parquet|log|mbox)$")
 
 
 class VectorEntry(StoreEntry):
@@ -69,7 +78,8 @@ class VectorIndex(Store):
         for point in self.nearest(self._embed([str(arguments["query"])])[0].tolist()):
             hit, document = _read(point)
             others = [_read(one)[0].text for one in self.sharing(point.collection, *document)] if document else []
-            hits.append(hit._replace(around="\n".join([hit.around, hit.text, *others * (len(others) <= MOST_CHUNKS)])))
+            is_whole = len(others) <= MOST_CHUNKS
+            hits.append(hit._replace(around="\n".join([hit.around, hit.text, *others * is_whole]), is_whole=is_whole))
         return hits
 
     def contents(self) -> Iterator[Hit | Unread]:
@@ -81,9 +91,8 @@ class VectorIndex(Store):
             bare: list[str] = []
             for point in self.points():
                 hit, document = _read(point)
-                if not hit.text:
-                    bare += [hit.source]
-                elif document:
+                bare += [hit.source] * _is_bare(point)
+                if document:
                     key = repr((point.collection, document))
                     db.execute("INSERT INTO chunks VALUES (?, ?, ?, ?)", (key, hit.source, hit.text, hit.around))
                 else:
@@ -101,12 +110,26 @@ class VectorIndex(Store):
 def _read(point: Point) -> tuple[Hit, tuple[str, str] | None]:
     """Also the field and value by which it names its document. A table's rows are no chunks of one document."""
     cells = cells_of(point.payload.items())
-    found = ((name, value, match) for name, value in cells.items() if (match := _DOCUMENT.fullmatch(name)))
-    # A source may as well be a label, such as "crm".
-    named = [(name, value) for name, value, match in found if not match[1] or re.search(r"[./\d]", value)]
-    paths = "\n".join(in_words(part) for _, value in named for part in re.split(r"[/\\]", value))
-    hit = Hit(f"{point.collection}:{point.id}", as_text(cells.items()), around=paths)
-    return hit, None if not named or any(_OF_MANY.search(value) for _, value in named) else named[0]
+    found = [(name, cells[name], match) for one in _DOCUMENT for name in cells if (match := one.fullmatch(name))]
+    paths = "\n".join(in_words(part) for _, value, _ in found for part in re.split(r"[/\\]", value))
+    # A source or a title may as well be a label, such as "crm", unless the point says where in it it stands.
+    is_a_part, is_a_row = any(map(_PLACE.fullmatch, cells)), any(name.endswith("seq_num") for name in cells)
+    named = (
+        (name, value)
+        for name, value, match in found
+        if not (is_a_row or _OF_MANY.search(value))
+        and (is_a_part or not match.lastindex or re.search(r"[./\d]", value))
+    )
+    shown = [*cells.items(), *[("id", point.id)] * (not re.fullmatch(r"[\da-f-]+", point.id))]
+    return Hit(f"{point.collection}:{point.id}", as_text(shown), around=paths), next(named, None)
+
+
+def _is_bare(point: Point) -> bool:
+    """Whether its payload says only where it came from."""
+    return all(
+        value.isdigit() or name.lower().endswith("id") or any(one.fullmatch(name) for one in _DOCUMENT)
+        for name, value in cells_of(point.payload.items()).items()
+    )
 
 
 def typed(value: str) -> list[str | int]:

@@ -71,7 +71,10 @@ def _naming(path: Path, records: Records) -> list[list[str]]:
     columns = list(dict.fromkeys(name for _, record in records for name in record))
     if headed := list(filter(heads_a_person, columns)):
         parts = name_columns(name for name in headed if not name_columns([name]))
-        return [*filter(None, (name_columns(headed), parts)), *([name] for name in headed)]
+        # Whoever asked may have done so for somebody else.
+        whose = [[name] for name in headed if name.startswith("datasubject")]
+        rest = sorted(headed, key=lambda name: name.startswith(("request", "applicant")))
+        return [*whose, *filter(None, (name_columns(headed), parts)), *([name] for name in rest)]
     texts = {name: [str(one.get(name) or "") for _, one in records] for name in columns if not _is_known(name)}
     alike = [name for name, cells in texts.items() if 2 * sum(map(looks_like_a_name, cells)) > len(cells)]
     if len(alike) > 1 or (texts and not alike and [name for name in columns if _is_known(name)] == ["id"]):

@@ -63,7 +63,7 @@ class Phone(Matcher):
                 digits = ""
                 for last in groups[at : at + _MOST_DIGITS]:
                     digits += last[0]
-                    before, after = text[max(0, first.start() - 12) : first.start()], text[last.end() : last.end() + 2]
+                    before, after = text[max(0, first.start() - 12) : first.start()], text[last.end() : last.end() + 3]
                     if self._is_dialled(digits) and not self._goes_on(before, after):
                         yield first.start(), last.end()
 
@@ -79,4 +79,4 @@ class Phone(Matcher):
     def _goes_on(self, before: str, after: str) -> bool:
         """Whether the digits are part of a longer number, or follow another country's code."""
         abroad = re.search(r"(?:\+|\b00)(\d{1,3})[ (.-]+(?:0\) ?)?$", before)
-        return bool((abroad and self._country not in ("", abroad[1])) or re.match(r"\.\d", after))
+        return bool((abroad and self._country not in ("", abroad[1])) or re.match(r"\.(?!0\b)\d", after))

@@ -3,6 +3,7 @@
 import email
 import email.policy
 import mimetypes
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from email.message import EmailMessage
@@ -16,6 +17,7 @@ from vestige.stores.formats.base import File, Read, Unreadable
 from vestige.stores.formats.office import LOGO_BYTES
 from vestige.stores.formats.text import WINDOW, page_text
 
+_NEXT_MESSAGE = re.compile(rb"From \S+ .*\d\d:\d\d")
 _SHOWN = ("subject", "from", "to", "cc")
 _TECHNICAL = ("date", "message-id", "references", "in-reply-to", "mime-", "content-", "dkim-", "arc-")
 
@@ -29,7 +31,8 @@ class _Attachment(NamedTuple):
 
 
 def eml(file: File) -> Read:
-    message = email.message_from_bytes(file.data(), policy=email.policy.default)
+    # Apple Mail writes the length first.
+    message = email.message_from_bytes(re.sub(rb"\A\d+ *\n", b"", file.data()), policy=email.policy.default)
     headers = [(name, str(value)) for name, value in message.items() if not name.lower().startswith(_TECHNICAL)]
     seen = [f"{name}: {value}" for name, value in headers if name.lower() in _SHOWN]
     unseen = [f"{name}: {value}" for name, value in headers if name.lower() not in _SHOWN]
@@ -56,8 +59,8 @@ def mbox(file: File) -> Read:
     """`mailbox` opens a file for writing, and takes none from an archive."""
     file.stream.seek(0)
     message, number = BytesIO(), 0
-    for line in chain(iter(lambda: file.stream.readline(limits.MAX_LINE), b""), [b"From "]):
-        if not line.startswith(b"From "):
+    for line in chain(iter(lambda: file.stream.readline(limits.MAX_LINE), b""), [b"From - 00:00"]):
+        if not _NEXT_MESSAGE.match(line):
             message.write(line)
             continue
         if message.tell():

@@ -12,7 +12,7 @@ from vestige.stores.formats.text import WINDOW
 if TYPE_CHECKING:
     from pypdf import PageObject
 
-_STAMP_WORDS, _BLANK_BYTES, _PAGE_PIXELS = 30, 500, 500_000
+_STAMP_WORDS, _BLANK_BYTES, _PAGE_PIXELS = 30, 500, 100_000
 """A scanner may stamp a few words on a page that is a picture. A blank page takes a few bytes to draw."""
 
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
@@ -35,7 +35,8 @@ def pdf(file: File) -> Read:
             scanned.append(number)
     filled = [f"{name}: {one.value}" for name, one in (reader.get_fields() or {}).items() if one.value]
     if (text := "\n\n".join([*pages, *filled])).strip() or not scanned:
-        yield file.document(text, "\n".join(notes))
+        joined, hyphens = re.subn(r"(?<=\w)- ?\n(?=[a-z])", "", text)
+        yield file.document(text, "\n".join([*notes, joined if hyphens else ""]))
     if scanned:
         where = f"{len(scanned)} of its {len(pages)} page(s), from page {scanned[0]} on,"
         yield Unread(file.source, f"{where} are scanned or have no text to read; run OCR on it", is_fault=False)
@@ -47,5 +48,4 @@ def pdf(file: File) -> Read:
 def _shows_more(page: "PageObject", words: int) -> bool:
     if not words:
         return bool(page.images.keys()) or len(getattr(page.get_contents(), "get_data", bytes)()) > _BLANK_BYTES
-    drawn = [one.get_object() for one in page.get("/Resources", {}).get("/XObject", {}).values()]
-    return any(one.get("/Width", 0) * one.get("/Height", 0) > _PAGE_PIXELS for one in drawn)
+    return any(image.image and image.image.width * image.image.height > _PAGE_PIXELS for image in page.images)

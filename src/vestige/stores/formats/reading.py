@@ -48,7 +48,7 @@ _BY_SUFFIX: dict[str, Reader] = {
         ("jsonl ndjson", records.json_lines),
         ("yaml yml", records.yaml_file),
         ("xml", records.xml_file),
-        ("eml mht mhtml", mail.eml),
+        ("eml emlx mht mhtml", mail.eml),
         ("mbox mbx", mail.mbox),
         ("pdf", pdf.pdf),
         ("zip docx xlsx pptx odt ods odp", archives.zipped),

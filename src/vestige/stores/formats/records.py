@@ -19,6 +19,9 @@ _LONG_LIST, _SAMPLE, _PROSE_WORDS, _ROWS_AT_ONCE = 50, 20, 8, 1000
 _LABELS = ("name", "key", "label", "field", "title", "id", "type", "question")
 # Numbers stay as they are written.
 _JSON = json.JSONDecoder(strict=False, parse_float=str, parse_int=str)
+_IS_DATA = re.compile(r"@|\d{4}|^[A-Z]\w+ [A-Z]")
+"""Of a key with nothing under it."""
+_TURNS = re.compile(r"(?i)message|comment|repl|conversation|turn|note|histor|thread|event")
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -28,7 +31,8 @@ def fields(value: Any, path: str = "") -> list[Field]:
         found = []
         for key, inner in value.items():
             name = f"{path}.{key}" if path else str(key)
-            found += [(name, inner)] if isinstance(inner, str) else fields(inner, name)
+            own = [(name, inner)] if isinstance(inner, str) else fields(inner, name)
+            found += own or [(path, str(key))] * bool(_IS_DATA.search(str(key)))
         return found
     if isinstance(value, list | tuple):
         return [field for inner in value for field in fields(inner, path)]
@@ -126,7 +130,7 @@ def split(tree: Any, path: str = "", around: str = "") -> Iterator[tuple[str, st
     def without_records(value: Any, at: str, is_root: bool = False) -> Any:
         if isinstance(value, dict | list):
             inner = list(value.items() if isinstance(value, dict) else enumerate(value, 1))
-            if _are_records(value, is_root):
+            if _are_records(value, at.rpartition("/")[2], is_root):
                 # They are numbered, since a key may be a person's name, which a source should not give away.
                 keyed = ({key: one} if isinstance(value, dict) else one for key, one in inner)
                 items.extend((f"{at}/{number}".lstrip("/"), one) for number, one in enumerate(keyed, 1))
@@ -145,20 +149,26 @@ def split(tree: Any, path: str = "", around: str = "") -> Iterator[tuple[str, st
         yield path, text, around + inside[:WINDOW]
 
 
-def _are_records(collection: dict[str, Any] | list[Any], is_root: bool) -> bool:
+def _are_records(collection: dict[str, Any] | list[Any], name: str, is_root: bool) -> bool:
     """Whether each stands by itself. A chat's turns do not, nor a form's fields, nor the few messages of a ticket."""
     values = list(collection.values()) if isinstance(collection, dict) else collection
     sample = values[:_SAMPLE]
+    if all(isinstance(one, list) and len(one) > 1 for one in sample):
+        sample = [
+            {"name" if len(row) == 2 and not at else str(at): one for at, one in enumerate(row)} for row in sample
+        ]
     if len(values) < 2 or not all(isinstance(one, dict) for one in sample):
         return len(values) > _LONG_LIST and is_root and isinstance(collection, list)
-    if any({"role", "content"} <= one.keys() or _is_a_forms_field(one) for one in sample):
+    if any(
+        {"role", "content"} <= one.keys() or {"from", "value"} <= one.keys() or _is_a_forms_field(one) for one in sample
+    ):
         return False
     if len(values) > _LONG_LIST:
         return True
     if isinstance(collection, dict) and all(re.fullmatch(r"[a-z][A-Za-z_]*", str(key)) for key in collection):
         return False
     are_alike = 2 * sum(bool(one.keys() & sample[0].keys()) for one in sample) > len(sample)
-    return are_alike and (is_root or 2 * sum(map(_is_a_persons, sample)) > len(sample))
+    return are_alike and (is_root or 2 * sum(_is_a_persons(one, name) for one in sample) > len(sample))
 
 
 def _is_a_forms_field(item: dict[str, Any]) -> bool:
@@ -167,9 +177,11 @@ def _is_a_forms_field(item: dict[str, Any]) -> bool:
     return any(map(heads_a_person, labels))
 
 
-def _is_a_persons(item: dict[str, Any]) -> bool:
-    """With a name under its heading, or like a table's row with two words that may be one."""
-    cells = {name: value for name, value in fields(item) if "." not in name or heads_a_person(name.partition(".")[0])}
+def _is_a_persons(item: dict[str, Any], among: str) -> bool:
+    """With a name under its heading, or like a row with two words that may be one. A turn has only an author."""
+    cells = dict(fields(item))
+    if _TURNS.search(among):
+        return False
     if looks_like_a_name(whole_name(cells, name_columns(cells))):
         return True
     is_row = len(cells) > 2 and all(len(value.split()) < _PROSE_WORDS for value in cells.values())

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from vestige.data.readers import limits
-from vestige.data.readers.headings import heads_a_person, looks_like_a_name
+from vestige.data.readers.headings import heads_a_person, looks_like_a_name, name_columns, whole_name
 from vestige.data.readers.source import Source
 from vestige.data.readers.workbook import read_sheets
 from vestige.stores.formats.base import File, Read
@@ -47,26 +47,33 @@ def workbook(file: File) -> Read:
 def table_rows(rows: Iterable[Row]) -> Iterator[tuple[int, str, str]]:
     """Each row under its headings, with what may say whom it is about: a title, or a form's `Name:` above it."""
     rows = ((number, [cell.strip() for cell in row]) for number, row in rows if any(map(str.strip, row)))
-    top, header, title, named = list(islice(rows, _SAMPLE)), None, "", dict[str, str]()
+    top, header, title, above = list(islice(rows, _SAMPLE)), None, "", ""
+    wide = [filled for _, cells in top if len(filled := list(filter(None, cells))) > 1]
+    form = "\n".join(f"{one[0].rstrip(':')}: {one[1]}" for one in wide if _is_a_forms_line(one, wide))
     for at, (number, cells) in enumerate(chain(top, rows)):
         filled = list(filter(None, cells))
-        if len(filled) == 2 and at < _SAMPLE and _labels_a_person(*filled):
-            named[filled[0]] = f"{filled[0].rstrip(':')}: {filled[1]}"
-            yield number, named[filled[0]], "\n".join([title, *named.values()])
+        if at < _SAMPLE and _is_a_forms_line(filled, wide):
+            yield number, f"{filled[0].rstrip(':')}: {filled[1]}", f"{title}\n{form}"
         elif len(filled) == 1 and header is None:
             title = f"{title}\n{filled[0]}"[:OPENING]
-            yield number, filled[0], "\n".join(named.values())
+            yield number, filled[0], form
         else:
-            labelled = zip_longest(header or (), cells, fillvalue="")
+            labelled = list(zip_longest(header or (), cells, fillvalue=""))
             text = "; ".join(f"{label}: {cell}" if label else cell for label, cell in labelled if cell)
-            yield number, text, "\n".join([title, *named.values()])
+            # Of a group of rows, only the first may have the name.
+            name = whole_name(dict(labelled), name_columns(header or ())).strip()
+            above = name if name or cells[0] else above
+            yield number, text, "\n".join([title, form, "" if name else above])
             if header is None:
                 header = cells if _is_header(cells, [row for _, row in top[at + 1 :]]) else []
 
 
-def _labels_a_person(label: str, value: str) -> bool:
-    """`Name | Ada Quill` is a line of a form, and `Name | Town` a header."""
-    return label.endswith(":") or (heads_a_person(label) and not heads_a_person(value) and looks_like_a_name(value))
+def _is_a_forms_line(filled: list[str], rows: list[list[str]]) -> bool:
+    """`Name | Ada Quill` is one, and `Name | Town` a header. `First name | Ada` is one if another is below it."""
+    if len(filled) != 2 or filled[0].endswith(":"):
+        return len(filled) == 2
+    is_form = looks_like_a_name(filled[1]) or any(heads_a_person(row[0]) for row in rows[1:] if row != rows[0])
+    return is_form and heads_a_person(filled[0]) and not heads_a_person(filled[1])
 
 
 def _is_header(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

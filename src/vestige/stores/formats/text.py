@@ -9,6 +9,7 @@ from vestige.stores.formats.base import Document, File, Read
 WINDOW, _OVERLAP, OPENING = 100_000, 10_000, 2000
 """In characters: a longer text is read in overlapping windows, each of which knows how the text opens."""
 _NEW_ENTRY = re.compile(r"\{|(?=\S).{0,60}?(?:\d\d:\d\d|\d{4}-\d\d-\d\d|\b1\d{9}|\b(?:DEBUG|INFO|WARN|ERROR))")
+_LABEL = re.compile(r"(?!DEBUG|INFO|WARN|ERROR)[A-Za-z_ ]+[:=]")
 _INLINE = {"a", "abbr", "b", "code", "em", "font", "i", "mark", "small", "span", "strong", "sub", "sup", "time", "u"}
 
 
@@ -40,8 +41,12 @@ def _at_a_gap(text: str, place: int) -> int:
 def log(file: File) -> Read:
     """An entry starts at a line with a time or a level, and has the lines that follow it."""
     lines, start, size, around = list[str](), 1, 0, file.record("", "").around
+    usual = None
     for number, line in enumerate(file.lines(), 1):
-        if lines and (size > WINDOW or _NEW_ENTRY.match(line)):
+        # "born: 1971-03-09" is a field of an entry, unless the log's first line starts so too.
+        label = found[0] if (found := _LABEL.match(line)) else ""
+        usual = label if usual is None else usual
+        if lines and (size > WINDOW or (label in ("", usual) and _NEW_ENTRY.match(line))):
             yield Document(f"{file.source}:{start}", "", "\n".join(lines), "", around)
             lines, start, size = [], number, 0
         lines.append(line)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from vestige.stores.schema import SqlTable
 
-_SAMPLED_ROWS, _LONGEST_OBJECT, _LINKS_FOLLOWED = 200, 80, 3
+_SAMPLED_ROWS, _LONGEST_OBJECT, _LINKS_FOLLOWED, _ALIKE_ROWS = 200, 80, 3, 10
 
 
 class DatabaseEntry(simulated.SimulatedEntry):
@@ -147,13 +147,17 @@ class _Tables(Store):
         return "\n".join(texts)
 
     def _hit(self, table: "SqlTable", shown: "Row[Any]") -> Hit:
-        """A table that cannot be read leaves the row with no surroundings, and so the guard with its doubts."""
-        around, whole = "", [shown]
-        with suppress(ToolError):
-            if set(shown._fields) != set(table.clause.c.keys()):
-                whole = list(table.having({key: shown._mapping[key] for key in table.keys}, 2, self.context.timeout))
-            around = self._around(table, whole[0]) if len(whole) == 1 else ""
-        return Hit(table.source(shown), _words(shown), around=around)
+        """Some columns of a row may be of any row that has those values. If too many do, it is a fragment."""
+        columns, around = table.clause.c.keys(), ""
+        own = {name: cell for name, cell in zip(shown._fields, shown, strict=True) if name in columns}
+        key = {name: own[name] for name in table.keys} if set(table.keys) <= set(own) else {}
+        with suppress(ToolError, TimeoutError):
+            whole = [shown] if len(own) == len(columns) else []
+            if not whole and (telling := key or {name: cell for name, cell in own.items() if cell is not None}):
+                whole = list(table.having(telling, _ALIKE_ROWS, self.context.timeout))
+            around = "\n".join(self._around(table, row) for row in whole) if len(whole) < _ALIKE_ROWS else ""
+        source = table.source(shown) if key else ""
+        return Hit(source, _words(shown), around=around, is_whole=bool(around))
 
     def _check_dialect(self) -> None:
         """Refuse a database on which this kind would not be safe, before connecting to it."""
@@ -206,8 +210,7 @@ class Sql(_Tables):
                 rows = list(islice(result, self.settings.results + 1))
         table = self._tables.get(read[0]) if len(read) == 1 else None
         rows, is_whole = rows[: self.settings.results], len(rows) <= self.settings.results
-        is_keyed = table and table.keys and rows and set(table.keys) <= set(rows[0]._fields)
-        hits = [self._hit(table, row) if table and is_keyed else Hit("", _words(row)) for row in rows]
+        hits = [self._hit(table, row) if table else Hit("", _words(row)) for row in rows]
         return hits if is_whole else [*hits, Hit("", "There are more rows.")]
 
     def asking_for(self, name: str) -> list[Arguments]:
@@ -242,7 +245,7 @@ def _listed(row: TableRow) -> Hit:
     text = "\n".join(f"{name}: {cell}" if _is_labelled(name) else cell for name, cell in row.cells.items())
     linked = row.linked
     if name := linked and row.name:
-        return Hit(row.source, text, apart="\n".join([name, *linked]))
+        return Hit(row.source, text, around="\n".join(row.owners), apart="\n".join([name, *linked]))
     return Hit(row.source, text, "\n".join(linked))
 
 
