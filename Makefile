@@ -40,5 +40,5 @@ $(BIN)/python:
 # llama.cpp is compiled for this processor, which takes some minutes and needs a C++ compiler.
 .venv/peers.stamp: .venv/dev.stamp
 	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(BIN)/python -m pip install --quiet --constraint constraints.txt \
-		--no-binary llama-cpp-python llama-cpp-python==0.3.38 presidio-analyzer
+		--no-binary llama-cpp-python llama-cpp-python==0.3.38 presidio-analyzer==2.2.366
 	touch $@

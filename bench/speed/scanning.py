@@ -122,14 +122,14 @@ def _run(command: list[str], folder: Path, **variables: str) -> dict:
 
 
 def _presidio(targets: list[tuple], everyone: list[dict]) -> float:
-    """Its patterns and a list of the names and values. It gets no language model, which would slow it down."""
+    """Its patterns for phones and IBANs, and a list of the names and values. A language model would slow it down."""
     import spacy
     from presidio_analyzer import AnalyzerEngine, PatternRecognizer
     from presidio_analyzer.nlp_engine import SpacyNlpEngine
 
     language = SpacyNlpEngine()
     language.nlp = {"en": spacy.blank("en")}
-    analyzer, wanted = AnalyzerEngine(nlp_engine=language), ["TARGET", "EMAIL_ADDRESS", "PHONE_NUMBER", "IBAN_CODE"]
+    analyzer, wanted = AnalyzerEngine(nlp_engine=language), ["TARGET", "PHONE_NUMBER", "IBAN_CODE"]
     analyzer.registry.add_recognizer(PatternRecognizer("TARGET", deny_list=[one for t in targets for one in t[::2]]))
     started = time.perf_counter()
     for one in everyone[:_FOR_PRESIDIO]:
