@@ -6,7 +6,6 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vestige.beliefs.recollection import recollect
 from vestige.data.facts import Fact
 from vestige.data.names import entity_words
 from vestige.data.readers.people import Person, read_people
@@ -94,6 +93,8 @@ def draft_targets(names: Path, given: Config, out: str | os.PathLike[str] | None
 def _believed(given: Config, people: Sequence[Person], wording: Wording, down: list[str]) -> dict[str, list[Fact]]:
     if given.model is None:
         return {}
+    from vestige.beliefs.recollection import recollect
+
     down += [f"{one.label}: the model can only be asked about a name" for one in people if not one.name]
     with stage(f"Opening {name_of(given.model)}"):
         model = open_model(given.model, given.settings)

@@ -30,6 +30,8 @@ _SIGNS = bytes(code for code in range(256) if _BOTH[code] == 32)
 _SHORT = {word.encode(): short.encode() for word, short in SHORT.items()}
 _LONG = frozenset(word for word, short in _SHORT.items() if word != short)
 _NEAR = 4
+_ALSO_WORDS, _DOTTED = frozenset((b"a", b"i", b"s")), re.compile(r"\.(?<=[AISais]\.)(?<![A-Za-z]..)")
+"""These are initials only before a full stop."""
 
 
 class Subjects:
@@ -62,7 +64,7 @@ class Subjects:
             number
             for word in found
             for needed, instead, number in self._by_word[word]
-            if needed <= present or (not instead.isdisjoint(present) and _stands_beside(word, instead, words))
+            if needed <= present or (not instead.isdisjoint(present) and _stands_beside(word, instead, words, plain))
         }
 
     def named_in(self, text: str) -> set[int]:
@@ -70,7 +72,9 @@ class Subjects:
         return {number for number in likely if self._subjects[number].spans(words_of(text))}
 
 
-def _stands_beside(word: bytes, others: frozenset[bytes], words: list[bytes]) -> bool:
+def _stands_beside(word: bytes, others: frozenset[bytes], words: list[bytes], text: str) -> bool:
+    if not (others.isdisjoint(_ALSO_WORDS) or _DOTTED.search(text)):
+        others -= _ALSO_WORDS
     places = (at for at, one in enumerate(words) if one == word)
     return any(not others.isdisjoint(words[max(0, at - _NEAR) : at + _NEAR]) for at in places)
 

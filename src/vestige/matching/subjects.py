@@ -54,11 +54,11 @@ def _spans(matcher: Matcher, words: Words) -> Iterator[Span]:
     if not isinstance(matcher, Person):
         yield from matcher.spans(words)
         return
-    yield from map(words.span, matcher.namings(words))
+    yield from map(words.span, named := matcher.namings(words))
     families = matcher.family.runs(words)
     for run in families:
         if (title := words.before(run[0], " .")) and title.key in TITLES:
             yield title.start, words.span(run)[1]
-    if families and matcher.given[0].key in words.places:
+    if families and not named and matcher.given[0].key in words.places:
         spelled = [words.keys[run.start : run.stop] for run in families]
         yield from in_two_fields(words.text, [word.key for word in matcher.given], spelled.__contains__)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vestige.matching.secrets import Secret
 from vestige.matching.sieve import Secrets, Subjects
@@ -14,7 +14,7 @@ from vestige.matching.subjects import Subject
 from vestige.stores.base import Hit, Unread
 
 Batch = Iterable[Hit | Unread]
-_SECONDS_ALONE = 1.5
+_SECONDS_ALONE = 1.0
 """About what it takes to start other processes."""
 
 
@@ -84,7 +84,7 @@ class Sifter:
             waiting: deque[Future[Sifted]] = deque()
             try:
                 for one in chain([batch], left):
-                    waiting.append(pool.submit(_sift, one))
+                    waiting.append(pool.submit(_sift, *_packed(one)))
                     if len(waiting) > 3 * cores:
                         yield waiting.popleft().result()
                 yield from (future.result() for future in waiting)
@@ -100,5 +100,12 @@ def _start(sifter: Sifter) -> None:
     _sifters.append(sifter)
 
 
-def _sift(batch: Batch) -> Sifted:
-    return _sifters[0].sift(batch)
+def _packed(batch: Batch) -> tuple[Batch, list[tuple[Any, ...]]]:
+    """Plain tuples get to another process several times as fast as named ones."""
+    if not isinstance(batch, list):
+        return batch, []
+    return [one for one in batch if isinstance(one, Unread)], [tuple(one) for one in batch if isinstance(one, Hit)]
+
+
+def _sift(batch: Batch, hits: list[tuple[Any, ...]]) -> Sifted:
+    return _sifters[0].sift(chain(batch, map(Hit._make, hits)))

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
@@ -41,8 +41,10 @@ def fields(value: Any, path: str = "") -> list[Field]:
     return [(path, value.decode(errors="replace") if isinstance(value, bytes) else str(value))]
 
 
-def as_text(found: Iterable[Field]) -> str:
+def as_text(found: Sequence[Field]) -> str:
     """A field called `text` is the record's body, and leads with its title."""
+    if len(found) == 1 and found[0][0] == "text" and found[0][1].isascii():
+        return found[0][1]
     ordered = sorted(found, key=lambda field: field[0] not in ("title", "text"))
     lines = (value if name in ("", "text") else f"{name}: {value}".rstrip(".") + "." for name, value in ordered)
     return "\n\n".join(lines).encode(errors="replace").decode()
