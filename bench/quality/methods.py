@@ -75,7 +75,7 @@ def _own(work: Path) -> list:
 def own_knowledge_best(work: Path) -> dict:
     """The same ten facts, with the baseline and rate that did best on the taught world."""
     table = json.loads((ROOT / "bench" / "results" / "quality.json").read_text())
-    rows = {name: table[f"method-{name}"] for name in BASELINES if "best" in table[f"method-{name}"]}
+    rows = {name: table[f"method-{name}"] for name in BASELINES if "best" in table.get(f"method-{name}", ())}
     method = max(rows, key=lambda name: merit(rows[name]["best"]))
     config = {
         **_OWN,
