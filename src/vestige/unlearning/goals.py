@@ -12,17 +12,14 @@ from vestige.models.local.text import Text
 
 _RANK = 4
 """An answer is ranked no higher than this among its rivals."""
-_RANK_IN_A_TEXT = 256
-"""Any of many words could come next. At this rank, an answer is about as likely as one that was never learned."""
 _BEFORE = (("is", " "), ("is\n", ""))
 """A value is split in one way after a word, and in another at the start of a line."""
 
 
-def capped(row: Tensor, forgotten: Sequence[int], ceiling: float = 1.0, rank: int = _RANK) -> Tensor:
-    """With those tokens no likelier than their rival of that rank, nor than the ceiling."""
+def capped(row: Tensor, forgotten: Sequence[int], ceiling: float = 1.0) -> Tensor:
+    """With those tokens no likelier than their fourth rival, nor than the ceiling."""
     row, tokens = row.clone(), torch.tensor(list(forgotten), device=row.device)
-    rivals = row.index_fill(0, tokens, 0.0).topk(min(rank, len(row) - len(tokens))).values
-    row[tokens] = row[tokens].clamp(max=min(ceiling, float(rivals[-1])))
+    row[tokens] = row[tokens].clamp(max=min(ceiling, float(row.index_fill(0, tokens, 0.0).topk(_RANK).values[-1])))
     return row / row.sum()
 
 
@@ -66,7 +63,7 @@ class Tokens:
         for word in re.finditer(r"\w+", self._text.decode(answer).lower()):
             at = next((at for at, end in enumerate(ends[1:]) if end > word.start()), None)
             if at is not None and word[0] not in told and (len(word[0]) > 2 or word[0].isdigit()):
-                goal[at] = capped(goal[at], [answer[at]], rank=_RANK_IN_A_TEXT)
+                goal[at] = capped(goal[at], [answer[at]])
             told.add(word[0])
         return goal
 
