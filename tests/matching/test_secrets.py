@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from vestige.data.facts import Fact
@@ -181,6 +181,7 @@ def test_the_quick_look_passes_every_spelling_of_a_subject(subject, written):
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.text(max_size=30), st.text("ab1 .,-/:%&\\u0é", max_size=40))
+@example("0:0:", "")
 def test_any_text_can_be_searched_and_a_name_is_found_in_itself(entity, noise):
     secret = Secret("t", Fact("Ada Quill", "r", entity), WORDING)
     secret.said_over_turns(Words(noise))

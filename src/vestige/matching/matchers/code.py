@@ -80,7 +80,7 @@ class Code(Matcher):
     def _is_whole(self, found: re.Match[str]) -> bool:
         before, after = found.string[max(0, found.start() - 2) : found.start()], found.string[found.end() :][:6]
         # "A 1" may be A1, but "a 1" is not.
-        is_plain = found[1].isalnum() or found[1].lower() == self._text.lower()
+        is_plain = found[1].isalnum() or found[1].lower() == self._text.lower().strip("# ./_:-")
         if len(self._characters) < 4 and not (is_plain or re.fullmatch(r"[A-Z]+[ -]\d+", found[1])):
             return False
         is_decimal = self._text.isdigit() and re.fullmatch(r"\d+[.,]\d\d?", found[1])
