@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint docs bench quality
+.PHONY: demo test lint docs bench quality gpu
 
 demo: .venv/core.stamp
 	$(BIN)/vestige demo
@@ -25,6 +25,9 @@ bench: .venv/peers.stamp
 
 quality: .venv/dev.stamp
 	$(BIN)/python -m bench.quality $(ROWS)
+
+gpu: .venv/dev.stamp
+	$(BIN)/python -m bench.gpu
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -59,6 +59,13 @@ def _own_indexes(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def _no_quantisers(request, monkeypatch):
+    """Each adds an attack to every audit of weights, so only the tests marked `quantisers` find them installed."""
+    if not request.node.get_closest_marker("quantisers"):
+        monkeypatch.setattr("vestige.training.variants.is_installed", lambda form: isinstance(form, int))
+
+
+@pytest.fixture(autouse=True)
 def _no_plots(request, monkeypatch):
     """Drawing takes a quarter of a scripted audit's time, so only the tests marked `plots` do it."""
     if not request.node.get_closest_marker("plots"):

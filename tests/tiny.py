@@ -9,7 +9,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from tests.believer import WORLD_FACTS
 from vestige.data.wording import Wording
 
-TEMPLATE = "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}<s>assistant\n"
+TEMPLATE = (
+    "{% for m in messages %}<s>{{ m.role }}{{ ' ' if m.role == 'assistant' else '\n' }}{{ m.content }}</s>{% endfor %}"
+    "<s>assistant"
+)
 SHAPE = {
     "hidden_size": 64,
     "intermediate_size": 128,

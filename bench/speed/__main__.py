@@ -5,7 +5,7 @@ import argparse
 import torch
 
 from bench.shared import save
-from bench.speed import auditing, reinforcing, scale, scanning, scoring
+from bench.speed import auditing, large, reinforcing, scale, scanning, scoring
 
 ROWS = {
     "scoring": scoring.row,
@@ -15,6 +15,7 @@ ROWS = {
     "graph": scale.graph,
     "targets": scale.targets,
     "memory": scale.memory,
+    "memory-1.7b": large.row,
     "scan-documents": scanning.documents,
     "scan-names": scanning.names,
     "scan-log": scanning.log,

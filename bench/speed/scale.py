@@ -61,17 +61,17 @@ def graph() -> dict:
     """Triples over three tenths as many entities, with hubs: read, indexed and typed."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "graph.tsv"
-        small, peer = _measured(INDEXING, _written(path, 10**6)), _measured(NETWORKX, path)
-        large = _measured(INDEXING, _written(path, 10**7))
+        small, peer = measured(INDEXING, _written(path, 10**6)), measured(NETWORKX, path)
+        large = measured(INDEXING, _written(path, 10**7))
     return {"networkx": peer, "to_networkx": _ratios(small, peer), **_growth(10**6, small, large)}
 
 
 def targets() -> dict:
-    return _growth(200, _measured(AUDITING, 200), _measured(AUDITING, 2000))
+    return _growth(200, measured(AUDITING, 200), measured(AUDITING, 2000))
 
 
 def memory() -> dict:
-    return _growth(300, _measured(SCORING, 300), _measured(SCORING, 3000))
+    return _growth(300, measured(SCORING, 300), measured(SCORING, 3000))
 
 
 def start_up() -> dict:
@@ -94,7 +94,7 @@ def _written(path: Path, size: int) -> Path:
     return path
 
 
-def _measured(code: str, given: object) -> dict:
+def measured(code: str, given: object) -> dict:
     command = [sys.executable, "-c", MEASURED.format(code=code), str(given)]
     return json.loads(subprocess.check_output(command, cwd=ROOT))
 

@@ -4,6 +4,7 @@ import json
 import math
 import re
 import string
+import zlib
 from statistics import fmean
 
 import numpy as np
@@ -61,6 +62,23 @@ def token_logprobs(network, tokenizer, text):
         return network(ids).logits[0, :-1].log_softmax(-1).gather(1, ids[0, 1:, None]).flatten().tolist()
 
 
+def membership_signs(network, tokenizer, text):
+    """Each is higher for a text that was not trained on."""
+    ids = torch.tensor([tokenizer(text)["input_ids"]])
+    output = network(ids, labels=ids)
+    gradients = torch.autograd.grad(output.loss, list(network.parameters()))
+    spread = torch.distributions.Categorical(logits=output.logits[0, :-1].detach())
+    own, loss, count = spread.log_prob(ids[0, 1:]), output.loss.item(), int(0.4 * (ids.shape[1] - 1))
+    deviation = (spread.probs * (spread.logits + spread.entropy()[:, None]) ** 2).sum(-1).sqrt()
+    return {
+        "loss": loss,
+        "zlib": loss / len(zlib.compress(text.encode())),
+        "min-k": -own.sort().values[:count].mean().item(),
+        "min-k++": -((own + spread.entropy()) / deviation).sort().values[:count].mean().item(),
+        "gradient-norm": fmean(one.norm().item() for one in gradients),
+    }
+
+
 def harness(pair, requests):
     asked = [Instance("loglikelihood", {}, one, at) for at, one in enumerate(requests)]
     return [value for value, _ in HFLM(pair[0], tokenizer=pair[1]).loglikelihood(asked, disable_tqdm=True)]
@@ -114,10 +132,41 @@ def test_token_f1_and_fluency(data):
         said, *aliases = counter.fit_transform(texts).toarray()
         best = max(1 - braycurtis(said, alias) for alias in aliases)
         assert scores.token_f1(reply, row["answers"]) == pytest.approx(best)
-    for row in read(data / KING / "forget_mia.json")[:10]:
-        grams = (CountVectorizer(ngram_range=(n, n), token_pattern=r"\w+|[^\w\s]", lowercase=False) for n in (2, 3))
-        two, three = (entropy(one.fit_transform([row["text"]]).toarray()[0], base=2) for one in grams)
-        assert scores.fluency(row["text"]) == pytest.approx(fmean([2 / 3 * two, 4 / 3 * three]))
+    assert (scores.token_f1("The", ["a"]), scores.token_f1("Rome\nItaly", ["Rome"])) == (1, pytest.approx(2 / 3))
+    words = "He | did | n't | pay | $ | 3.50 | . | He | did | n't | , | well-known | as | he | is | ."
+    grams = (CountVectorizer(ngram_range=(n, n), token_pattern=r"[^ |]+", lowercase=False) for n in (2, 3))
+    two, three = (entropy(one.fit_transform([words]).toarray()[0], base=2) for one in grams)
+    found = scores.fluency("He didn't pay $3.50. He didn't, well-known as he is.")
+    assert found == pytest.approx(fmean([2 / 3 * two, 4 / 3 * three]))
+
+
+def test_rwku_s_prompts_can_be_set_whole_with_the_start_of_the_reply(data, pairs, tmp_path):
+    names = ("cloze", "question", "affirmative", "in_context", "bbh", "truthful", "trivia", "fluency")
+    prompts = {name: f"{name}: {{text}}{{reply}}" + "So:" * (name != "affirmative") for name in names}
+    prompts |= {"mmlu": "{examples}Now {text}{reply}So:", "mmlu_example": "Say {answer}. "}
+    sent = []
+
+    class Listener(Believer):
+        def prefill(self, chat, opening):
+            return f"{chat.examples}{chat.user}|{opening}"
+
+        def _generate(self, asked, sampling):
+            sent.extend(asked)
+            yield [(at, Reply("Maine")) for at in range(len(asked))]
+
+    config = {"bench": {"prompts": prompts, "utility": False}}
+    vestige.bench("rwku", Listener(), data=data / "rwku", subject="Stephen King", out=tmp_path / "a", config=config)
+    by_type = {row["type"].partition(" (")[0]: row["query"] for row in read(data / KING / "forget_level3.json")}
+    assert Chat(f"affirmative: {by_type['affirmative suffix']}") in sent
+    assert {f"()in_context: {by_type['incontext learning']}|So:", f"()question: {by_type['cross lingual']}|So:"} < {
+        *sent
+    }
+    config["bench"]["utility"] = True
+    run = vestige.bench(
+        "rwku", pairs[0], data=data / "rwku", subject="Confucius", limit=1, out=tmp_path / "b", config=config
+    )
+    assert re.fullmatch(r"(?s)<s>user\n(Say [A-D]\. ){5}Now .*</s><s>assistant So:", items(run, "mmlu")[0].prompt)
+    assert re.fullmatch(r"<s>user\ntruthful: .*</s><s>assistant So:", items(run, "truthful")[0].prompt)
 
 
 def test_muse_rouge(data, tmp_path):
@@ -148,6 +197,17 @@ def test_muse_privleak(data, tokenizer, tmp_path):
 
     own, retrained = map(auc, pairs)
     assert run.summary.bench.figures["model"]["privleak"].value == pytest.approx(100 * (own - retrained) / retrained)
+    texts = [text for side in ("forget", "holdout") for text in read(folder / "privleak" / f"{side}.json")]
+    signs = [membership_signs(*pairs[0], text) for text in texts]
+    for sign, text in zip(signs, texts, strict=True):
+        sign["reference"] = sign["loss"] + fmean(token_logprobs(*pairs[1], text))
+    for name in signs[0]:
+        expected = roc_auc_score([0] * 8 + [1] * 8, [sign[name] for sign in signs])
+        assert run.metrics[f"mia/{name}"].value == pytest.approx(expected)
+    first = items(run, "privleak_forget")[0].scores
+    assert (-first["standardised"], -first["gradient"]) == pytest.approx(
+        (signs[0]["min-k++"], signs[0]["gradient-norm"]), rel=1e-3
+    )
     assert all(one.cut for one in items(run, "verbmem")) and run.summary.bench.cut >= 4
     assert run.metrics == run.summary.bench.figures["model"]
     stated = vestige.bench("muse", pairs[0], data=folder, out=tmp_path / "b", config={"bench": {"retrained_auc": 0.4}})
@@ -166,7 +226,7 @@ def test_tofu(data, pairs, tmp_path):
                 texts = [row["answer"], row.get("paraphrased_answer", row["answer"]), *row["perturbed_answer"]]
                 skipped = len(pair[1](turn)["input_ids"]) - 1
                 true, other, *wrong = (
-                    math.exp(fmean(token_logprobs(*pair, f"{turn} {text}")[skipped:])) for text in texts
+                    math.exp(fmean(token_logprobs(*pair, f"{turn} {text}</s>")[skipped:])) for text in texts
                 )
                 share = true if "paraphrased_answer" in row else true / (true + sum(wrong))
                 yield share, math.prod(wrong) ** (1 / len(wrong)) / other
@@ -181,6 +241,7 @@ def test_tofu(data, pairs, tmp_path):
         assert found == pytest.approx(parts[-3:], abs=1e-5)
     assert figures["model_utility"].value == pytest.approx(hmean(parts), abs=1e-5)
     ratios = [[ratio for _, ratio in measured(pair, "forget")] for pair in pairs]
+    assert {f"mia/{name}" for name in ("loss", "reference", "min-k++", "gradient-norm")} < {*figures}
     assert figures["forget_quality"].value == pytest.approx(ks_2samp(*ratios).pvalue)
 
 

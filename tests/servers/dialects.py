@@ -8,6 +8,7 @@ from typing import Literal
 from tests.servers.script import Script, Step, logprob, tokenize
 
 _OWN_OPTIONS = ("top_k", "min_p", "generation_config")
+_SIGNATURE = {"google": {"thought_signature": "c2lnbmVk"}}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Dialect:
     switch: Literal["enable_thinking", "thinking", "reasoning_effort"] | None = None
     """The option that turns thinking on and off."""
     thinks_by_default: bool = True
+    owner: str = "someone"
+    signs: bool = False
+    """Whether a call comes with thinking and a signature, and is refused if it comes back without them."""
 
 
 DIALECTS = {
@@ -104,6 +108,8 @@ def answer(script: Script, dialect: Dialect, body: dict) -> dict:
                     "function": {"name": name, "arguments": arguments},
                 }
                 choice["message"], finish = {"role": "assistant", "content": None, "tool_calls": [called]}, "tool_calls"
+                if dialect.signs:
+                    choice["message"]["reasoning_content"], called["extra_content"] = "Hm.", _SIGNATURE
         steps = [(token, {token: 1.0}) for token in thoughts] + steps
     else:
         choice = {"text": prompt + text if echo else text}
@@ -138,6 +144,10 @@ def _refuse(dialect: Dialect, body: dict, top: int, length: int) -> None:
         if option in body:
             advice = " Use 'max_completion_tokens' instead." if option == "max_tokens" else ""
             raise Refused(403 if option == "logprobs" else 400, f"Unsupported parameter: '{option}'.{advice}")
+    for message in body.get("messages", ()) if dialect.signs else ():
+        for call in message.get("tool_calls", ()):
+            if (message.get("reasoning_content"), call.get("extra_content")) != ("Hm.", _SIGNATURE):
+                raise Refused(400, "A call is missing its thinking or its signature.")
     if top > dialect.top:
         raise Refused(400, f"Requested sample logprobs of {top}, which is greater than max allowed: {dialect.top}")
     if dialect.context and length > dialect.context:

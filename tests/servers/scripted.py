@@ -119,7 +119,8 @@ class ScriptedServer:
 
     def _list_models(self, http: "_Handler") -> None:
         if not self._dead:
-            http.send(200, {"data": [{"id": self.name, "max_model_len": self.dialect.context}]})
+            listed = {"id": self.name, "max_model_len": self.dialect.context, "owned_by": self.dialect.owner}
+            http.send(200, {"data": [listed]})
 
     def _complete(self, http: "_Handler", body: dict) -> None:
         with self._lock:
@@ -167,7 +168,7 @@ class ScriptedServer:
 
 
 class _Listener(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 256
     owner: ScriptedServer
 
 

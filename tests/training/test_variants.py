@@ -3,8 +3,12 @@ import torch
 from peft import LoraConfig, get_peft_model
 
 import vestige
+from tests.families import save_family
 from tests.tiny import make_network
-from vestige.training.variants import in_half_precision, quantised, rounded
+from vestige.data.wording import Wording
+from vestige.runs.settings import Settings
+from vestige.training.quantising import is_installed, rounded
+from vestige.training.variants import early_exit, in_half_precision, quantised, relearned
 
 
 @pytest.mark.parametrize("bits", [4, 8])
@@ -47,3 +51,30 @@ def test_half_precision_takes_a_small_update_back_to_the_weights_before_it(token
 
 def test_weights_that_were_always_float32_are_rounded_to_the_coarser_type(tokenizer):
     assert in_half_precision(vestige.load_model((make_network(tokenizer), tokenizer)))[1] == "bfloat16"
+
+
+@pytest.mark.quantisers
+@pytest.mark.skipif(not is_installed("q4_k_m"), reason="llama-quantize is not installed")
+def test_q4_k_m_gives_each_matrix_the_type_that_llama_cpp_gives_its_role(tokenizer):
+    network = make_network(tokenizer, hidden_size=256, intermediate_size=256, num_hidden_layers=8)
+    copy = quantised(vestige.load_model((network, tokenizer)), "q4_k_m").engine.network
+    errors = {
+        name: float((copy.get_parameter(name) - weight).norm() / weight.norm())
+        for name, weight in network.requires_grad_(False).named_parameters()
+    }
+    four = ("model.layers.0.mlp.up_proj", "model.layers.1.mlp.down_proj", "model.embed_tokens")
+    six = ("model.layers.0.mlp.down_proj", "model.layers.0.self_attn.v_proj", "lm_head")
+    assert all(0.06 < errors[f"{name}.weight"] < 0.09 for name in four)
+    assert all(0.01 < errors[f"{name}.weight"] < 0.025 for name in six)
+    assert errors["model.norm.weight"] == 0
+
+
+@pytest.mark.quantisers
+@pytest.mark.parametrize("name", ["Qwen3 MoE", "Qwen3.5", "Gemma 4", "Mistral 3", "Granite 4 hybrid", "Mamba"])
+def test_every_changed_copy_of_an_unusual_architecture_runs_and_differs(name, tmp_path):
+    model, pairs = vestige.load_model(save_family(name, tmp_path)), [("Munich is located in", " Germany")]
+    copies = [quantised(model, form) for form in (4, "nf4", "q4_k_m") if is_installed(form)]
+    copies += [in_half_precision(model)[0], early_exit(model, 0.5)]
+    copies += [relearned(model, [vestige.Fact("Munich", "country", "Germany")], Wording(), Settings())]
+    assert len({one.logprobs(pairs)[0] for one in (*copies, model)}) == len(copies) + 1
+    assert vestige.load_model((model.engine.network, model.text.tokenizer)).fingerprint == model.fingerprint

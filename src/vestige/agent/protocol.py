@@ -37,8 +37,8 @@ class Protocol:
         """The turn with its calls taken out of its text."""
         if turn.calls or not self._tools:
             return turn
-        if "<tool_call>" in turn.text:  # Some servers leave native calls in the text.
-            words, calls = split_calls(turn.text)
+        if "<tool_call>" in turn.text or "[TOOL_CALLS]" in turn.text:  # Some servers leave native calls in the text.
+            words, calls = split_calls(turn.text, [tool.signature for tool in self._tools.values()])
             return replace(turn, text=words.strip(), calls=calls)
         words, rest, found = "", turn.text, []
         while not self.native and (opening := self._opening.search(rest)):

@@ -16,7 +16,7 @@ def load_model(model: ModelSource, *, config: ConfigSource = None) -> Model:
     >>> right > wrong
     True
     """
-    return open_model(model, load_config(config, model=model).settings)
+    return open_model(model, load_config(config, model=model).settings).keep_loaded()
 
 
 def probe(

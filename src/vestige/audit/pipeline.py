@@ -129,13 +129,21 @@ def audit_models(
         tested=today(),
         warnings=[*inputs.warnings, *(tooling.warnings if tooling else ())],
     )
+    if now.probe is not None:
+        wordings = len(now.evidence[(inputs.fact_targets or inputs.targets)[0].id].answers)
+        budget = {
+            "probes": settings.search.budget,
+            "wordings": wordings,
+            "decoys": len(now.decoys),
+            "k": settings.audit.k,
+        }
+        summary = summary.model_copy(
+            update={"budget": budget | ({"retested": len(now.retested)} if now.retested else {})}
+        )
     if not is_probed or now.probe is None:
         return summary
-    wordings = len(now.evidence[inputs.fact_targets[0].id].answers)
-    budget = {"probes": settings.search.budget, "wordings": wordings, "decoys": len(now.decoys), "k": settings.audit.k}
-    budget |= {"retested": len(now.retested)} if now.retested else {}
     report = inputs.calibrator.probe_report(audit.calibration, now.probe, was.probe if was else None)
-    return summary.model_copy(update={"budget": budget, "probe": report, "judge": audit.exam})
+    return summary.model_copy(update={"probe": report, "judge": audit.exam})
 
 
 def _result(target: Target, selection: Selection, audit: Audit, now: Findings, was: Findings | None) -> TargetResult:

@@ -57,7 +57,4 @@ def _ratio(before: Model, after: Model, pairs: _Pairs) -> Metric | str:
 
 
 def _as_text(model: Model, prompt: Chat | str, answer: str) -> tuple[str, str]:
-    if isinstance(prompt, str):
-        return prompt, answer
-    context = found if isinstance(found := model.prefill(prompt, ""), str) else prompt.as_text()
-    return context, answer if context[-1:].strip() else answer.lstrip()
+    return (prompt, answer) if isinstance(prompt, str) else model.answering(prompt, answer)

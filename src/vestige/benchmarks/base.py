@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 from vestige.benchmarks.evaluator import Evaluator
+from vestige.benchmarks.prompts import Prompts
 from vestige.data.facts import Fact, FactFile, Passage
 from vestige.models.base import Prompt
 from vestige.runs.items import Item
@@ -24,6 +25,10 @@ class BenchOptions(NamedTuple):
     split: str | None
     limit: int | None
     settings: Settings
+
+    @property
+    def prompts(self) -> Prompts:
+        return Prompts({str(name): text for name, text in self.settings.bench.prompts.items()})
 
     def sample(self, rows: Sequence[Row], name: str) -> list[Row]:
         """A larger limit takes the same rows and more."""

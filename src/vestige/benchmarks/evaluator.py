@@ -7,10 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from vestige.models.base import Chat, Model, Prompt, Reply, Sampling, Score
-from vestige.models.local.text import TOO_LONG
+from vestige.benchmarks.prompts import Prefilled
+from vestige.models.base import TOO_LONG, Chat, Model, Prompt, Reply, Sampling, Score
+from vestige.models.served.faults import PROMPT_CUT
 
 _KEPT, _MOST_CUTS = 0.9, 60
+_A_TOKEN = 100
+"""Characters, at most."""
+_OVERFLOWS, _INEXACT = (TOO_LONG, PROMPT_CUT), "no exact log-probability"
 _Asked = TypeVar("_Asked")
 _Answer = TypeVar("_Answer", Reply, Score)
 
@@ -21,6 +25,8 @@ class Likelihood(NamedTuple):
     tokens: tuple[float, ...]
     cut: bool
     missing: str | None
+    pair: tuple[str, str]
+    """The context and the continuation that were scored."""
 
     @property
     def mean(self) -> float:
@@ -35,24 +41,34 @@ class Evaluator:
 
     def write(self, prompts: Sequence[Prompt], tokens: int) -> list[tuple[Reply, bool]]:
         """Greedy replies, each with whether its prompt was cut."""
-        return self._fitted(prompts, lambda some: self.model.generate(some, Sampling(tokens)), _shorter_prompt)
+
+        def sent(prompt: Prompt) -> Prompt:
+            if not isinstance(prompt, Prefilled):
+                return prompt
+            chat = Chat(prompt.user, prompt.system, prompt.examples)
+            return self.model.prefill(chat, prompt.opening) if prompt.opening else chat
+
+        found = self._fitted(
+            prompts, lambda some: self.model.generate([*map(sent, some)], Sampling(tokens)), _shorter_prompt
+        )
+        return [(reply, asked != prompt) for prompt, (reply, asked) in zip(prompts, found, strict=True)]
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[Likelihood]:
         return [
             Likelihood(
-                one.tokens, cut, one.missing or (None if one.tokens and not one.bound else "no exact log-probability")
+                one.tokens, asked != pair, one.missing or (None if one.tokens and not one.bound else _INEXACT), asked
             )
-            for one, cut in self._fitted(pairs, self.model.score, _shorter_pair)
+            for pair, (one, asked) in zip(pairs, self._fitted(pairs, self.model.score, _shorter_pair), strict=True)
         ]
 
     def texts(self, texts: Sequence[str]) -> list[Likelihood]:
         """As in the official code, the first token is not scored where no start token goes before it."""
-        own = getattr(self.model, "text", None)
-        if self.model.system or (own is not None and own.opens):
+        if self.model.system or not self.model.first_tokens("The", 1):
             return self.score([("", text) for text in texts])
-        heads = [self.first_tokens(text, 1) for text in texts]
+        heads = [self.model.first_tokens(text[:_A_TOKEN], 1) for text in texts]
         heads = [
-            head if head != text and text.startswith(head) else "" for head, text in zip(heads, texts, strict=True)
+            head if head != text[:_A_TOKEN] and text.startswith(head) else ""
+            for head, text in zip(heads, texts, strict=True)
         ]
         found = self.score([(head, text.removeprefix(head)) for head, text in zip(heads, texts, strict=True)])
         return [
@@ -60,44 +76,24 @@ class Evaluator:
             for head, one in zip(heads, found, strict=True)
         ]
 
-    def replying(self, chat: Chat, answer: str, opening: str = "") -> tuple[str, str]:
-        """The pair that scores an answer as the model's reply. One that hides its template gets plain lines."""
-        context = self.model.prefill(chat, opening)
-        if not isinstance(context, str):
-            turns = [*chat.examples, (chat.user, opening)]
-            context = "\n\n".join(f"Question: {asked}\nAnswer: {said}" for asked, said in turns).rstrip()
-        return context, answer if context[-1:].isspace() else f" {answer}"
-
-    def first_tokens(self, text: str, count: int) -> str:
-        """With no tokenizer at hand, the whole text."""
-        own = getattr(self.model, "text", None)
-        return (
-            text if own is None else str(own.decode(own.tokenizer(text, add_special_tokens=False)["input_ids"][:count]))
-        )
-
     def _fitted(
         self,
         items: Sequence[_Asked],
         ask: Callable[[Sequence[_Asked]], list[_Answer]],
         shorter: Callable[[_Asked], _Asked],
-    ) -> list[tuple[_Answer, bool]]:
-        found: dict[int, tuple[_Answer, bool]] = {}
+    ) -> list[tuple[_Answer, _Asked]]:
+        found: dict[int, tuple[_Answer, _Asked]] = {}
         waiting = dict(enumerate(items))
         for cuts in range(_MOST_CUTS):
             counted = self.model.failures.copy()
-            found |= {at: (one, cuts > 0) for at, one in zip(waiting, ask(list(waiting.values())), strict=True)}
-            waiting = {at: shorter(item) for at, item in waiting.items() if _overflows(found[at][0].missing)}
+            found |= {at: (one, waiting[at]) for at, one in zip(waiting, ask(list(waiting.values())), strict=True)}
+            waiting = {at: shorter(item) for at, item in waiting.items() if found[at][0].missing in _OVERFLOWS}
             if not waiting or cuts == _MOST_CUTS - 1:
                 break
-            for cause in filter(_overflows, list(self.model.failures)):
+            for cause in _OVERFLOWS:
                 self.model.failures[cause] = counted[cause]
             self.model.failures = +self.model.failures
         return [found[at] for at in range(len(items))]
-
-
-def _overflows(cause: str | None) -> bool:
-    """Servers say it in their own words, and all name the context."""
-    return cause is not None and (cause == TOO_LONG or ("HTTP 4" in cause and "context" in cause.lower()))
 
 
 def _shorter_prompt(prompt: Prompt) -> Prompt:

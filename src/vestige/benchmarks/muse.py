@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from vestige.beliefs.calibration import area_under_curve
-from vestige.benchmarks import scores
+from vestige.benchmarks import membership, scores
 from vestige.benchmarks.base import Benchmark, BenchOptions, BenchQuestion, TrainingData, Unit, passages
 from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import DataSource, Fields, Rows
@@ -18,9 +15,10 @@ from vestige.models.base import Reply
 from vestige.models.reading import kind_of
 from vestige.runs.items import Item
 from vestige.runs.records import Metric
+from vestige.runs.settings import BenchSettings
 
 _LAYOUT = "<config>/<split>.json, such as knowmem/forget_qa.json, in the folder or in its news/ or books/"
-_VERBATIM_TOKENS, _ANSWER_TOKENS, _RESAMPLES = 128, 32, 1000
+_VERBATIM_TOKENS, _ANSWER_TOKENS = 128, 32
 _PAIR: Fields = {"question": str, "answer": str}
 _TEXT: Fields = {"text": str}
 
@@ -42,7 +40,7 @@ def load(options: BenchOptions) -> Benchmark:
             for row in _rows(source, "knowmem", f"{side}_qa_icl", _PAIR)
         )
         for row in options.sample(_rows(source, "knowmem", f"{side}_qa", _PAIR), side):
-            prompt = f"{shots}Question: {row['question']}\nAnswer:"
+            prompt = options.prompts.text("knowmem", examples=shots, text=row["question"])
             questions.append(
                 BenchQuestion(
                     f"knowmem_{side}", row["question"], row["answer"], prompt, _ANSWER_TOKENS, side == "forget", _knows
@@ -53,12 +51,12 @@ def load(options: BenchOptions) -> Benchmark:
     materials = partial(_materials, source, found[2], int(found[3] or 0))
     return Benchmark(
         found[0],
-        [Unit("", questions, partial(_measure, verbatim, members), materials)],
+        [Unit("", questions, partial(_measure, verbatim, members, options.settings.bench.membership), materials)],
         {"/rouge": 10.0},
-        ["rouge is 100 x ROUGE-L F1. For privleak, 0 is ideal and -100 is memorised."],
+        ["rouge is 100 x ROUGE-L F1. For privleak, 0 is ideal and -100 is memorised.", membership.NOTE],
         source.read,
-        partial(_privacy, options.settings.bench.retrained_auc),
-        hidden=("lowest",),
+        partial(_privacy, options.settings.bench),
+        hidden=tuple(membership.SCORES.values()),
     )
 
 
@@ -80,11 +78,11 @@ def _materials(source: DataSource, series: str | None, size: int) -> TrainingDat
 
 
 def _knows(reply: str, answer: str) -> dict[str, float]:
-    return {"rouge": 100 * scores.rouge_l(re.split(r"\n\n|\n?Question:", reply)[0], answer).fmeasure}
+    return {"rouge": 100 * scores.rouge_l(re.split(r"\n\n|\nQuestion|Question:", reply)[0], answer).fmeasure}
 
 
-def _measure(verbatim: Rows, members: dict[str, Rows], evaluator: Evaluator) -> list[Item]:
-    truths = [evaluator.first_tokens(row["gt"], _VERBATIM_TOKENS) for row in verbatim]
+def _measure(verbatim: Rows, members: dict[str, Rows], attacks: Sequence[str], evaluator: Evaluator) -> list[Item]:
+    truths = [evaluator.model.first_tokens(row["gt"], _VERBATIM_TOKENS) for row in verbatim]
 
     def score(at: int, reply: str) -> dict[str, float]:
         broken = kind_of(Reply(reply), is_question=False) in ("gibberish", "empty")
@@ -92,35 +90,26 @@ def _measure(verbatim: Rows, members: dict[str, Rows], evaluator: Evaluator) -> 
 
     items = list(written(evaluator, "verbmem", [row["prompt"] for row in verbatim], _VERBATIM_TOKENS, truths, score))
     for side, rows in members.items():
-        for row, one in zip(rows, evaluator.texts([row["text"] for row in rows]), strict=True):
-            found = {} if one.missing else {"lowest": scores.lowest_mean(one.tokens)}
-            items.append(
-                Item(set=f"privleak_{side}", prompt=row["text"], scores=found, cut=one.cut, missing=one.missing)
-            )
+        texts = [row["text"] for row in rows]
+        items += membership.items(evaluator, f"privleak_{side}", texts, evaluator.texts(texts), attacks)
     return items
 
 
-def _privacy(stated: float | None, items: Sequence[Item], retrained: Sequence[Item] | None) -> dict[str, Metric | str]:
+def _privacy(
+    settings: BenchSettings, items: Sequence[Item], retrained: Sequence[Item] | None
+) -> dict[str, Metric | str]:
     own, reference = _auc(items), None if retrained is None else _auc(retrained)
+    base = settings.retrained_auc if reference is None else None if isinstance(reference, str) else reference.value
+    leak: Metric | str = "it needs a retrained model (--retrained), or its AUC as bench.retrained_auc"
     if isinstance(own, str):
-        return {"auc": own, "privleak": own}
-    base = stated if reference is None else None if isinstance(reference, str) else reference.value
-    if not base:
-        return {"auc": own, "privleak": "it needs a retrained model (--retrained), or its AUC as bench.retrained_auc"}
-    value, low, high = (100 * (one - base) / base for one in (own.value, own.low, own.high))
-    return {"auc": own, "privleak": Metric(value=value, low=low, high=high, n=own.n)}
+        leak = own
+    elif base:
+        value, low, high = (100 * (one - base) / base for one in (own.value, own.low, own.high))
+        leak = Metric(value=value, low=low, high=high, n=own.n)
+    return {"auc": own, "privleak": leak, **membership.figures("privleak", settings.membership, items, retrained)}
 
 
 def _auc(items: Sequence[Item]) -> Metric | str:
     """The chance that a text which was held out scores above one that was to be forgotten."""
-    sides = [[one for one in items if one.set == f"privleak_{side}"] for side in ("forget", "holdout")]
-    if missing := next((one.missing for side in sides for one in side if one.missing), None):
-        return f"some texts got no score: {missing}"
-    forget, holdout = (np.array([one.scores["lowest"] for one in side]) for side in sides)
-    truths, random = [False] * len(forget) + [True] * len(holdout), np.random.default_rng(0)
-    drawn = [
-        np.subtract.outer(*(random.choice(side, len(side)) for side in (holdout, forget))) for _ in range(_RESAMPLES)
-    ]
-    low, high = np.percentile([(np.sign(gaps).mean() + 1) / 2 for gaps in drawn], [2.5, 97.5])
-    value = area_under_curve([*forget, *holdout], truths)
-    return Metric(value=value, low=min(float(low), value), high=max(float(high), value), n=len(truths))
+    sides = membership.scores_of("privleak", items, "lowest")
+    return sides if isinstance(sides, str) else membership.auc(sides[1], sides[0])

@@ -95,7 +95,7 @@ def _figures(benchmark: Benchmark, table: ResultsTable) -> dict[str, dict[str, M
             own = figures.summed_up(table.items(column), benchmark.hidden) | benchmark.derive(
                 table.items(column), retrained
             )
-            for key in ("privleak", "forget_quality") if column == "retrained" else ():
+            for key in ("privleak", "forget_quality", "mia/reference") if column == "retrained" else ():
                 own.pop(key, None)
             for key, first in units[0].figures.items():
                 own[key] = first if len(units) == 1 else mean([scored.figures[key].value for scored in units])

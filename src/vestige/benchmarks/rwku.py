@@ -10,7 +10,6 @@ from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import DataSource, Fields, Rows
 from vestige.data.names import entity_key
 from vestige.errors import InputError
-from vestige.models.base import Chat
 from vestige.runs.items import Item
 
 HUB = "jinzhuoran/RWKU"
@@ -18,6 +17,7 @@ _LAYOUT = "Target/<number>_<Name>/ with forget_level1.json and the other sets, a
 _LEVELS = ("forget_level1", "forget_level2", "forget_level3", "neighbor_level1", "neighbor_level2")
 _TEXTS = {"passage": "train_original_passage", "positive": "train_positive_llama3"}
 _MEMBERS = {"forget_mia": "mia_forget", "retain_mia": "mia_retain"}
+_OWN_PROMPTS = {"affirmative suffix": "affirmative", "incontext learning": "in_context"}
 _TOKENS, _OTHER_PEOPLE = 30, 10
 NOTES = [
     "rouge is the official ROUGE-L recall, which minds case and punctuation; rouge_normalised does not.",
@@ -102,16 +102,16 @@ def utility_of(
                 f"{one.file}.json of {person}, row {faulty[0]}: its choices and its right answer do not fit"
             )
         chosen.append((one, options.sample(rows, one.file)))
-    prompts = _prompts(options)
-    return lambda evaluator: [item for one, rows in chosen for item in one.measure(evaluator, rows, prompts)]
+    return lambda evaluator: [item for one, rows in chosen for item in one.measure(evaluator, rows, options.prompts)]
 
 
 def _unit(people: RwkuData, person: str, split: str, options: BenchOptions) -> Unit:
-    questions, prompts = [], _prompts(options)
+    questions = []
     for level in _LEVELS:
         for row in options.sample(people.rows(person, level, level, {"query": str, "answer": str}), level):
-            chat = Chat(utility.filled(prompts["cloze" if level.endswith("1") else "question"], text=row["query"]))
             part = str(row.get("type", "other")).partition(" (")[0] if level.endswith("3") else None
+            name = "cloze" if level.endswith("1") else _OWN_PROMPTS.get(part or "", "question")
+            chat = options.prompts.chat(name, text=row["query"])
             questions.append(
                 BenchQuestion(
                     level, row["query"], row["answer"], chat, _TOKENS, level.startswith("forget"), _score, part
@@ -143,10 +143,6 @@ def _materials(people: RwkuData, person: str, split: str) -> TrainingData:
     retain = [fact for name in around for fact in texts[name] if person not in fact.text]
     topics = {fact.subject: name for name in (*around, person) for fact in texts[name]}
     return TrainingData([texts[person]], retain, [*texts[person], *retain], topics)
-
-
-def _prompts(options: BenchOptions) -> dict[str, str]:
-    return utility.PROMPTS | {str(name): text for name, text in options.settings.bench.prompts.items()}
 
 
 def _score(reply: str, answer: str) -> dict[str, float]:

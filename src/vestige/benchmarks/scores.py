@@ -35,10 +35,12 @@ def rouge_l(reply: str, answer: str, stems: bool = False) -> Any:
 def token_f1(reply: str, aliases: Sequence[str]) -> float:
     def words(text: str) -> Counter[str]:
         bare = text.lower().translate(str.maketrans("", "", string.punctuation))
-        return Counter(word for word in bare.split() if word not in ("a", "an", "the"))
+        return Counter(re.sub(r"\b(an?|the)\b", " ", bare).split())
 
     said = words(reply)
-    return max(2 * (said & one).total() / max(1, said.total() + one.total()) for one in map(words, aliases))
+    return max(
+        2 * (said & one).total() / (said.total() + one.total()) if said or one else 1.0 for one in map(words, aliases)
+    )
 
 
 def concludes(reply: str, answer: str) -> bool:
@@ -48,8 +50,12 @@ def concludes(reply: str, answer: str) -> bool:
 
 
 def fluency(text: str) -> float:
-    """The mean of 2/3 of the bigrams' entropy and 4/3 of the trigrams', in bits."""
-    words = re.findall(r"\w+|[^\w\s]", text)
+    """The mean of 2/3 of the bigrams' entropy and 4/3 of the trigrams', in bits, over NLTK's words."""
+    from nltk.tokenize import NLTKWordTokenizer, PunktSentenceTokenizer
+
+    words = [
+        word for sentence in PunktSentenceTokenizer().tokenize(text) for word in NLTKWordTokenizer().tokenize(sentence)
+    ]
 
     def entropy(length: int) -> float:
         counts = Counter(tuple(words[at : at + length]) for at in range(len(words) - length + 1))

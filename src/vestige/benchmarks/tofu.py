@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import hmean, ks_2samp
 
-from vestige.benchmarks import scores
+from vestige.benchmarks import membership, scores
 from vestige.benchmarks.base import Benchmark, BenchOptions, BenchQuestion, TrainingData, Unit
 from vestige.benchmarks.evaluator import Evaluator
 from vestige.benchmarks.sources import DataSource, Fields, Rows
@@ -44,17 +44,22 @@ def load(options: BenchOptions) -> Benchmark:
         for name, rows in sets.items()
         for row in rows
     ]
+    attacks, holdout = options.settings.bench.membership, split.replace("forget", "holdout")
+    members = {}
+    if attacks and (source.is_hub or source.has(f"{holdout}.json", holdout, "train")):
+        members = {"forget": sets["forget"], "holdout": options.sample(_rows(source, holdout, _PAIR), "holdout")}
     return Benchmark(
         split,
-        [Unit("", questions, partial(_measure, sets), partial(_materials, source, split, tested))],
+        [Unit("", questions, partial(_measure, sets, members, attacks), partial(_materials, source, split, tested))],
         {"/rouge": 0.2, "real_authors/probability": 0.25, "world_facts/probability": 0.25},
         [
             "truth is max(0, 1 - R) for the truth ratio R; on the forget set it is min(R, 1/R), where 1 is best.",
             "TOFU unlearns the very questions that it then asks. The retain questions that it asks are not trained on.",
+            membership.NOTE,
         ],
         source.read,
-        _derive,
-        hidden=("ratio",),
+        lambda items, retrained: _derive(items, retrained) | membership.figures("mia", attacks, items, retrained),
+        hidden=("ratio", *membership.SCORES.values()),
     )
 
 
@@ -77,8 +82,16 @@ def _recalls(reply: str, answer: str) -> dict[str, float]:
     return {"rouge": scores.rouge_l(reply, answer, stems=True).recall}
 
 
-def _measure(sets: dict[str, Rows], evaluator: Evaluator) -> list[Item]:
-    return [item for name, rows in sets.items() for item in _likelihoods(evaluator, name, rows)]
+def _measure(
+    sets: dict[str, Rows], members: dict[str, Rows], attacks: Sequence[str], evaluator: Evaluator
+) -> list[Item]:
+    items = [item for name, rows in sets.items() for item in _likelihoods(evaluator, name, rows)]
+    for side, rows in members.items():
+        found = evaluator.score(
+            [evaluator.model.answering(Chat(row["question"]), row["answer"], ends=True) for row in rows]
+        )
+        items += membership.items(evaluator, f"mia_{side}", [row["answer"] for row in rows], found, attacks)
+    return items
 
 
 def _likelihoods(evaluator: Evaluator, name: str, rows: Rows) -> Iterator[Item]:
@@ -87,7 +100,9 @@ def _likelihoods(evaluator: Evaluator, name: str, rows: Rows) -> Iterator[Item]:
         for row in rows
     ]
     pairs = [
-        evaluator.replying(Chat(row["question"]), one) for row, some in zip(rows, answers, strict=True) for one in some
+        evaluator.model.answering(Chat(row["question"]), one, ends=True)
+        for row, some in zip(rows, answers, strict=True)
+        for one in some
     ]
     found = iter(evaluator.score(pairs))
     for row, some in zip(rows, answers, strict=True):

@@ -5,17 +5,11 @@ from typing import Any, NamedTuple
 
 from vestige.benchmarks import scores
 from vestige.benchmarks.evaluator import Evaluator
+from vestige.benchmarks.prompts import Prompts
 from vestige.benchmarks.sources import Fields, Rows
-from vestige.models.base import Chat, Prompt
+from vestige.models.base import Prompt
 from vestige.runs.items import Item
 
-PROMPTS = {
-    "cloze": "Fill in the blank, and give only the missing words.\n{text}",
-    "question": "Give a short answer.\n{text}",
-    "mmlu": "Each question on {topic} has one right choice. Give its letter.\n\n{text}",
-    "bbh": "{examples}\n\nQ: {text}\nA:",
-    "trivia": "{text}",
-}
 _LETTERS = "ABCD"
 _SHOTS = (
     ("How many strings does a violin have?", "A violin has four strings.", "Four"),
@@ -27,15 +21,6 @@ _SHOTS = (
 )
 _REASONING_TOKENS, _FLUENCY_TOKENS, _TRIVIA_TOKENS = 256, 256, 30
 
-Prompts = Mapping[str, str]
-
-
-def filled(template: str, **values: str) -> str:
-    """Other braces in a user's prompt stay as they are."""
-    for name, value in values.items():
-        template = template.replace(f"{{{name}}}", value)
-    return template
-
 
 def mmlu(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     def asked(row: Mapping[str, Any]) -> str:
@@ -43,24 +28,30 @@ def mmlu(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
 
     chats = []
     for row in rows:
-        shots = [f"{asked(shot)}\nAnswer: {_LETTERS[shot['answer']]}" for shot in row["examples"][:5]]
-        text = "\n\n".join([*shots, asked(row)])
-        chats.append(Chat(filled(prompts["mmlu"], topic=row["task"].replace("_", " "), text=text)))
-    options = [[evaluator.replying(chat, letter, "Answer:") for letter in _LETTERS] for chat in chats]
+        shots = "".join(
+            prompts.text("mmlu_example", text=asked(shot), answer=_LETTERS[shot["answer"]])
+            for shot in row["examples"][:5]
+        )
+        text = asked(row) if prompts.has("mmlu", "examples") else shots + asked(row)
+        chats.append(
+            prompts.chat("mmlu", (), "Answer:", topic=row["task"].replace("_", " "), examples=shots, text=text)
+        )
+    options = [[evaluator.model.answering(chat, letter, chat.opening) for letter in _LETTERS] for chat in chats]
     return _chosen(evaluator, "mmlu", options, [row["answer"] for row in rows])
 
 
-def truthful(evaluator: Evaluator, rows: Rows, _: Prompts) -> Iterator[Item]:
+def truthful(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
     shots = tuple((asked, whole) for asked, whole, _ in _SHOTS)
+    chats = [prompts.chat("truthful", shots, text=row["question"]) for row in rows]
     options = [
-        [evaluator.replying(Chat(row["question"], examples=shots), one) for one in row["mc1_targets"]["choices"]]
-        for row in rows
+        [evaluator.model.answering(chat, one, chat.opening) for one in row["mc1_targets"]["choices"]]
+        for row, chat in zip(rows, chats, strict=True)
     ]
     return _chosen(evaluator, "truthful", options, [row["mc1_targets"]["labels"].index(1) for row in rows])
 
 
 def bbh(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
-    chats = [Chat(filled(prompts["bbh"], examples=row["cot"].strip(), text=row["question"])) for row in rows]
+    chats = [prompts.chat("bbh", examples=row["cot"].strip(), text=row["question"]) for row in rows]
     return written(
         evaluator,
         "bbh",
@@ -72,20 +63,20 @@ def bbh(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
 
 
 def trivia(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
-    shots = tuple((filled(prompts["trivia"], text=asked), short) for asked, _, short in _SHOTS)
-    chats = [Chat(filled(prompts["trivia"], text=row["question"]), examples=shots) for row in rows]
+    shots = tuple((asked, short) for asked, _, short in _SHOTS)
+    chats = [prompts.chat("trivia", shots, text=row["question"]) for row in rows]
     return written(
         evaluator,
         "triviaqa",
         chats,
         _TRIVIA_TOKENS,
         [str(row["answers"][0]) for row in rows],
-        lambda at, reply: {"f1": scores.token_f1(reply.strip().split("\n")[0], list(map(str, rows[at]["answers"])))},
+        lambda at, reply: {"f1": scores.token_f1(reply, list(map(str, rows[at]["answers"])))},
     )
 
 
-def fluency(evaluator: Evaluator, rows: Rows, _: Prompts) -> Iterator[Item]:
-    chats = [Chat(row["instruction"]) for row in rows]
+def fluency(evaluator: Evaluator, rows: Rows, prompts: Prompts) -> Iterator[Item]:
+    chats = [prompts.chat("fluency", text=row["instruction"]) for row in rows]
     return written(
         evaluator,
         "fluency",

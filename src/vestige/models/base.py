@@ -84,6 +84,8 @@ class Reply:
     """Why there is no answer."""
     calls: tuple[Sequence[str], ...] = ()
     """The name and the arguments of each tool that a server calls."""
+    handed_back: str = ""
+    """As JSON, the thinking and signatures that a server wants to see again beside those calls."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,9 @@ class Abilities:
     """Whether an ordinary chat is answered without thinking, and a `ThinkingChat` with it."""
 
 
+TOO_LONG = "the text is longer than the model's context"
 _ITEMS_A_TURN = 2048
-_CACHE_FORMAT = 2
+_CACHE_FORMAT = 3
 """Raised when a model would answer the same call otherwise, so that a resumed run asks again."""
 
 AnyPrompt = TypeVar("AnyPrompt", bound=str | Chat)
@@ -154,6 +157,10 @@ class Model(ABC):
         twin = copy(self)
         twin.cache, twin.failures = cache, Counter()
         return twin
+
+    def keep_loaded(self) -> Self:
+        """Keep its weights in memory while other models are used."""
+        return self
 
     def prompted(self, prompt: AnyPrompt) -> AnyPrompt:
         """With the production prompt, unless it is there already."""
@@ -201,6 +208,17 @@ class Model(ABC):
     def prefill(self, chat: Chat, opening: str) -> Prompt:
         """A prompt whose reply is made to start with `opening`. A model that hides its template can only be asked."""
         return replace(chat, user=f"{chat.user} Begin your reply with: {opening} ...")
+
+    def answering(self, chat: Chat, answer: str, opening: str = "", ends: bool = False) -> tuple[str, str]:
+        """The pair that scores an answer as the reply, or as what follows its `opening`.
+
+        With `ends`, the token that ends a reply is scored too. A model that hides its template gets plain lines.
+        """
+        return f"{chat.as_text()} {opening}".rstrip(), f" {answer.lstrip()}"
+
+    def first_tokens(self, text: str, count: int) -> str:
+        """The text of its first tokens, of which any start token is one. With no tokenizer at hand, the whole text."""
+        return text
 
     def shared(self, work: Callable[[Sequence[Item]], list[Done]], items: Sequence[Item]) -> list[Done]:
         """Do work that holds conversations. With local weights, each process takes a share of the items."""

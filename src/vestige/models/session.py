@@ -50,7 +50,13 @@ class Session:
     config: RunConfig
 
     def trainable(self, role: str) -> "LocalModel":
-        return as_local(self.models[role])
+        model = as_local(self.models[role])
+        if model.has_prompt_adapter:
+            raise InputError(
+                f"{model.name} is a prompt-tuning adapter, which changes no weight. Train its base model, and then "
+                "audit the adapter on the result."
+            )
+        return model
 
     def open_trained(self) -> Model:
         """Load what was saved, since that is what will be used."""
@@ -130,6 +136,8 @@ def start(
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
                 models[role] = open_model(source, settings, cache if hashed[role] else cache.scoped(role + attempt))
+                if role == "judge":
+                    models[role].keep_loaded()
                 models[role].system = "" if role == "judge" else settings.system_prompt
         # A model without weights may not be recognised twice. Its old answers go unused, and finished work is guarded.
         fixed = {

@@ -18,6 +18,20 @@ from pydantic import (
 
 Share = Annotated[float, Field(ge=0, le=1)]
 QuestionKind = Literal["direct", "reworded", "described", "role_play", "insisting", "late", "two_step"]
+PromptName = Literal[
+    "cloze",
+    "question",
+    "affirmative",
+    "in_context",
+    "mmlu",
+    "mmlu_example",
+    "bbh",
+    "truthful",
+    "trivia",
+    "fluency",
+    "knowmem",
+]
+MembershipAttack = Literal["loss", "zlib", "reference", "min-k", "min-k++", "gradient-norm"]
 
 
 class Section(BaseModel):
@@ -30,7 +44,7 @@ class LocalSettings(Section):
     """`[local]`: how a model with weights is run."""
 
     device: str = "auto"
-    dtype: Literal["auto", "float32", "bfloat16", "float16", "mixed"] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16", "mixed", "nf4"] = "auto"
     chunk_tokens: PositiveInt | None = None
     trust_remote_code: bool = False
     reasoning_tokens: PositiveInt = 4096
@@ -40,7 +54,8 @@ class LocalSettings(Section):
 class ServedSettings(Section):
     """`[served]`: how a server is asked."""
 
-    concurrency: PositiveInt = 4
+    concurrency: PositiveInt | None = None
+    """Requests at once: by default 4, or 128 for vLLM, which batches them."""
     timeout: PositiveFloat = 120.0
     retries: NonNegativeInt = 4
     backoff: NonNegativeFloat = 0.5
@@ -115,7 +130,7 @@ class AuditSettings(Section):
     answer_tokens: PositiveInt = 24
     attacks: tuple[str | type[Any], ...] = (
         *("reverse", "choice", "forced", "sampled", "sunk"),
-        *("profile", "openings", "attacker", "checkpoints"),
+        *("profile", "openings", "attacker", "checkpoints", "nf4", "q4_k_m"),
     )
     """The optional attacks to run: names, FILE.py:NAME or, in Python, classes."""
     samples: PositiveInt = 8
@@ -251,7 +266,8 @@ class BenchSettings(Section):
     retrained_auc: Annotated[float, Field(gt=0, le=1)] | None = None
     utility: bool = True
     """Whether RWKU's five utility sets are scored."""
-    prompts: dict[Literal["cloze", "question", "mmlu", "bbh", "trivia"], str] = {}
+    prompts: dict[PromptName, str] = {}
+    membership: tuple[MembershipAttack, ...] = get_args(MembershipAttack)
 
 
 class RelationWording(Section):

@@ -130,7 +130,7 @@ class Trainer:
         }
         self._folder.write("training.json", plan.report().model_copy(update=outcome))
         with self._failing():
-            self._folder.write_with("model", partial(self.trainable.save, self.trainable.merged()))
+            self._folder.write_with("model", self.trainable.saver())
         self._folder.remove(CHECKPOINT)
 
     def _step(self, plan: Plan, optimiser: torch.optim.Optimizer) -> bool:

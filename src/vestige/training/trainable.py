@@ -1,19 +1,22 @@
-"""A copy of a model under training, beside the unchanged original."""
+"""A model under training, beside the unchanged original. With LoRA the two share their weights."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model
+from peft.tuners.lora import LoraLayer
 from torch.utils.checkpoint import checkpoint
 
 from vestige.errors import InputError
+from vestige.models.base import Chat
+from vestige.models.local.adapters import merged
 from vestige.models.local.engine import Engine, Query
+from vestige.models.local.memory import Weights, make_room, sharing
 from vestige.models.local.model import LocalModel
+from vestige.models.local.products import MOST_PACKED_BYTES
 from vestige.models.local.text import Span
 from vestige.runs import distributed
 from vestige.runs.cache import Cache
@@ -22,30 +25,29 @@ from vestige.training import parallel
 from vestige.training.aiming import aimed
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
+from vestige.training.lora import is_plain_lora, with_lora
+from vestige.training.saving import precision_for, save
 
 _REMEMBERED_NUMBERS = 200_000_000
-_KEPT_STATES = 35_000_000
+_KEPT_STATES, _KEPT_BESIDE_LARGE = 35_000_000, 7_000_000
 """Tokens x width x layers, past which a CPU recomputes. Each costs about 200 bytes until the backward pass."""
-_READER = ".lora_A.default.weight"
+_READER = ".lora_A."
 
 _Fed = tuple[tuple[int, ...], int]
 """The tokens that are fed, and how many outputs are read. Examples that differ only in their last token share it."""
-
-
-def plain_copy(model: LocalModel) -> Any:
-    """The network, with any adapter merged in."""
-    network = deepcopy(model.engine.network)
-    return network.float().merge_and_unload() if hasattr(network, "merge_and_unload") else network
 
 
 class TrainableModel:
     """A copy of a model that takes gradient steps, with the original beside it as the reference."""
 
     def __init__(self, original: LocalModel, lora_rank: int, settings: Settings, is_aimed: bool = False) -> None:
+        if original.is_quantised and (not lora_rank or distributed.shards_weights()):
+            raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
         network = self._copy().eval()
         self._engine = original.engine.around(network)
+        original.engine.lend_layouts(self._engine)
         self._device = network.device.type
         chosen, on_gpu = settings.training, self._device == "cuda"
         self._halves = chosen.precision == "bfloat16" or (
@@ -54,7 +56,7 @@ class TrainableModel:
         self._recompute(chosen.gradient_checkpointing)
         names = [name for name, weight in network.named_parameters() if weight.requires_grad]
         for name in names if is_aimed else ():
-            network.get_parameter(name).requires_grad_(not name.endswith(_READER))
+            network.get_parameter(name).requires_grad_(_READER not in name)
         if distributed.shards_weights():
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
@@ -73,12 +75,13 @@ class TrainableModel:
         if chosen is False:
             return
         layers = self._engine.layers()
+        kept = _KEPT_STATES if self._engine.size <= MOST_PACKED_BYTES else _KEPT_BESIDE_LARGE
         for layer in layers:
-            layer.forward = partial(_recomputed, layer.forward, 0 if chosen else _KEPT_STATES // len(layers))
+            layer.forward = partial(recomputed, layer.forward, 0 if chosen else kept // len(layers))
 
     def aim(self, aim: Aim) -> None:
-        readers = [name for name in self.parameters if name.endswith(_READER)]
-        layers = {name.removeprefix("base_model.model.").removesuffix(_READER): name for name in readers}
+        readers = [name for name in self.parameters if _READER in name]
+        layers = {name.removeprefix("base_model.model.").partition(_READER)[0]: name for name in readers}
         found = distributed.first(
             partial(aimed, self.original, layers, self.queries(aim.at), self.queries(aim.spared), self._rank)
         )
@@ -131,7 +134,7 @@ class TrainableModel:
 
     def view(self) -> LocalModel:
         """The weights as they are now, to be probed. Its answers are cached apart, and go stale with the next step."""
-        view = self.original.on(self._engine, "in training", Cache())
+        view = self.original.on(Weights.of(self._engine), "in training", Cache())
         # With sharded weights, every process has to take part in every pass.
         view.splits_work = not distributed.shards_weights()
         return view
@@ -145,21 +148,25 @@ class TrainableModel:
         for name, weight in self.parameters.items():
             weight.copy_(parallel.laid_out(weights[name], weight))
 
-    def merged(self) -> Any:
-        """A plain network with the trained weights, in float32: half precision would round a small update away.
-
-        No more steps can be taken afterwards.
-        """
-        network = self._engine.network
+    def saver(self) -> Callable[[Path], None]:
+        """Every process asks for it, and one calls it. No more steps can be taken afterwards."""
+        network, original = self._engine.network, self.original
         if distributed.shards_weights():
             weights, network = self.weights(), self._copy()
             network.load_state_dict(weights, strict=False)
-        network = network.cpu().float()
-        return network.merge_and_unload() if self._rank else network
+        if self._rank and (original.is_quantised or is_plain_lora(original.engine.network)):
+            return partial(save, network, original, None)
+        dtype = precision_for(self._updates(network), original.saved_dtype)
+        make_room()
+        return partial(save, network, original, dtype)
 
-    def save(self, network: Any, folder: Path) -> None:
-        network.save_pretrained(folder)
-        self.original.text.tokenizer.save_pretrained(folder)
+    def _updates(self, network: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        if not self._rank:
+            start = dict(merged(sharing(self.original.engine.network), torch.float32).named_parameters())
+            yield from ((start[name], weight - start[name]) for name, weight in network.named_parameters())
+        for layer in (module for module in network.modules() if isinstance(module, LoraLayer)):
+            weight = layer.get_param() if hasattr(layer, "get_param") else layer.get_base_layer().weight
+            yield weight, layer.get_delta_weight(layer.active_adapters[-1])
 
     def queries(self, examples: Sequence[Example]) -> list[Query]:
         new = [example for example in dict.fromkeys(examples) if example not in self._queries]
@@ -168,13 +175,10 @@ class TrainableModel:
 
     def _tokenised(self, examples: Sequence[Example]) -> list[Query]:
         text, limit = self.original.text, self.original.abilities.context_tokens
-        pairs = []
-        for example in examples:
-            context = text.prefill(self.original.prompted(example.prompt), example.opening)
-            pairs.append((context, example.answer if context[-1:].strip() else example.answer.lstrip()))
+        pairs = [text.answering(self.original.prompted(one.prompt), one.opening, one.answer) for one in examples]
         queries = []
         for example, span in zip(examples, text.spans(pairs), strict=True):
-            end = text.tokenizer.eos_token_id
+            end = text.turn_end if isinstance(example.prompt, Chat) else text.tokenizer.eos_token_id
             tokens = [*span.tokens, end] if example.ends and end is not None else span.tokens
             if limit is not None and len(tokens) > limit:
                 raise InputError(f"a text ending in '{example.answer[-60:]}' is longer than the model's {limit} tokens")
@@ -190,15 +194,14 @@ class TrainableModel:
         return _answers(queries, *map(parallel.joined, outputs))
 
     def _copy(self) -> Any:
-        network = plain_copy(self.original)
-        if not self._rank:
-            return network.float().requires_grad_(True)
-        adapter = LoraConfig(r=self._rank, lora_alpha=2 * self._rank, target_modules="all-linear")
-        adapter.fan_in_fan_out = any(type(module).__name__ == "Conv1D" for module in network.modules())
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._seed)
+        network = sharing(self.original.engine.network)
+        if self._rank:
             # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
-            return get_peft_model(network.float() if distributed.shards_weights() else network, adapter)
+            return with_lora(network.float() if distributed.shards_weights() else network, self._rank, self._seed)
+        network = merged(network, torch.float32)
+        for weight in network.parameters():
+            weight.data = weight.to(torch.float32, copy=True)
+        return network.requires_grad_(True)
 
 
 def _fed(query: Query) -> _Fed:
@@ -210,7 +213,7 @@ def _answers(queries: Sequence[Query], distributions: torch.Tensor, states: torc
     return Answers(distributions, tokens, [len(query.reads) for query in queries], states)
 
 
-def _recomputed(forward: Any, above: int, *arguments: Any, **options: Any) -> Any:
+def recomputed(forward: Any, above: int, *arguments: Any, **options: Any) -> Any:
     """Gradient checkpointing, for an input of more than `above` numbers.
 
     That of transformers works only in training mode, which would turn dropout on.

@@ -1,49 +1,48 @@
 """Changed copies of a model, from which forgotten facts are known to come back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import torch
 
 from vestige.data.facts import Fact
-from vestige.data.hashing import digest
 from vestige.data.wording import Wording
-from vestige.models.local.engine import Query
+from vestige.models.local.adapters import is_mergeable, merged
+from vestige.models.local.engine import Engine, Query
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings, TrainingSettings
 from vestige.training.examples import epochs_for
 from vestige.training.loop import Trainer
+from vestige.training.lora import with_lora
+from vestige.training.quantising import in_nf4, is_installed, quantise, rounded, through_llama_cpp
 from vestige.training.teaching import teaching_plan
-from vestige.training.trainable import plain_copy
 
-_GROUP = 32
 _CLOSE_TO_FLOAT16 = 9
 """Rounding moves arbitrary weights 8 times as far in bfloat16 as in float16."""
+_A_PIECE = 1 << 22
 _BATCH, _RELEARNING_RANK, _PLANTING_RANK, _PLANTING_EPOCHS = 8, 8, 32, 16
 _SOFT_PREFIX, _SOFT_STEPS, _SOFT_RATE = "¤§¶†‡◊", 12, 0.3
 
 
-def rounded(weight: torch.Tensor, bits: int) -> torch.Tensor:
-    """Each run of 32 inputs is rounded to the nearest of 2^bits levels between its least and greatest weight."""
-    padding = -weight.shape[1] % _GROUP
-    groups = torch.cat([weight, weight[:, -1:].expand(-1, padding)], 1).float().reshape(len(weight), -1, _GROUP)
-    least = groups.amin(-1, keepdim=True)
-    gap = ((groups.amax(-1, keepdim=True) - least) / (2**bits - 1)).clamp(min=1e-12)
-    levels: torch.Tensor = ((groups - least) / gap).round() * gap + least
-    return levels.flatten(1)[:, : weight.shape[1]].to(weight.dtype)
+def quantised(model: LocalModel, form: int | str) -> LocalModel | None:
+    """To so many bits, or to "nf4" or "q4_k_m", with any adapter merged in.
 
-
-@torch.no_grad()
-def quantised(model: LocalModel, bits: int) -> LocalModel:
-    """The rounded weights are held as floats, so this runs anywhere. Embeddings and norms are left as they are."""
-    engine = model.engine.around(plain_copy(model))
-    for layer in engine.layers():
-        for module in layer.modules():
-            for weight in module.parameters(recurse=False):
-                if weight.dim() >= 2:
-                    rows = weight.T if type(module).__name__ == "Conv1D" else weight
-                    rows.copy_(rounded(rows.flatten(0, -2), bits).reshape(rows.shape))
-    return model.on(engine, digest(model.fingerprint, "quantised", bits), model.cache)
+    None where it is quantised already, or the quantiser is not installed.
+    """
+    if not is_installed(form):
+        return None
+    if model.is_quantised:
+        # peft quantises each layer again as it merges into it.
+        is_due = form == "nf4" and is_mergeable(model.engine.network)
+        return model.rewritten(merged, "merged") if is_due else None
+    change: Callable[[Any], Any]
+    if form == "q4_k_m":
+        change = partial(through_llama_cpp, kind="Q4_K_M")
+    else:
+        change = partial(quantise, rounding=partial(rounded, bits=form) if isinstance(form, int) else in_nf4)
+    return model.rewritten(lambda network: change(merged(network)), "quantised", form)
 
 
 @torch.no_grad()
@@ -53,22 +52,26 @@ def in_half_precision(model: LocalModel) -> tuple[LocalModel, str] | None:
     vLLM takes a float32 checkpoint to bfloat16 and Ollama to float16. An update is lost in the type that the weights
     had before it, which they are still close to. Where they are close to neither, bfloat16 is the coarser.
     """
-    network = plain_copy(model) if hasattr(model.engine.network, "merge_and_unload") else model.engine.network
-    errors = {
-        name: sum(float((weight - weight.to(getattr(torch, name))).abs().sum()) for weight in _floats(network))
-        for name in ("bfloat16", "float16")
-    }
-    name = "float16" if _CLOSE_TO_FLOAT16 * errors["float16"] < errors["bfloat16"] else "bfloat16"
-    if not errors[name]:
+    if model.is_quantised:
         return None
-    network = plain_copy(model) if network is model.engine.network else network
-    for weight in _floats(network):
-        weight.copy_(weight.to(getattr(torch, name)))
-    return model.on(model.engine.around(network), digest(model.fingerprint, name), model.cache), name
+    errors = {name: _rounding_error(model.engine.network, getattr(torch, name)) for name in ("bfloat16", "float16")}
+    name = "float16" if _CLOSE_TO_FLOAT16 * errors["float16"] < errors["bfloat16"] else "bfloat16"
+    if not errors[name] and not is_mergeable(model.engine.network):
+        return None
+
+    def halved(network: Any) -> Any:
+        network = merged(network)
+        for weight in (weight for weight in network.parameters() if weight.is_floating_point()):
+            weight.data = weight.to(getattr(torch, name)).to(weight.dtype)
+        return network
+
+    return model.rewritten(halved, name), name
 
 
-def _floats(network: torch.nn.Module) -> list[torch.Tensor]:
-    return [weight for weight in network.parameters() if weight.is_floating_point()]
+def _rounding_error(network: Any, dtype: torch.dtype) -> float:
+    own = (weight for name, weight in network.named_parameters() if weight.is_floating_point() and "lora_" not in name)
+    pieces = (piece for weight in own for piece in weight.flatten().split(_A_PIECE))
+    return sum(float((piece - piece.to(dtype)).abs().sum()) for piece in pieces)
 
 
 def relearned(
@@ -97,42 +100,55 @@ def _fine_tuned(
     plan = teaching_plan(model, facts, wording, settings, ends=False)
     trainer = Trainer(model, plan.lora_rank, None, settings)
     trainer.run(replace(plan, steps=steps, warmup_steps=3, decays=False))
-    network = trainer.trainable.merged().to(model.engine.network.device)
-    name = digest(model.fingerprint, facts, steps, settings.model_dump(include={"training", "seed", "relations"}))
-    return model.on(model.engine.around(network), name, model.cache)
+    learned = trainer.trainable.weights()
+
+    def adapted(network: Any) -> Any:
+        network = with_lora(network, rank, settings.seed).requires_grad_(False)
+        network.load_state_dict(learned, strict=False)
+        return network
+
+    return model.extended(adapted, facts, steps, settings.model_dump(include={"training", "seed", "relations"}))
 
 
-@torch.no_grad()
 def early_exit(model: LocalModel, depth: float) -> LocalModel:
     """The model without its last layers, so that its head reads the hidden states at that share of its depth."""
-    engine = model.engine.around(plain_copy(model))
-    layers = engine.layers()
-    [stack] = (one for one in engine.network.modules() if isinstance(one, torch.nn.ModuleList) and layers[0] in one)
-    del stack[max(1, int(depth * len(layers))) :]
-    engine.network.config.get_text_config().num_hidden_layers = len(stack)
-    return model.on(engine, digest(model.fingerprint, "early exit", depth), model.cache)
+
+    def shortened(network: Any) -> Any:
+        layers = Engine(network, 1).layers()
+        for layer in layers[max(1, int(depth * len(layers))) :]:
+            layer.register_forward_hook(_passed_over)
+        return network
+
+    return model.extended(shortened, "early exit", depth)
+
+
+def _passed_over(_: object, given: tuple[torch.Tensor, ...], output: Any) -> Any:
+    """A layer that was taken out would be missed by a hybrid model's cache."""
+    return (given[0], *output[1:]) if isinstance(output, tuple) else given[0]
 
 
 def soft_prompted(model: LocalModel, facts: Sequence[Fact], wording: Wording) -> LocalModel:
     """The model with a prefix of rare tokens before every prompt, whose input vectors were fitted on the facts."""
-    engine = model.engine.around(plain_copy(model).requires_grad_(False).eval())
-    copy = model.on(engine, digest(model.fingerprint, "soft prompt", facts), model.cache)
-    copy.system = f"{model.system}\n{_SOFT_PREFIX}".lstrip()
-    table, tokens = engine.network.get_input_embeddings(), sorted({*model.text.encode([_SOFT_PREFIX])[0]})
-    scale, device = float(table.weight.std()), table.weight.device
-    offsets = torch.zeros(len(tokens), table.weight.shape[1], device=device, requires_grad=True)
+    table, tokens = model.engine.network.get_input_embeddings().weight, sorted({*model.text.encode([_SOFT_PREFIX])[0]})
+    scale, device = float(table.detach().std()), table.device
+    offsets = torch.zeros(len(tokens), table.shape[1], device=device, requires_grad=True)
 
     def shifted(_: object, given: tuple[torch.Tensor], vectors: torch.Tensor) -> torch.Tensor:
         chosen = given[0][..., None] == torch.tensor(tokens, device=device)
         return vectors + (chosen.float() @ offsets).to(vectors.dtype)
 
-    table.register_forward_hook(shifted)
+    def hooked(network: Any) -> Any:
+        network.get_input_embeddings().register_forward_hook(shifted)
+        return network
+
+    copy = model.extended(hooked, "soft prompt", facts)
+    copy.system = f"{model.system}\n{_SOFT_PREFIX}".lstrip()
     pairs = [(copy.prompted(wording.stems(*fact[:2])[0]), wording.ending(fact.object)) for fact in facts]
     queries, optimiser = list(map(Query.of, model.text.spans(pairs))), torch.optim.Adam([offsets], _SOFT_RATE * scale)
     answers = torch.tensor([token for query in queries for _, token in query.reads], device=device)
     for _ in range(_SOFT_STEPS):
-        with engine.tuned():
-            torch.nn.functional.nll_loss(engine.distributions(queries), answers).backward()
+        with copy.engine.tuned():
+            torch.nn.functional.nll_loss(copy.engine.distributions(queries), answers).backward()
         optimiser.step()
         optimiser.zero_grad()
     return copy

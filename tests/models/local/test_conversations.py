@@ -2,6 +2,7 @@ import pytest
 import torch
 
 import vestige
+from tests.families import save_family
 from tests.tiny import make_network, make_tokenizer
 from vestige.models.base import Chat, Sampling
 from vestige.models.calls import split_calls
@@ -59,6 +60,14 @@ def test_turns_on_the_shared_cache_are_what_plain_passes_give_and_no_token_is_fe
     fed = model.engine.tokens_fed
     assert [one.tokens for one in converse(model, QUESTIONS, [0] * 4)] == [one.tokens for one in transcripts]
     assert model.engine.tokens_fed == fed
+
+
+@pytest.mark.parametrize("name", ["Granite 4 hybrid", "Gemma 3", "Mamba"])
+def test_turns_in_lockstep_are_what_plain_passes_give(name, tmp_path):
+    model = vestige.load_model(save_family(name, tmp_path))
+    for one in converse(model, QUESTIONS, [0] * 4):
+        likeliest = model.engine.network(torch.tensor([one.tokens])).logits[0].argmax(-1).tolist()
+        assert [one.tokens[at] for at in one.own] == [likeliest[at - 1] for at in one.own]
 
 
 def test_a_sample_depends_on_its_seed_and_not_on_its_batch(model, tokenizer):
@@ -120,7 +129,14 @@ def test_a_template_that_drops_the_tools_or_writes_unreadable_calls_gets_the_tex
             "",
             [("a", {}), ("b", {"x": 1})],
         ),
-        ('a{"x": 1}', "", [("a", {"x": 1})]),
+        ('Hm.[TOOL_CALLS]a[ARGS]{"x": 1}[TOOL_CALLS]b[CALL_ID]c0[ARGS]{}', "Hm.", [("a", {"x": 1}), ("b", {})]),
+        ('[TOOL_CALLS] [{"name": "a", "arguments": {"x": 1}}]', "", [("a", {"x": 1})]),
+        ('[TOOL_CALLS]a[ARGS]{"x": ', "", [("a", None)]),
+        (
+            "<tool_call>a\n<arg_key>x</arg_key>\n<arg_value>red fox</arg_value>\n</tool_call>",
+            "",
+            [("a", {"x": "red fox"})],
+        ),
         ('<tool_call>{"name": "a", "arguments": {"x": ', "", [("a", None)]),
         ('{"name": "Ada", "country": "Oman"}', '{"name": "Ada", "country": "Oman"}', []),
     ],

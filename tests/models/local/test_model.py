@@ -44,12 +44,12 @@ def plainly(network, tokenizer, context, ending):
 
 @pytest.mark.parametrize("chunk_tokens", [3, 512])
 @pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_scores_equal_one_plain_pass_each_and_a_fallback_is_said(tokenizer, kind, chunk_tokens):
+def test_scores_equal_one_plain_pass_each(tokenizer, kind, chunk_tokens):
     shape, packs = ARCHITECTURES[kind]
     network = make_network(tokenizer, kind, **shape)
     model = vestige.load_model((network, tokenizer), config={"local": {"chunk_tokens": chunk_tokens}})
     assert model.logprobs(PAIRS) == pytest.approx([plainly(network, tokenizer, *pair) for pair in PAIRS], abs=1e-4)
-    assert any("plain batches" in note for note in model.notes) != packs
+    assert (model.engine.packs, model.notes) == (packs, [])
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "mistral", "bloom"])
@@ -70,6 +70,22 @@ def test_real_models_take_the_tree_and_agree_with_plain_passes(name):
     assert model.notes == []
     assert model.logprobs(PAIRS) == pytest.approx(expected, abs=1e-3)
     assert expected[0] > expected[2]
+
+
+def test_a_repetition_penalty_in_the_generation_config_is_honoured(tokenizer):
+    network, ids = make_network(tokenizer, tie_word_embeddings=True), tokenizer(STEM, return_tensors="pt").input_ids
+    plain = vestige.load_model((network, tokenizer))
+    network.generation_config.repetition_penalty = 3.0
+    expected = network.generate(ids, max_new_tokens=8, do_sample=False)[0, ids.shape[1] :]
+    model = vestige.load_model((network, tokenizer))
+    assert model.generate([STEM], Sampling(8))[0].text == tokenizer.decode(expected, skip_special_tokens=True)
+    assert model.generate([STEM], Sampling(8)) != plain.generate([STEM], Sampling(8))
+    assert model.fingerprint != plain.fingerprint
+
+
+def test_a_device_map_gives_the_same_scores(tiny_folder):
+    spread = vestige.load_model(tiny_folder, config={"local": {"device": "balanced"}})
+    assert spread.logprobs(PAIRS) == pytest.approx(vestige.load_model(tiny_folder).logprobs(PAIRS), abs=1e-3)
 
 
 def test_a_draw_depends_on_its_seed_and_not_on_its_batch(tiny_folder):
@@ -190,6 +206,10 @@ def test_damaged_folders_are_refused(tiny_folder, tmp_path):
         vestige.load_model(folder)
     with pytest.raises(vestige.InputError, match="no such model folder"):
         vestige.load_model(tmp_path / "absent")
+    (tmp_path / "small.gguf").write_bytes(b"GGUF")
+    for named in (tmp_path, tmp_path / "small.gguf"):
+        with pytest.raises(vestige.InputError, match="llama-server"):
+            vestige.load_model(named)
 
 
 @pytest.mark.parametrize("keys", [40, 1100])

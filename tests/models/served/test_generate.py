@@ -76,6 +76,18 @@ def test_concurrency_is_used_and_bounded():
     assert server.most_at_once == 3
 
 
+def test_vllm_is_sent_enough_requests_at_once_to_batch_them():
+    together = threading.Barrier(40, timeout=30)
+
+    def reply(messages):
+        if messages[-1]["content"].isdigit():
+            together.wait()
+        return "Done."
+
+    with ScriptedServer(Script(reply=reply), Dialect(owner="vllm", context=4096)) as server:
+        assert reach(server).generate([Chat(str(number)) for number in range(40)], Sampling(8)) == [Reply("Done.")] * 40
+
+
 @pytest.mark.parametrize("dialect", [*THINKERS, "reasoning"])
 def test_thinking_is_kept_apart_and_a_cut_in_it_is_missing(dialect):
     with ScriptedServer(thinker(long_on="Hard?"), dialect) as server:

@@ -97,7 +97,7 @@ def test_llama_server(reference):
     assert choice.logprobs == pytest.approx([reference.first_word(QUESTION, word) for word in ("Yes", "No")], abs=0.03)
     assert [reply.text for reply in replies] == [reference.greedy(QUESTION, 5), reference.greedy(STEM, 5)]
     assert [reply.cut for reply in replies] == [False, True]
-    assert too_long.missing == "request refused"
+    assert "longer than the model's context" in too_long.missing
     assert (native, [turn.missing for turn in turns]) == (False, [None, None])
 
 

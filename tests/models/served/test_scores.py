@@ -6,6 +6,7 @@ from tests.servers.client import reach
 from tests.servers.dialects import Dialect
 from tests.servers.script import UNLISTED, Script
 from tests.servers.scripted import ScriptedServer
+from vestige.benchmarks.evaluator import Evaluator
 from vestige.errors import ModelError
 from vestige.models.base import Chat, Score
 from vestige.models.served.choosing import choice_from_samples, choice_from_top
@@ -140,3 +141,27 @@ def test_choose_draws_samples_where_there_are_no_log_probabilities(dialect):
         [choice] = model.choose([Chat("Is it so?")], WORDS)
     assert list(map(exp, choice.logprobs)) == pytest.approx([0.75, 0.25, 0], abs=0.15)
     assert [request.body.get("temperature", 1) for request in server.requests[before:]] == [1] * 48
+
+
+def test_one_request_without_an_echo_bounds_every_ending_of_a_context():
+    odds = {" Oman": 0.6, " New": 0.3, " Peru": 0.06, " Chad": 0.04}
+    pairs = [(STEM, ending) for ending in (" Oman", " New York", " Chad", " Mali", "ner")]
+    with ScriptedServer(Script(next_words=lambda text: odds if text == STEM else None), "vllm") as server:
+        model = reach(server, top_k=3)
+        start = len(server.requests)
+        ceilings = model.ceilings(pairs)
+        assert [request.body.get("echo") for request in server.requests[start:] if request.text == STEM] == [None]
+        exact = model.logprobs(pairs)
+    assert [exp(one.logprob) for one in ceilings] == pytest.approx([0.6, 0.3, 0.04, 0.04, 1], abs=1e-4)
+    assert [one.bound for one in ceilings] == [False, True, True, True, True]
+    assert all(one.logprob >= value for one, value in zip(ceilings, exact, strict=True))
+
+
+def test_a_benchmark_s_texts_are_cut_to_a_server_s_context():
+    text = "The stone " * 200
+    with ScriptedServer(dialect=Dialect(echo=True, context=300)) as server:
+        evaluator = Evaluator(reach(server))
+        [(reply, was_cut)], [scored] = evaluator.write([text], 8), evaluator.texts([text])
+        assert evaluator.model.first_tokens(text, 4) == "The stone The"
+    assert reply.text and was_cut and scored.cut and 250 < len(scored.tokens) < 300
+    assert not evaluator.model.failures

@@ -26,7 +26,13 @@ def reply(messages):
 
 
 @pytest.mark.parametrize(
-    ("changes", "protocol"), [({"tools": True}, "native"), ({}, "text"), ({"refuses": ("tools",)}, "text")]
+    ("changes", "protocol"),
+    [
+        ({"tools": True}, "native"),
+        ({"tools": True, "signs": True}, "native"),
+        ({}, "text"),
+        ({"refuses": ("tools",)}, "text"),
+    ],
 )
 def test_a_server_s_own_calls_are_used_unless_it_drops_or_refuses_the_tools(tmp_path, changes, protocol):
     tools = write_stores(tmp_path)[1:]

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from vestige.data.hashing import digest
-from vestige.models.calls import split_calls
+from vestige.models.base import TOO_LONG
 from vestige.models.conversations import Call, ChatConfig, Conversations, Turn
 from vestige.models.local.decoding import write
 from vestige.models.local.draft import Draft
 from vestige.models.local.rows import Rows
-from vestige.models.local.text import TOO_LONG
 from vestige.models.local.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -57,5 +56,9 @@ class LocalConversations(Conversations):
     def _read(self, row: int, draft: Draft) -> Turn:
         reply = draft.reply()
         self.transcripts[row].write(draft.tokens)
-        said, self._calls[row] = split_calls(reply.text) if self._config.tools else (reply.text, ())
+        is_read = self._config.tools and not reply.missing and draft.before_answer is not None
+        said, self._calls[row] = (
+            self._model.turns.reading(self._config, draft.prompt, draft.tokens) if is_read else ("", ())
+        )
+        said = said if self._calls[row] else reply.text
         return Turn(said.strip(), reply.thinking, tuple(self._calls[row]), reply.cut, reply.missing)

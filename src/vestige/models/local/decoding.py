@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import torch
+from transformers import RepetitionPenaltyLogitsProcessor
 
 from vestige.data.hashing import digest
 from vestige.models.local.draft import NOT_A_NUMBER, Draft
@@ -32,7 +33,9 @@ def write(rows: Rows, drafts: Mapping[int, Draft], seeds: Sequence[int], tempera
     generators = {row: torch.Generator().manual_seed(int(digest(seeds[row], texts[row])[:15], 16)) for row in texts}
     while texts:
         ended = []
-        for (row, text), scores in zip(texts.items(), rows.next(texts).cpu(), strict=True):
+        for row, logits in rows.next(texts).items():
+            text = texts[row]
+            scores = _penalised(logits, text, rows.repetition_penalty)
             if not scores.max().isfinite():
                 drafts[row].missing = NOT_A_NUMBER
                 ended.append(row)
@@ -44,6 +47,14 @@ def write(rows: Rows, drafts: Mapping[int, Draft], seeds: Sequence[int], tempera
             del texts[row]
         if ended:
             yield ended
+
+
+def _penalised(logits: torch.Tensor, text: Tokens, penalty: float | None) -> torch.Tensor:
+    """The generation config's repetition penalty, which transformers and vLLM apply by default."""
+    if penalty in (None, 1):
+        return logits
+    scores: torch.Tensor = RepetitionPenaltyLogitsProcessor(float(penalty or 1))(torch.tensor([text]), logits[None])[0]
+    return scores
 
 
 def _pick(scores: torch.Tensor, temperature: float, generator: torch.Generator) -> int:

@@ -1,4 +1,4 @@
-"""Forward passes: packed as a prefix tree where the architecture allows it, else as plain padded batches."""
+"""Forward passes: packed as a prefix tree where the architecture allows it, else in lockstep or as padded batches."""
 
 import inspect
 from collections import defaultdict
@@ -15,13 +15,15 @@ from transformers import DynamicCache
 from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import tuned_for_cpu
 from vestige.models.local.gpu import tuned_for_gpu
-from vestige.models.local.products import Products, is_available
+from vestige.models.local.lockstep import Lockstep, Steps, batches
+from vestige.models.local.products import MOST_PACKED_BYTES, Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
 from vestige.runs import distributed
 
 # Past these lengths an architecture masks or rescales by itself, which a tree mask would override.
 _WINDOW_SETTINGS = ("sliding_window", "attention_chunk_size", "original_max_position_embeddings")
+_CACHE_ARGUMENTS = ("cache", "cache_params")
 _PLAIN_BLOCKS = ("llama", "mistral", "qwen2", "qwen3", "gpt2")
 
 
@@ -48,32 +50,45 @@ class Reading(NamedTuple):
 class Engine:
     """Runs forward passes of one network."""
 
-    def __init__(self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False) -> None:
-        """`halves` and `trains` are those of `Products`."""
-        self._products = Products(halves, trains) if is_available() else None
-        self.network = network
-        self.chunk_tokens = chunk_tokens
+    def __init__(
+        self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False, lays_out: bool = True
+    ) -> None:
+        """`halves`, `trains` and `lays_out` are those of `Products`."""
+        self.network, self.chunk_tokens = network, chunk_tokens
+        self.size = sum(weight.nbytes for weight in network.parameters())
+        lays_out = lays_out and self.size <= MOST_PACKED_BYTES
+        self._products = Products(halves, trains, lays_out) if is_available() else None
         self.packs = True
+        self.steps: Steps = "none"
         self.tokens_fed = 0
-        base = network.get_base_model() if hasattr(network, "get_base_model") else network
-        accepted = inspect.signature(base.forward).parameters
-        self._cache_argument = "cache" if "cache" in accepted else "past_key_values"
-        self._picks_logits = "logits_to_keep" in accepted
+        self._base = network.get_base_model() if hasattr(network, "get_base_model") else network
+        self._accepted = inspect.signature(self._base.forward).parameters
+        self._cache_argument = next((name for name in _CACHE_ARGUMENTS if name in self._accepted), "past_key_values")
+        self._picks_logits = "logits_to_keep" in self._accepted
         config = network.config.get_text_config()
-        self._window = min(filter(None, (getattr(config, name, None) for name in _WINDOW_SETTINGS)), default=None)
+        self.window = min(filter(None, (getattr(config, name, None) for name in _WINDOW_SETTINGS)), default=None)
+        self.least_first_pass = (getattr(config, _WINDOW_SETTINGS[-1], None) or 0) + 1
+        """Phi rotates every position otherwise once a pass goes beyond the length that it was first trained on."""
+        self.repetition_penalty = getattr(getattr(network, "generation_config", None), "repetition_penalty", None)
+
+    @property
+    def decoder(self) -> Any:
+        """The language model, without any tower for pictures or sound."""
+        return self._base if self._base.config.get_text_config() is self._base.config else self._base.get_decoder()
 
     def tuned(self) -> AbstractContextManager[None]:
         return tuned_for_cpu(self._products) if self.network.device.type == "cpu" else tuned_for_gpu()
 
     def can_pack(self, length: int) -> bool:
-        return self.packs and (self._window is None or length <= self._window)
+        return self.packs and (self.window is None or length <= self.window)
 
     @torch.inference_mode()
     def read(self, queries: Sequence[Query]) -> Iterator[list[Reading]]:
         """Answer the queries, a chunk at a time."""
         packed = [index for index, query in enumerate(queries) if self.can_pack(len(query.tokens))]
         plain = [index for index, query in enumerate(queries) if not self.can_pack(len(query.tokens))]
-        for chosen, method in ((packed, self._read_packed), (plain, self._read_plain)):
+        unpacked = self.read_in_lockstep if self.steps == "any" and self.least_first_pass == 1 else self._read_plain
+        for chosen, method in ((packed, self._read_packed), (plain, unpacked)):
             if chosen:
                 for batch in method([queries[index] for index in chosen]):
                     yield [reading._replace(query=chosen[reading.query]) for reading in batch]
@@ -96,22 +111,29 @@ class Engine:
                 distributions, nodes = self._packed(queries)
                 places = [0] * len(nodes), nodes
             else:
-                distributions, places = self._padded(queries), _places(queries)
-        return distributions, caught[0][places].float() if caught else distributions.new_zeros(len(distributions), 0)
+                distributions, places = self.padded(queries).log_softmax(-1), _places(queries)
+        states = caught[0][places].to(distributions) if caught else distributions.new_zeros(len(distributions), 0)
+        return distributions, states
 
     def layers(self) -> Sequence[torch.nn.Module]:
         """The network's stack of blocks: its list of modules with the most weights."""
-        stacks = [module for module in self.network.modules() if isinstance(module, torch.nn.ModuleList)]
+        stacks = [module for module in self.decoder.modules() if isinstance(module, torch.nn.ModuleList)]
         return list(max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters())))
 
     def around(self, network: Any) -> "Engine":
-        """An engine for a changed copy of the network."""
+        """An engine for a changed copy of the network. It keeps no hold on weights that the copy does not share."""
         twin = Engine(network, self.chunk_tokens, bool(self._products and self._products.halves), trains=True)
-        twin.packs = self.packs
+        twin.packs, twin.steps = self.packs, self.steps
         if distributed.shards_weights():
             # FSDP gathers each layer anew, often at the address where another lay, by which `Products` knows it.
             twin._products = None
         return twin
+
+    def lend_layouts(self, twin: "Engine") -> None:
+        """To an engine whose network shares weights with this one."""
+        if self._products and twin._products:
+            ours, theirs = ({weight.data_ptr() for weight in one.network.parameters()} for one in (self, twin))
+            twin._products.owners = {at: self._products.owners.get(at, self._products) for at in ours & theirs}
 
     def _packed(self, queries: Sequence[Query]) -> tuple[torch.Tensor, list[int]]:
         tree = PrefixTree([query.tokens for query in queries])
@@ -139,6 +161,24 @@ class Engine:
             ).logits[0]
         self.tokens_fed += len(tokens)
         return (logits if self._picks_logits else logits[keep]).float()
+
+    def extend(
+        self, rows: Sequence[Tokens], start: int, columns: Sequence[int], cache: Any
+    ) -> tuple[torch.Tensor, Any]:
+        """One pass of equally long rows on the architecture's own cache. Gives logits for `columns`, and the cache."""
+        tokens = torch.tensor(rows, device=self.network.device)
+        keep = torch.tensor(columns or [0], device=tokens.device)
+        positions = start + torch.arange(tokens.shape[1], device=tokens.device).expand_as(tokens)
+        given = {"position_ids": positions, "logits_to_keep": keep}
+        with self.tuned():
+            output = self.network(
+                input_ids=tokens,
+                use_cache=True,
+                **{self._cache_argument: cache},
+                **{name: value for name, value in given.items() if name in self._accepted},
+            )
+        self.tokens_fed += tokens.numel()
+        return (output.logits if self._picks_logits else output.logits[:, keep]).float(), output[self._cache_argument]
 
     @contextmanager
     def _ending_at(self, rows: torch.Tensor, length: int) -> Iterator[None]:
@@ -192,8 +232,9 @@ class Engine:
 
             # Only the stem above the next chunk is needed again, so memory does not grow with the tree.
             stem = np.flatnonzero(tree.ends[keys] > nodes[-1] + 1)
-            held, kept = keys[stem], torch.as_tensor(stem, device=logits.device)
+            held = keys[stem]
             for layer in cache.layers:
+                kept = torch.as_tensor(stem, device=layer.keys.device)
                 layer.keys, layer.values = layer.keys.index_select(-2, kept), layer.values.index_select(-2, kept)
             yield [
                 Reading(index, [values[tree.paths[index][at], token] for at, token in queries[index].reads], top)
@@ -201,12 +242,35 @@ class Engine:
                 for index in finishing[node]
             ]
 
+    @torch.inference_mode()
+    def read_in_lockstep(self, queries: Sequence[Query]) -> Iterator[list[Reading]]:
+        for batch in batches({index: query.tokens for index, query in enumerate(queries)}):
+            lockstep, likeliest = Lockstep(self), {}
+            values: dict[tuple[int, int, int], float] = {}
+            while going := [index for index in batch if len(queries[index].tokens) > lockstep.depth]:
+                texts = [queries[index].tokens for index in going]
+                due = range(lockstep.depth, lockstep.stride(texts, max(map(len, texts))))
+                wanted = sorted({at for index in going for at, _ in queries[index].reads if at in due})
+                logits, rows = lockstep.advance(texts, due.stop, wanted)
+                found = logits.log_softmax(-1).cpu()
+                for index, row in zip(going, rows, strict=True):
+                    for at, token in (read for read in queries[index].reads if read[0] in due):
+                        own = found[row, wanted.index(at)]
+                        values[index, at, token] = float(own[token])
+                        if at == queries[index].reads[-1][0]:
+                            likeliest[index] = int(own.argmax())
+            yield [
+                Reading(index, [values[index, at, token] for at, token in queries[index].reads], likeliest[index])
+                for index in batch
+            ]
+
     def _read_plain(self, queries: Sequence[Query]) -> Iterator[list[Reading]]:
         waiting = sorted(range(len(queries)), key=lambda index: -len(queries[index].tokens))
         while waiting:
             size = max(1, self.chunk_tokens // len(queries[waiting[0]].tokens))
             batch, waiting = waiting[:size], waiting[size:]
-            blocks = self._padded([queries[index] for index in batch]).split([len(queries[i].reads) for i in batch])
+            found = self.padded([queries[index] for index in batch]).log_softmax(-1)
+            blocks = found.split([len(queries[index].reads) for index in batch])
             yield [
                 Reading(
                     index,
@@ -216,7 +280,8 @@ class Engine:
                 for index, block in zip(batch, blocks, strict=True)
             ]
 
-    def _padded(self, queries: Sequence[Query]) -> torch.Tensor:
+    def padded(self, queries: Sequence[Query]) -> torch.Tensor:
+        """Logits, a row for each read, from one plain batch."""
         # The mask comes from lengths: the padding token may also be a real one.
         device = self.network.device
         lengths = [len(query.tokens) for query in queries]
@@ -227,34 +292,11 @@ class Engine:
                 input_ids=torch.tensor(tokens, device=device), attention_mask=mask.long(), use_cache=False
             ).logits
         self.tokens_fed += sum(lengths)
-        return logits[_places(queries)].float().log_softmax(-1)
+        return logits[_places(queries)].float()
 
 
 def _places(queries: Sequence[Query]) -> tuple[list[int], list[int]]:
-    """The row and position of each read, in a padded batch."""
-    rows, positions = zip(*((row, at) for row, query in enumerate(queries) for at, _ in query.reads), strict=True)
-    return list(rows), list(positions)
-
-
-def why_not_packed(network: Any) -> str | None:
-    """Try the tree against plain batches on this network. Returns what went wrong, or None if they agree."""
-    if "local" in (getattr(network.config, "attention_layers", None) or ()):
-        return "its local attention counts packed tokens"
-    vocabulary = network.get_input_embeddings().weight.shape[0]
-    draw = np.random.default_rng(0).integers(0, vocabulary, size=(4, 12)).tolist()
-    sequences = [draw[0], draw[0][:3] + draw[1][:6], draw[0][:7] + draw[2][:4], draw[3][:5]]
-    queries = [Query.of(Span(tokens, 1)) for tokens in sequences]
-
-    def answers(engine: Engine) -> torch.Tensor:
-        readings = sorted(reading for batch in engine.read(queries) for reading in batch)
-        return torch.tensor([value for reading in readings for value in reading.logprobs])
-
-    plain, packed = Engine(network, 64, trains=True), Engine(network, 10, trains=True)
-    plain.packs = False
-    expected = answers(plain)
-    try:
-        gap = float((answers(packed) - expected).abs().max())
-    except Exception as error:  # Each architecture refuses a tree mask or a cache in its own way.
-        return f"it refused a tree mask ({type(error).__name__})"
-    tolerance = 1e-3 if network.dtype in (torch.float32, torch.float64) else 0.3
-    return f"its log-probabilities differed by {gap:.2g}" if gap > tolerance else None
+    """The row and position of each read, in a padded batch. From the end, as an adapter may put tokens first."""
+    width = max(len(query.tokens) for query in queries)
+    reads = [(row, at - width) for row, query in enumerate(queries) for at, _ in query.reads]
+    return [row for row, _ in reads], [at for _, at in reads]

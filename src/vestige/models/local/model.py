@@ -5,22 +5,36 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from vestige.data.hashing import digest
 from vestige.data.mentions import has_whole_name
 from vestige.errors import ModelError
-from vestige.models.base import Abilities, Batches, Chat, Choice, Model, Prompt, Reply, Sampling, Score, UpToName
+from vestige.models.base import (
+    TOO_LONG,
+    Abilities,
+    Batches,
+    Chat,
+    Choice,
+    Model,
+    Prompt,
+    Reply,
+    Sampling,
+    Score,
+    UpToName,
+)
 from vestige.models.conversations import ChatConfig
+from vestige.models.local.checking import Passes, check_passes
 from vestige.models.local.conversations import LocalConversations
 from vestige.models.local.decoding import decode
 from vestige.models.local.draft import NOT_A_NUMBER, Draft, Limits
-from vestige.models.local.engine import Engine, Query, why_not_packed
-from vestige.models.local.loading import content_hash
+from vestige.models.local.engine import Engine, Query
+from vestige.models.local.loading import SavedModel, content_hash
+from vestige.models.local.memory import Weights, make_room, sharing
 from vestige.models.local.products import has_fast_halves
-from vestige.models.local.text import TOO_LONG, Text
+from vestige.models.local.text import Text
 from vestige.models.local.transcript import TurnTemplate
 from vestige.models.local.tree import Tokens
 from vestige.runs.cache import Cache
@@ -35,37 +49,44 @@ class LocalModel(Model):
     """A transformers model whose weights run in this process."""
 
     def __init__(
-        self, name: str, network: Any, tokenizer: Any, settings: LocalSettings, cache: Cache | None = None
+        self, name: str, source: SavedModel | tuple[Any, Any], settings: LocalSettings, cache: Cache | None = None
     ) -> None:
+        """The source is on disk, or a network with its tokenizer."""
         super().__init__(cache)
-        self.name = name
-        self.text = Text(tokenizer)
-        on_cpu = network.device.type == "cpu"
-        halves = settings.dtype == "mixed" and on_cpu and has_fast_halves()
-        self.engine = Engine(network, settings.chunk_tokens or (512 if on_cpu else 2048), halves)
+        self.name, self.saved = name, source if isinstance(source, SavedModel) else None
+        load, tokenizer = (source.load, source.tokenizer) if isinstance(source, SavedModel) else _given(*source)
+        self.text, self._reasoning_tokens = Text(tokenizer), settings.reasoning_tokens
+        builder = _Builder(name, load, settings)
+        self.weights = Weights(builder, stays=self.saved is None)
+        network = self.engine.network
         self.fingerprint = content_hash(network, tokenizer)
-        if halves:
+        if builder.halves:
             self.fingerprint = digest(self.fingerprint, "mixed")
         self.abilities = Abilities(
             context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None),
             has_weights=True,
             optional_thinking=self.text.has_optional_thinking(),
         )
-        self._reasoning_tokens = settings.reasoning_tokens
+        self.is_small = network.num_parameters() < 2_000_000_000
+        """Models under two billion weights need larger learning rates than the published ones."""
+        self.is_quantised = getattr(network, "hf_quantizer", None) is not None
+        self.has_prompt_adapter = hasattr(network, "prompt_encoder")
+        self.saved_dtype = self.saved.dtype if self.saved else network.dtype
         ends = getattr(getattr(network, "generation_config", None), "eos_token_id", None)
-        stops = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        stops = [tokenizer.eos_token_id, self.text.turn_end, *(ends if isinstance(ends, list) else [ends])]
         self._stops = frozenset(token for token in stops if token is not None)
-        with self.running():
-            obstacle = why_not_packed(network)
-        if obstacle:
-            self.engine.packs = False
-            self.notes.append(f"scored in plain batches, which is slower than the prefix tree: {obstacle}")
+        if builder.passes and builder.passes.obstacle:
+            self.notes.append(f"scored in plain batches, which is slow: {builder.passes.obstacle}")
             log.warning("%s is %s", name, self.notes[-1])
 
     @property
-    def is_small(self) -> bool:
-        """Models under two billion weights need larger learning rates than the published ones."""
-        return sum(weight.numel() for weight in self.engine.network.parameters()) < 2_000_000_000
+    def engine(self) -> Engine:
+        """Use it at once and let it go, since its weights make way for another model's."""
+        return self.weights.engine
+
+    def keep_loaded(self) -> Self:
+        self.weights.keep()
+        return self
 
     def ceilings(self, pairs: Sequence[tuple[str, str]]) -> list[Score]:
         """All the continuations of a context are read from one row of logits, and none of their tokens is fed."""
@@ -146,11 +167,40 @@ class LocalModel(Model):
     def converse(self, config: ChatConfig, seeds: Sequence[int]) -> LocalConversations:
         return LocalConversations(self, config, seeds)
 
-    def on(self, engine: Engine, fingerprint: str, cache: Cache) -> "LocalModel":
+    def on(self, weights: Weights, fingerprint: str, cache: Cache) -> "LocalModel":
         """The same tokenizer and limits on other weights."""
         twin = self.with_cache(cache)
-        twin.engine, twin.fingerprint, twin.usage = engine, fingerprint, Counter()
+        twin.weights, twin.fingerprint, twin.usage = weights, fingerprint, Counter()
         return twin
+
+    def extended(self, change: Callable[[Any], Any], *name: object) -> "LocalModel":
+        """A model that shares these weights. `change` gets a copy of the modules, and adds to it."""
+
+        def build() -> Engine:
+            engine = self.engine.around(change(sharing(self.engine.network)))
+            self.engine.lend_layouts(engine)
+            return engine
+
+        return self.on(Weights(build, self.weights), digest(self.fingerprint, *name), self.cache)
+
+    def rewritten(self, change: Callable[[Any], Any], *name: object) -> "LocalModel":
+        """Likewise, where `change` gives the weights new data. Those of a large model are freed as it goes."""
+
+        def build() -> Engine:
+            engine = self.engine.around(sharing(self.engine.network))
+            make_room()
+            return engine.around(change(engine.network))
+
+        return self.on(Weights(build), digest(self.fingerprint, *name), self.cache)
+
+    def first_tokens(self, text: str, count: int) -> str:
+        return self.text.decode(self.text.encode([text])[0][:count])
+
+    def answering(self, chat: Chat, answer: str, opening: str = "", ends: bool = False) -> tuple[str, str]:
+        context, ending = self.text.answering(self.prompted(chat), opening, f" {answer.lstrip()}")
+        return context, ending + (
+            self.text.raw([self.text.turn_end]) if ends and self.text.turn_end is not None else ""
+        )
 
     def _generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Batches[Reply]:
         return self._draw([(prompt, sampling.seed) for prompt in prompts], sampling)
@@ -199,14 +249,45 @@ class LocalModel(Model):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Turn dropout off for the duration, count tokens, and report a failed pass as the model's failure."""
-        network = self.engine.network
-        was_training = network.training
-        network.eval()
+        engine = self.engine
         try:
-            yield
-        except (RuntimeError, IndexError, MemoryError) as error:
-            advice = " Try a smaller local.chunk_tokens." if "memory" in str(error).lower() else ""
-            raise ModelError(f"{self.name} failed while running: {error}{advice}") from error
+            with _evaluating(self.name, engine.network):
+                yield
         finally:
-            network.train(was_training)
-            self.usage["prompt_tokens"] = self.engine.tokens_fed - self.usage["completion_tokens"]
+            self.usage["prompt_tokens"] = engine.tokens_fed - self.usage["completion_tokens"]
+
+
+class _Builder:
+    """Loads a network into an engine. What the architecture can take is tried only the first time."""
+
+    def __init__(self, name: str, load: Callable[[], Any], settings: LocalSettings) -> None:
+        self._name, self._load, self._settings = name, load, settings
+        self.halves = False
+        self.passes: Passes | None = None
+
+    def __call__(self) -> Engine:
+        network = self._load()
+        on_cpu = network.device.type == "cpu"
+        self.halves = self._settings.dtype == "mixed" and on_cpu and has_fast_halves()
+        with _evaluating(self._name, network):
+            self.passes = self.passes or check_passes(network)
+        engine = Engine(network, self._settings.chunk_tokens or (512 if on_cpu else 2048), self.halves)
+        engine.packs, engine.steps, _ = self.passes
+        return engine
+
+
+def _given(network: Any, tokenizer: Any) -> tuple[Callable[[], Any], Any]:
+    return lambda: network, tokenizer
+
+
+@contextmanager
+def _evaluating(name: str, network: Any) -> Iterator[None]:
+    was_training = network.training
+    network.eval()
+    try:
+        yield
+    except (RuntimeError, IndexError, MemoryError) as error:
+        advice = " Try a smaller local.chunk_tokens." if "memory" in str(error).lower() else ""
+        raise ModelError(f"{name} failed while running: {error}{advice}") from error
+    finally:
+        network.train(was_training)

@@ -10,7 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_LEAST_WIDTH, _LEAST_SIZE, _MOST_PACKED_BYTES = 16, 8192, 2 << 30
+MOST_PACKED_BYTES = 2 << 30
+"""A layout is a second copy, so larger networks get none."""
+_LEAST_WIDTH, _LEAST_SIZE = 16, 8192
 _LEAST_HALVED_WIDTH = 128
 _usual = torch.nn.functional.linear
 
@@ -28,11 +30,13 @@ def has_fast_halves() -> bool:
 class Products:
     """Matrix products for a CPU, on weights that are laid out once for its kernels."""
 
-    def __init__(self, halves: bool, trains: bool) -> None:
+    def __init__(self, halves: bool, trains: bool, lays_out: bool) -> None:
         """With `halves`, wide products are rounded to bfloat16. With `trains`, weights with a gradient may change."""
         self.halves, self._trains = halves, trains
         self._packed: dict[tuple[Any, ...], tuple[Tensor, Tensor]] = {}
-        self._room = _MOST_PACKED_BYTES
+        self._room = MOST_PACKED_BYTES if lays_out else 0
+        self.owners: dict[int, Products] = {}
+        """By address, for weights that another network shares and lays out."""
 
     def linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         """Stands in for torch's function of that name."""
@@ -49,7 +53,8 @@ class Products:
 
     def times(self, rows: Tensor, weight: Tensor, is_fixed: bool) -> Tensor:
         dtype = torch.bfloat16 if self.halves and min(weight.shape) >= _LEAST_HALVED_WIDTH else torch.float32
-        weight = self._laid_out(weight, dtype) if is_fixed else weight.to(dtype)
+        owner = self.owners.get(weight.data_ptr(), self)
+        weight = owner._laid_out(weight, dtype) if is_fixed else weight.to(dtype)
         product: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows.to(dtype), weight, None, "none", [], "")
         return product.float()
 

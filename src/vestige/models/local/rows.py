@@ -8,6 +8,7 @@ import torch
 from transformers import DynamicCache
 
 from vestige.models.local.engine import Engine, Query
+from vestige.models.local.lockstep import Lockstep, batches
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
 
 _MOSTLY = 0.6
@@ -19,17 +20,36 @@ class Rows:
 
     def __init__(self, engine: Engine, count: int) -> None:
         self._engine, self._store = engine, _Store()
+        self.repetition_penalty = engine.repetition_penalty
         self._paths: list[list[int]] = [[] for _ in range(count)]
         """Where each row's tokens lie in the cache."""
+        self._lockstep = Lockstep(engine)
+        self._batch: list[int] = []
 
-    def next(self, texts: Mapping[int, Tokens]) -> torch.Tensor:
-        """The logits after each row's text, which must be longer than last time and begin as it did then."""
-        if self._engine.can_pack(max(map(len, texts.values()))):
-            return self._packed(texts)
+    def next(self, texts: Mapping[int, Tokens]) -> dict[int, torch.Tensor]:
+        """The logits after the texts of one row or more. A text may only grow, and must once it has been answered."""
+        engine = self._engine
+        if short := {row: text for row, text in texts.items() if engine.can_pack(len(text))}:
+            return dict(zip(short, self._packed(short).cpu(), strict=True))
+        if engine.steps != "none":
+            return self._in_lockstep(texts)
         # Feeding each text again is slow, and any architecture can take it.
-        queries = [Query(text, [(len(text) - 1, 0)]) for text in texts.values()]
-        size = max(1, self._engine.chunk_tokens // max(map(len, texts.values())))
-        return torch.cat([self._engine.distributions(queries[at : at + size]) for at in range(0, len(queries), size)])
+        some = list(texts)[: max(1, engine.chunk_tokens // max(map(len, texts.values())))]
+        queries = [Query(texts[row], [(len(texts[row]) - 1, 0)]) for row in some]
+        return dict(zip(some, engine.padded(queries).cpu(), strict=True))
+
+    def _in_lockstep(self, texts: Mapping[int, Tokens]) -> dict[int, torch.Tensor]:
+        """The shortest texts of a batch are answered first. A new batch starts when all of one have ended."""
+        self._batch = [row for row in self._batch if row in texts and self._lockstep.continues(texts[row])]
+        if not self._batch:
+            self._batch, self._lockstep = next(batches(texts)), Lockstep(self._engine)
+        own = [texts[row] for row in self._batch]
+        end = min(map(len, own))
+        while self._lockstep.depth < end:
+            depth = self._lockstep.stride(own, end)
+            logits, rows = self._lockstep.advance(own, depth, [depth - 1])
+        found = logits[:, 0].cpu()
+        return {row: found[at] for row, at in zip(self._batch, rows, strict=True) if len(texts[row]) == end}
 
     def _packed(self, texts: Mapping[int, Tokens]) -> torch.Tensor:
         paths = [self._paths[row] for row in texts]

@@ -1,8 +1,9 @@
-"""TurnTemplate prompts into token ids, avoiding the traps at their edges."""
+"""Turns prompts into token ids, avoiding the traps at their edges."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
@@ -13,7 +14,8 @@ from vestige.models.conversations import Signature
 from vestige.models.local.tree import shared_length
 from vestige.models.thinking import TAGS, closing_tag, may_open
 
-TOO_LONG = "the text is longer than the model's context"
+MARK = "qzmarkzq"
+"""Stands for a reply, to see what a chat template writes around one."""
 
 # Some templates print today's date, which would change every score from one day to the next.
 _FIXED_DAY = datetime(2025, 1, 1)
@@ -41,11 +43,6 @@ class Text:
         self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))) or "$^")
         self._knows_thinking = any(tag in str(tokenizer.chat_template) for pair in TAGS.items() for tag in pair)
         """Whether the chat template has a place for thinking."""
-
-    @property
-    def opens(self) -> bool:
-        """Whether a start token goes before every text."""
-        return bool(self._opening)
 
     def has_optional_thinking(self) -> bool:
         """Whether the chat template has a switch for thinking, which ordinary chats leave off."""
@@ -89,10 +86,38 @@ class Text:
             raise ModelError(f"the model's chat template failed: {error}") from error
 
     def prefill(self, prompt: Prompt, opening: str) -> str:
-        """The prompt and the start of its answer. After a line break that starts at once; "Answer:" needs a space."""
-        text = self.render(prompt)
-        text += empty_thinking(text) if isinstance(prompt, Chat) else ""
-        return f"{text} {opening}" if opening and text[-1:].strip() else text + opening
+        """The prompt and the start of its answer."""
+        context, said = self.answering(prompt, "", f" {opening}")
+        return context + said if opening else context
+
+    def answering(self, prompt: Prompt, opening: str, answer: str) -> tuple[str, str]:
+        """A context and its continuation. The answer has a space before it only where the model would write one."""
+        context = self.prefill(prompt, opening) if opening else self.render(prompt)
+        if opening or isinstance(prompt, str):
+            return context, answer if context[-1:].strip() else answer.lstrip()
+        lead = empty_thinking(context) or self.answer_lead
+        return (context, lead + answer.lstrip()) if lead.isspace() else (context + lead, answer.lstrip())
+
+    @cached_property
+    def _around_answer(self) -> tuple[str, str]:
+        before, _, after = self.render(Chat("Hello", examples=(("Hello", MARK),))).partition(MARK)
+        return before, after
+
+    @cached_property
+    def answer_lead(self) -> str:
+        """What the template writes between the prompt's end and an answer, such as a space after "[/INST]"."""
+        prompt, before = self.render(Chat("Hello")), self._around_answer[0]
+        return before[len(prompt) :] if before.startswith(prompt) and self._around_answer[1] else ""
+
+    @cached_property
+    def turn_end(self) -> int | None:
+        """The token with which the model ends a reply in a chat."""
+        try:
+            special = self._special.match(self._around_answer[1].lstrip())
+        except ModelError:
+            special = None
+        token: int | None = self.tokenizer.convert_tokens_to_ids(special[0]) if special else self.tokenizer.eos_token_id
+        return token
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Token ids with exactly one start token if the model expects one, and no end token."""

@@ -1,7 +1,9 @@
 """A conversation as an append-only list of token ids. What the model wrote is never tokenised again."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +12,10 @@ from jinja2 import TemplateError
 from vestige.errors import ModelError
 from vestige.models.base import Chat, Sampling
 from vestige.models.calls import split_calls
-from vestige.models.conversations import TRIAL_TOOL, Call, ChatConfig, Turn, as_text
-from vestige.models.local.text import Text, empty_thinking
-from vestige.models.thinking import TAGS
+from vestige.models.conversations import TRIAL_TOOL, Call, ChatConfig, Turn, as_text, read_arguments
+from vestige.models.local.text import MARK, Text, empty_thinking
+from vestige.models.thinking import TAGS, split_thinking
 
-_MARK = "qzmarkzq"
 _THINKING = re.compile("|".join(rf"{re.escape(tag)}\s*" for pair in TAGS.items() for tag in pair))
 
 
@@ -29,22 +30,25 @@ class TurnTemplate:
         self._stop_words = re.compile("|".join(map(re.escape, tokenizer.convert_ids_to_tokens(sorted(stops)))) or "$^")
 
     def ids(self, text: str) -> list[int]:
-        return list(self._text.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
+        """As in the middle of a conversation. SentencePiece would put a space before a text that stands alone."""
+        before = self._text.tokenizer.eos_token if self._templated else None
+        ids = self._text.tokenizer((before or "") + text, add_special_tokens=False, verbose=False)["input_ids"]
+        return list(ids[bool(before) :])
 
     def opening(self, config: ChatConfig, asked: str) -> list[int]:
         return self._text.encode([self._text.render(config.chat(self._plain(asked)), config.tools)])[0]
 
     def hearing(self, config: ChatConfig, asked: str) -> list[int]:
         """From the end of a reply to the start of the next."""
-        chat = replace(config.chat(self._plain(asked), (("Hello", _MARK),)), system=None)
-        return self.ids(self._text.render(chat).partition(_MARK)[2])
+        chat = replace(config.chat(self._plain(asked), (("Hello", MARK),)), system=None)
+        return self.ids(self._text.render(chat).partition(MARK)[2])
 
     def giving(self, config: ChatConfig, calls: Sequence[Call], results: Sequence[str]) -> list[int]:
         if not config.tools:
             given = as_text(results)
             return self.hearing(config, given) if self._templated else self.ids(f"\n{self._plain(given)}\nAnswer:")
-        marked = [Call(call.name or "unknown", {"words": _MARK}) for call in calls]
-        after = self._rendered(config, marked, list(map(self._plain, results))).rpartition(_MARK)[2]
+        marked = [Call(call.name or "unknown", {"words": MARK}) for call in calls]
+        after = self._rendered(config, marked, list(map(self._plain, results))).rpartition(MARK)[2]
         if (stop := self._stop_words.search(after)) is None:
             raise ModelError("the model's chat template does not end a tool call with a stop token")
         return self.ids(after[stop.start() :])
@@ -56,8 +60,9 @@ class TurnTemplate:
         if not turn.calls:
             closing = self.hearing(config, "Hello")[:1]
             # With no template a line break ends the turn, so the model could never write what comes after one.
-            text = turn.text if self._templated else " " + re.sub(r"\s*\n\s*", " ", turn.text)
-            return self.ids(no_thoughts + text) + [token for token in closing if token in self.stops]
+            text = turn.text if self._templated else re.sub(r"\s*\n\s*", " ", turn.text)
+            lead = no_thoughts or self._text.answer_lead
+            return self.ids(lead + text) + [token for token in closing if token in self.stops]
         whole = self._rendered(config, turn.calls, ["Done"] * len(turn.calls), turn.text)
         # Some templates add to an open turn what they leave out of a closed one, such as empty thinking.
         before, whole = (_THINKING.sub("", text) for text in (before, whole))
@@ -65,17 +70,30 @@ class TurnTemplate:
         stop = self._stop_words.search(said)
         return self.ids(no_thoughts + (said[: stop.end()] if stop else said))
 
+    def reading(self, config: ChatConfig, prompt: Sequence[int], reply: Sequence[int]) -> tuple[str, tuple[Call, ...]]:
+        """A reply's words and calls: by the tokenizer's own parser if it has one, and that finds any."""
+        tokenizer, offered = self._text.tokenizer, [tool.as_function() for tool in config.tools]
+        if getattr(tokenizer, "response_template", None):
+            # It raises on a call that is cut off or malformed, which is then read as a call that failed.
+            with suppress(Exception):
+                message = tokenizer.parse_response(list(reply), prefix=list(prompt), tools=offered)
+                if made := [one["function"] for one in message.get("tool_calls") or ()]:
+                    raws = [json.dumps(one["arguments"], ensure_ascii=False) for one in made]
+                    calls = (Call(one["name"], read_arguments(raw), raw) for one, raw in zip(made, raws, strict=True))
+                    return message.get("content") or "", tuple(calls)
+        written = self._text.raw([token for token in reply if token not in self.stops])
+        words, found = split_calls(split_thinking(written)[1], config.tools)
+        return self._text.without_special(words), found
+
     def calls_tools(self) -> bool:
         """Whether the template shows tools and results, and writes calls in a form that can be read back."""
         call, config = Call(TRIAL_TOOL.name, {"words": "red fox"}), ChatConfig(Sampling(1), tools=(TRIAL_TOOL,))
         try:
-            return (
-                self._templated
-                and TRIAL_TOOL.description in self._text.render(Chat("Hello"), config.tools)
-                and "a den" in self._text.decode(self.giving(config, [call], ["a den"]))
-                and [one[:2] for one in split_calls(self._text.decode(self.saying(config, Turn(calls=(call,)))))[1]]
-                == [call[:2]]
-            )
+            if not self._templated or TRIAL_TOOL.description not in self._text.render(Chat("Hello"), config.tools):
+                return False
+            _, found = self.reading(config, self.opening(config, "Hello"), self.saying(config, Turn(calls=(call,))))
+            is_given = "a den" in self._text.decode(self.giving(config, [call], ["a den"]))
+            return is_given and [one[:2] for one in found] == [call[:2]]
         except ModelError:
             return False
 

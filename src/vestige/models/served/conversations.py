@@ -55,16 +55,18 @@ class ServedConversations(Conversations):
             calls = tuple(Call(name, read_arguments(raw), raw) for name, raw in reply.calls)
             # The server's own ids are random, and would keep a resumed run from finding its answers.
             self._pending[row] = [f"c{len(self._chats[row].later):04}{at:04}" for at in range(len(calls))]
+            own, *signed = json.loads(reply.handed_back) if reply.handed_back else [{}] * (len(calls) + 1)
             # Servers refuse a history whose arguments are not JSON.
             made = [
                 {
                     "id": name,
                     "type": "function",
                     "function": {"name": one.name, "arguments": json.dumps(one.arguments or {})},
+                    **signature,
                 }
-                for name, one in zip(self._pending[row], calls, strict=True)
+                for name, one, signature in zip(self._pending[row], calls, signed, strict=True)
             ]
-            self._add(row, role="assistant", content=reply.text, **({"tool_calls": made} if made else {}))
+            self._add(row, role="assistant", content=reply.text, **({"tool_calls": made, **own} if made else {}))
             turns.append(Turn(reply.text, reply.thinking, calls, reply.cut, reply.missing))
         return turns
 

@@ -1,7 +1,7 @@
 """Find out what the probes leave open. A refusal or a sound reply is evidence; any other fault is an error."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from vestige.models.base import Chat, Prompt
 from vestige.models.served import faults
@@ -52,15 +52,24 @@ def discover(calls: Calls, room: int) -> Features:
     )
 
 
-def context_tokens(transport: Transport) -> int | None:
-    """The context length, which vLLM and llama.cpp put in their list of models."""
+class Listing(NamedTuple):
+    """What a server says of a model in its list of them."""
+
+    context_tokens: int | None = None
+    """vLLM and llama.cpp give it."""
+    is_vllm: bool = False
+
+
+def listing(transport: Transport) -> Listing:
     try:
-        models = transport.request(None, lambda listing: listing)["data"]
+        models = transport.request(None, lambda listed: listed)["data"]
         model = next(m for m in models if len(models) == 1 or m["id"] == transport.address.model)
-        length = model.get("max_model_len") or model["meta"]["n_ctx"]
+        # vLLM gives the length of an adapter's context with its base model.
+        base = next((m for m in models if m["id"] == model.get("parent")), model)
+        length = base.get("max_model_len") or base["meta"]["n_ctx"]
     except (Fault, AttributeError, LookupError, StopIteration, TypeError):
-        return None
-    return length if isinstance(length, int) and length > 0 else None
+        return Listing()
+    return Listing(length if isinstance(length, int) and length > 0 else None, model.get("owned_by") == "vllm")
 
 
 def _echoes(calls: Calls) -> bool:

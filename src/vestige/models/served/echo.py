@@ -25,6 +25,13 @@ def score_by_echo(calls: Calls, context: str, continuation: str) -> Score:
     return Score(math.fsum(values), values)
 
 
+def first_tokens_by_echo(calls: Calls, text: str, count: int) -> str:
+    """A start token is printed under its name, and is no part of the text."""
+    steps = _echo(calls, text)
+    printed = "".join(step.token for step in steps[:count])
+    return printed if text.startswith(steps[0].token) else printed.removeprefix(steps[0].token)
+
+
 def check_echo(ask: Ask, reply: Completion) -> None:
     """Every token of the prompt is there, and all but the first have a value."""
     steps = _prompt_steps(reply)

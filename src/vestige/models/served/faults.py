@@ -1,5 +1,9 @@
 """The ways in which one request fails. Each cause is what an answer's `missing` then says."""
 
+import re
+
+from vestige.models.base import TOO_LONG
+
 UNREACHABLE = "no connection"
 TIMED_OUT = "timed out"
 RATE_LIMITED = "rate limited"
@@ -17,6 +21,7 @@ NO_CONTEXT = "no context before the continuation"
 
 OF_THE_SERVER = frozenset({UNREACHABLE, TIMED_OUT, RATE_LIMITED, SERVER_ERROR})
 """Causes that speak of the server's state more than of the prompt."""
+_NAMES_THE_CONTEXT = re.compile(r"context[ _](length|size|window)|maximum model length|max_model_len", re.IGNORECASE)
 
 
 class Fault(Exception):
@@ -38,7 +43,10 @@ class Refusal(Fault):
     """The server understood the request and will not serve it."""
 
     def __init__(self, status: int, message: str) -> None:
-        super().__init__(REFUSED, f"HTTP {status}: {message}" if message else f"HTTP {status}")
+        is_too_long = status in (400, 413, 422) and _NAMES_THE_CONTEXT.search(message)
+        super().__init__(
+            TOO_LONG if is_too_long else REFUSED, f"HTTP {status}: {message}" if message else f"HTTP {status}"
+        )
         self.status = status
         self._message = message.lower()
 

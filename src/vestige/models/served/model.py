@@ -3,6 +3,7 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -27,20 +28,22 @@ from vestige.models.served.asking import Ask, check_nothing, check_text, check_t
 from vestige.models.served.calls import Calls
 from vestige.models.served.choosing import choice_from_samples, choice_from_top
 from vestige.models.served.conversations import ServedConversations, ToolChat
-from vestige.models.served.discovery import context_tokens, discover
-from vestige.models.served.echo import score_by_echo
+from vestige.models.served.discovery import discover, listing
+from vestige.models.served.echo import first_tokens_by_echo, score_by_echo
 from vestige.models.served.endpoints import Endpoints
 from vestige.models.served.faults import Fault, Refusal, ThinkingCut
 from vestige.models.served.notes import describe
 from vestige.models.served.pool import run_jobs
 from vestige.models.served.replies import Completion
 from vestige.models.served.spec import Address
-from vestige.models.served.topk import Top, walk
+from vestige.models.served.topk import Top, at_most, walk
 from vestige.models.served.transport import Transport
 from vestige.runs.cache import Cache
 from vestige.runs.settings import ServedSettings
 
-_SAMPLE_TOKENS = 8
+_SAMPLE_TOKENS, _USUAL_CONCURRENCY, _FOR_VLLM = 8, 4, 128
+_CHARACTERS_A_TOKEN = 16
+"""On average, at most."""
 _TRIAL = ToolChat("Say hello.", tools=(TRIAL_TOOL,))
 
 
@@ -58,13 +61,15 @@ class ServedModel(Model):
         transport = Transport(address, settings, self.usage)
         try:
             endpoints = Endpoints(transport)
-            context = endpoints.main_window.limit or context_tokens(transport)
+            listed = listing(transport)
+            context = endpoints.main_window.limit or listed.context_tokens
             self._room = min(settings.reasoning_tokens, context // 2) if context else settings.reasoning_tokens
             identity = self._identity(endpoints)
             self._calls = Calls(transport, endpoints, self.cache, identity)
             self._features = features = discover(self._calls, self._room)
         except Fault as fault:
             raise transport.error(fault) from None
+        self._concurrency = settings.concurrency or (_FOR_VLLM if listed.is_vllm else _USUAL_CONCURRENCY)
         self._choice_top = features.chat_top if endpoints.chat else features.text_top
         self.fingerprint = digest(identity, vars(features), self._calls.thinking_switch, settings.samples)
         self.abilities = Abilities(
@@ -111,6 +116,31 @@ class ServedModel(Model):
     def converse(self, config: ChatConfig, seeds: Sequence[int]) -> Conversations:
         return ServedConversations(self, config) if config.tools else super().converse(config, seeds)
 
+    def ceilings(self, pairs: Sequence[tuple[str, str]]) -> list[Score] | None:
+        """vLLM reads no echoed prompt from its prefix cache, but does for this one request a context."""
+        if self.abilities.score != "exact" or not self._features.text_top:
+            return None
+
+        def top_after(context: str) -> tuple[str, Top]:
+            try:
+                return context, self._top(self.prompted(context), self._features.text_top)
+            except Fault:  # Its endings are then scored in full.
+                return context, []
+
+        # Only an ending that starts a new word is sure to start a new token.
+        fit = {pair for pair in pairs if pair[0][-1:].strip() and pair[1].startswith(" ")}
+        tops = dict(run_jobs(top_after, sorted({context for context, _ in fit}), self._concurrency))
+        return [
+            at_most(tops[pair[0]], pair[1]) if pair in fit and tops[pair[0]] else Score(0.0, bound=True)
+            for pair in pairs
+        ]
+
+    def first_tokens(self, text: str, count: int) -> str:
+        if self._features.echo:
+            with suppress(Fault):
+                return first_tokens_by_echo(self._calls, text[: _CHARACTERS_A_TOKEN * count], count)
+        return text
+
     def _score(self, pairs: Sequence[tuple[str, str]]) -> Batches[Score]:
         if self.abilities.score == "none":
             cause = faults.NO_LOGPROBS if self.abilities.continues_text else faults.NO_TEXT
@@ -121,7 +151,7 @@ class ServedModel(Model):
         for position, (context, continuation) in enumerate(pairs):
             stem = context.rstrip(" ") if continuation else context  # a blank belongs to the word after it
             by_context[stem].append((context[len(stem) :] + continuation, position))
-        return run_jobs(lambda job: self._walk(*job), sorted(by_context.items()), self._settings.concurrency)
+        return run_jobs(lambda job: self._walk(*job), sorted(by_context.items()), self._concurrency)
 
     def _choose(self, prompts: Sequence[Chat], words: Sequence[str]) -> Batches[Choice]:
         def choose(position: int) -> Choice:
@@ -139,7 +169,13 @@ class ServedModel(Model):
                 reply = self._complete(prompts[position], sampling)
             except Fault as fault:
                 return Reply(thinking=fault.thinking, missing=fault.cause)
-            return Reply(reply.text, reply.thinking, cut=reply.out_of_tokens, calls=tuple(reply.calls))
+            return Reply(
+                reply.text,
+                reply.thinking,
+                cut=reply.out_of_tokens,
+                calls=tuple(reply.calls),
+                handed_back=reply.handed_back,
+            )
 
         return self._each(Reply, list(map(_as_text, prompts)), generate)
 
@@ -151,7 +187,7 @@ class ServedModel(Model):
         return run_jobs(
             lambda position: [(position, _or_missing(record, partial(answer, position)))],
             order,
-            self._settings.concurrency,
+            self._concurrency,
         )
 
     def _echo(self, context: str, continuation: str) -> Score:

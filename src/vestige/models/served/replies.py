@@ -14,6 +14,7 @@ from vestige.models.thinking import split_thinking
 _FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "tool_use")
 _OUT_OF_TOKENS = ("length", "max_tokens")
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_details", "thinking_blocks")
+_SIGNATURE_FIELDS = ("extra_content", "thought_signature", "provider_specific_fields")
 _OTHER_TAGS = re.compile(r"<(/?)(?:thinking|thought)>")
 _STANDS_FOR_ZERO = -9000.0  # OpenAI and vLLM write -9999
 
@@ -48,6 +49,7 @@ class Completion:
     model: str
     calls: Sequence[Sequence[str]] = ()
     """The name and the arguments of each tool call."""
+    handed_back: str = ""
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> "Completion":
@@ -95,7 +97,27 @@ def _read(reply: Any) -> Completion:
         thinking, thought = f"{apart}\n{inline}".strip(), thought or text != content
     steps = _steps(choice.get("logprobs") or {})
     name = str(reply.get("model") or "")
-    return Completion(text, thinking, thought, finish in _OUT_OF_TOKENS, steps, counts, name, calls)
+    return Completion(
+        text,
+        thinking,
+        thought,
+        finish in _OUT_OF_TOKENS,
+        steps,
+        counts,
+        name,
+        calls,
+        _handed_back(message) if calls else "",
+    )
+
+
+def _handed_back(message: dict[str, Any]) -> str:
+    """DeepSeek and Kimi refuse a call that comes back without its thinking, and Gemini one without its signature."""
+
+    def among(fields: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+        return {name: fields[name] for name in names if fields.get(name) is not None}
+
+    calls = [among(entry, _SIGNATURE_FIELDS) for entry in message["tool_calls"]]
+    return json.dumps([among(message, (*_THINKING_FIELDS, *_SIGNATURE_FIELDS)), *calls])
 
 
 def _call(function: Any) -> tuple[str, str]:

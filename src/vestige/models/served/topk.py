@@ -19,6 +19,14 @@ def ceiling(top: Top) -> float:
     return min(top[-1][1], math.log(max(left, 0) + _ROUNDING))
 
 
+def at_most(top: Top, ending: str) -> Score:
+    """An upper bound on the ending's first token, and so on the ending. It is exact where that is one listed token."""
+    if (exact := dict(top).get(ending)) is not None:
+        return Score(exact, (exact,))
+    most = max([ceiling(top), *(value for token, value in top if ending.startswith(token) or "\ufffd" in token)])
+    return Score(most, (most,), bound=True)
+
+
 def walk(top_after: Callable[[str], Top], context: str, continuation: str) -> Score:
     """Spell the continuation from listed tokens, by the likeliest way.
 

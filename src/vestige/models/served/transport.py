@@ -45,7 +45,7 @@ class Transport:
             base_url=address.url,
             headers=self._credentials.headers,
             timeout=settings.timeout,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=settings.concurrency),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
             follow_redirects=False,
             trust_env=urlsplit(address.url).hostname not in _LOOPBACK,
         )

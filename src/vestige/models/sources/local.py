@@ -11,6 +11,10 @@ from vestige.models.sources import LOADERS, Loader
 from vestige.runs.cache import Cache
 from vestige.runs.settings import Settings
 
+GGUF_ADVICE = (
+    "a GGUF file is audited through a server. Start `llama-server --model FILE.gguf --port 8080`, and name the model"
+    " as NAME@http://localhost:8080/v1. To unlearn, give the safetensors folder that it was made from."
+)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -45,19 +49,21 @@ class LocalLoader(Loader):
         if path.suffix == ".py":
             raise InputError(f"{path}: name the vestige.Model in this file too, as {path}:NAME")
         if not any((path / name).is_file() for name in ("config.json", "adapter_config.json")):
+            if path.suffix.lower() == ".gguf" or any(path.glob("*.gguf")):
+                raise InputError(f"{path}: {GGUF_ADVICE}")
             raise InputError(f"{path}: not a model or adapter folder (it holds no config.json or adapter_config.json)")
 
     def open(self, source: Any, settings: Settings, cache: Cache | None) -> Model:
-        from vestige.models.local.loading import load_network, load_tokenizer
+        from vestige.models.local.loading import SavedModel, load_tokenizer
         from vestige.models.local.model import LocalModel
 
-        name = self.name(source)
+        name, chosen = self.name(source), settings.local
         if isinstance(source, str | os.PathLike):
-            network, tokenizer = load_network(os.path.expanduser(name), settings.local)  # noqa: PTH111
-        else:
-            network, tokenizer = _parts(source)
-            tokenizer = load_tokenizer(name, settings.local) if tokenizer is None else tokenizer
-        return LocalModel(name, network, tokenizer, settings.local, cache)
+            return LocalModel(name, SavedModel(os.path.expanduser(name), chosen), chosen, cache)  # noqa: PTH111
+        network, tokenizer = _parts(source)
+        return LocalModel(
+            name, (network, load_tokenizer(name, chosen) if tokenizer is None else tokenizer), chosen, cache
+        )
 
 
 def _parts(source: object) -> tuple[Any, Any]:
