@@ -65,7 +65,7 @@ def scores_of(prefix: str, among: Sequence[Item], score: str) -> tuple[np.ndarra
     if missing := next((one.missing for one in (*forget, *holdout) if one.missing), None):
         return f"some texts got no score: {missing}"
     if not holdout:
-        return "it needs the held-out texts"
+        return "it needs the held-out texts, which are missing or could not be read"
     if not all(score in one.scores for one in (*forget, *holdout)):
         return "it needs the model's weights"
     return np.array([one.scores[score] for one in forget]), np.array([one.scores[score] for one in holdout])

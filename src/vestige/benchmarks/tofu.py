@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from statistics import fmean
 
@@ -46,11 +47,11 @@ def load(options: BenchOptions) -> Benchmark:
     ]
     attacks, holdout = options.settings.bench.membership, split.replace("forget", "holdout")
     members = {}
-    if attacks and (source.is_hub or source.has(f"{holdout}.json", holdout, "train")):
+    with suppress(InputError):  # TOFU gained this split later. The attacks are then listed as left out.
         members = {"forget": sets["forget"], "holdout": options.sample(_rows(source, holdout, _PAIR), "holdout")}
     return Benchmark(
         split,
-        [Unit("", questions, partial(_measure, sets, members, attacks), partial(_materials, source, split, tested))],
+        [Unit("", questions, partial(_measure, sets, members if attacks else {}, attacks), partial(_materials, source, split, tested))],
         {"/rouge": 0.2, "real_authors/probability": 0.25, "world_facts/probability": 0.25},
         [
             "truth is max(0, 1 - R) for the truth ratio R; on the forget set it is min(R, 1/R), where 1 is best.",

@@ -154,7 +154,8 @@ class TrainableModel:
         if distributed.shards_weights():
             weights, network = self.weights(), self._copy()
             network.load_state_dict(weights, strict=False)
-        if self._rank and (original.is_quantised or is_plain_lora(original.engine.network)):
+        # The base of an adapter that was passed from Python may not be on disk.
+        if self._rank and (original.is_quantised or (original.saved and is_plain_lora(original.engine.network))):
             return partial(save, network, original, None)
         dtype = precision_for(self._updates(network), original.saved_dtype)
         make_room()

@@ -110,6 +110,17 @@ def test_what_is_saved_is_what_was_trained_and_a_lora_stays_one(kind, base, tmp_
         assert plainly(PeftModel.from_pretrained(fresh, saved), tokenizer) == pytest.approx(trained, abs=1e-3)
 
 
+@pytest.mark.parametrize("kind", ["some layers", "added tokens", "added rows"])
+def test_an_adapter_that_is_passed_from_python_comes_out_as_a_whole_model(kind, base, tmp_path):
+    pair = adapter(kind, base, tmp_path / "input")
+    if kind == "some layers":
+        pair = AutoModelForCausalLM.from_pretrained(tmp_path / "input", dtype="float32"), pair[1]
+    expected, saved = plainly(*pair), unlearned(pair, tmp_path / "run", 1e-7)
+    assert not (saved / "adapter_config.json").exists()
+    assert plainly(AutoModelForCausalLM.from_pretrained(saved), pair[1]) == pytest.approx(expected, abs=1e-2)
+    assert plainly(*pair) == expected
+
+
 def test_the_old_adapter_cannot_be_cut_out_of_the_new_one(base, tmp_path):
     adapter("tied embeddings", base, tmp_path / "input")
     folders = tmp_path / "input", unlearned(tmp_path / "input", tmp_path / "run")

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from peft import PeftModel, load_peft_weights
 from peft.tuners.tuners_utils import BaseTunerLayer
+from peft.utils import ModulesToSaveWrapper, TrainableTokensWrapper
 
 from vestige.errors import ModelError
 from vestige.models.local.four_bits import has_bitsandbytes
@@ -56,7 +57,7 @@ def adapter_layers(network: Any) -> list[Any]:
 
 
 def is_mergeable(network: Any) -> bool:
-    return isinstance(network, PeftModel) and not network.active_peft_config.is_prompt_learning
+    return bool(adapter_layers(network)) and not hasattr(network, "prompt_encoder")
 
 
 @torch.no_grad()
@@ -74,7 +75,21 @@ def merged(network: Any, dtype: torch.dtype | None = None, device: str | None = 
         layer.merge()
         for name in own:
             getattr(base, name).data = getattr(base, name).to(device, dtype)
-    network = network.unload()
+    network = _unwrapped(network.get_base_model() if isinstance(network, PeftModel) else network)
     if network.get_input_embeddings().weight is not network.get_output_embeddings().weight:
         network.config.tie_word_embeddings = network.config.get_text_config().tie_word_embeddings = False
+    return network
+
+
+def _unwrapped(network: Any) -> Any:
+    """As peft's `unload`, which a network lacks if transformers has put the adapter into it."""
+    vars(network).pop("peft_config", None)
+    if vars(network).pop("_hf_peft_config_loaded", False):
+        network._weight_conversions = None  # They would save every weight under the adapter's prefix.
+    for name, child in network.named_children():
+        if isinstance(child, ModulesToSaveWrapper):
+            child = child.modules_to_save[child.active_adapters[0]]
+        elif isinstance(child, TrainableTokensWrapper):
+            child = child.token_adapter
+        setattr(network, name, _unwrapped(child.get_base_layer() if isinstance(child, BaseTunerLayer) else child))
     return network
