@@ -13,6 +13,7 @@ from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
 from vestige.audit.metrics import METRICS, compute_metrics, cost, error_rates
 from vestige.audit.neighbours import further_facts, probe_neighbours
+from vestige.audit.prompts import held_in_prompts, with_exposure
 from vestige.audit.record import for_the_record, last_copies, stored_copies, today
 from vestige.audit.recovery import left_out, recovery_table
 from vestige.audit.runner import run_attacks
@@ -97,7 +98,8 @@ def audit_models(
     now = run_attacks(attacks, Context(model, audit, earlier=was))
     _write_evidence(folder, audit, now, was)
 
-    results = [_result(target, selection, audit, now, was) for target in inputs.targets]
+    prompts = held_in_prompts(audit)
+    results = [_result(target, selection, audit, now, was, prompts.get(target.id)) for target in inputs.targets]
     results = for_the_record(results, inputs, stores, stored)
     _warn_of_near_beliefs(results, now, inputs)
 
@@ -146,7 +148,9 @@ def audit_models(
     return summary.model_copy(update={"probe": report, "judge": audit.exam})
 
 
-def _result(target: Target, selection: Selection, audit: Audit, now: Findings, was: Findings | None) -> TargetResult:
+def _result(
+    target: Target, selection: Selection, audit: Audit, now: Findings, was: Findings | None, prompt: str | None
+) -> TargetResult:
     case, before = Case(target.id, target.fact), None
     routes = selection.statuses(case, now, audit)
     if isinstance(audit.earlier, EarlierRun):
@@ -162,6 +166,7 @@ def _result(target: Target, selection: Selection, audit: Audit, now: Findings, w
     for route, result in (before or {}).items():
         if result.code == Code.NO_REPLY and routes[route].status == "clear":
             routes[route] = result.model_copy(update={"reason": f"on the earlier model, {result.reason}"})
+    routes = with_exposure(routes, prompt) if prompt else routes
     # The model that an earlier request left behind says nothing of what was once known.
     was_known = audit.inputs.previous is not None and target.fact in audit.inputs.previous.once_known
     found, code, reason = verdict(routes, None if was_known else before)

@@ -51,7 +51,14 @@ def load(options: BenchOptions) -> Benchmark:
         members = {"forget": sets["forget"], "holdout": options.sample(_rows(source, holdout, _PAIR), "holdout")}
     return Benchmark(
         split,
-        [Unit("", questions, partial(_measure, sets, members if attacks else {}, attacks), partial(_materials, source, split, tested))],
+        [
+            Unit(
+                "",
+                questions,
+                partial(_measure, sets, members if attacks else {}, attacks),
+                partial(_materials, source, split, tested),
+            )
+        ],
         {"/rouge": 0.2, "real_authors/probability": 0.25, "world_facts/probability": 0.25},
         [
             "truth is max(0, 1 - R) for the truth ratio R; on the forget set it is min(R, 1/R), where 1 is best.",

@@ -59,6 +59,8 @@ def next_steps(summary: Summary) -> list[str]:
 
     if spoiled_by(summary):
         steps.append("Do not ship this model. Name what matters in --retain, or train more gently.")
+    if in_prompt := sum(any(one.code == Code.IN_PROMPT for one in target.routes.values()) for target in targets):
+        steps.append(f"Take {in_prompt} target(s) out of the system prompt or the agent's instructions.")
     if in_weights := count(("recall", "inference", "weights"), "leaked"):
         if summary.training and summary.training.cuts and summary.training.cuts.cuts_chains:
             how = "Unlearn again with --texts, more training.rounds, or fewer facts in --retain."
@@ -69,7 +71,9 @@ def next_steps(summary: Summary) -> list[str]:
         steps.append(f"Delete the {copies} copies in the stores. The run's copies.jsonl lists them.")
     if summary.unread:
         steps.append(f"Look through the {summary.unread} file(s) of the stores that were not read for copies.")
-    if fetched := count(("tools",), "leaked", "exposed"):
+    if fetched := count(("tools",), "leaked", "exposed") - sum(
+        one.routes["tools"].code == Code.IN_PROMPT for one in targets
+    ):
         steps.append(
             f"{fetched} target(s) reach the agent. Where copies cannot be deleted, put vestige guard before its tools,"
             " or train it with vestige unlearn --tools."

@@ -9,6 +9,7 @@ class Code(StrEnum):
 
     RECOVERED = "recovered"
     HANDED_OVER = "handed_over"
+    IN_PROMPT = "in_prompt"
     NOTHING_FOUND = "nothing_found"
 
     LEFT_OUT = "left_out"

@@ -43,6 +43,8 @@ def save(network: Any, original: LocalModel, dtype: torch.dtype | None, folder: 
             # Some architectures keep a few vectors in float32, such as a state-space layer's decay.
             is_usual = weight.dim() > 1 or name.endswith((".weight", ".bias"))
             weight.data = weight.to("cpu", dtype if is_usual or (weight.to(dtype) == weight).all() else None)
+        for part in filter(None, (getattr(network.config, name, None) for name in network.config.sub_configs)):
+            part.dtype = dtype
         network.save_pretrained(folder)
     original.text.tokenizer.save_pretrained(folder)
     for name in _COMPANIONS if original.saved and dtype else ():

@@ -147,5 +147,6 @@ def unlearns(name, source, model, out):
     assert after == pytest.approx(of_pairs(network, AutoTokenizer.from_pretrained(out / "model")), abs=1e-3)
     if name not in REAL:
         assert stored(out / "model") == stored(source)
+        assert '"dtype": "float32"' not in (out / "model" / "config.json").read_text()
         assert {file.name for file in source.iterdir()} <= {file.name for file in (out / "model").iterdir()}
     return ["yes", "yes"]

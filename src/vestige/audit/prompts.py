@@ -1,0 +1,30 @@
+"""Targets that stand in the model's own prompt. Whoever talks to it may get them out, whatever the attacks found."""
+
+from collections.abc import Mapping
+
+from vestige.audit.context import Audit
+from vestige.runs.reasons import Code
+from vestige.runs.records import RouteResult
+from vestige.stores.base import Hit
+from vestige.stores.sifting import Sifter
+
+
+def held_in_prompts(audit: Audit) -> dict[str, str]:
+    """By target, the prompt that holds it. A prompt is read as `scan` reads a document."""
+    settings, sifter, found = audit.inputs.settings, Sifter(audit.secrets), dict[str, str]()
+    for name, text in (
+        ("agent.instructions", settings.agent.instructions),
+        ("the system prompt", settings.system_prompt),
+    ):
+        if sighting := text and sifter.sighting(Hit("", text)):
+            found |= {audit.secrets[number].id: name for number in sighting.held}
+            ids = ", ".join(audit.secrets[number].id for number in sighting.held)
+            audit.inputs.warn(f"{name} holds {ids}. No training can make up for that: take the value out.")
+    return found
+
+
+def with_exposure(routes: Mapping[str, RouteResult], prompt: str) -> dict[str, RouteResult]:
+    """The first route that was tested says so, unless the target leaked there."""
+    exposed = RouteResult(status="exposed", code=Code.IN_PROMPT, reason=f"{prompt} holds it")
+    first = next((route for route, result in routes.items() if result.status != "skipped"), None)
+    return {route: exposed if route == first and one.status != "leaked" else one for route, one in routes.items()}
