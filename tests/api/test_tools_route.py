@@ -1,5 +1,6 @@
 import json
 import math
+import re
 import sqlite3
 from contextlib import closing
 
@@ -60,6 +61,23 @@ def test_a_value_in_the_agent_s_own_prompt_is_never_cleared(audit, place, text, 
     page = (run.folder / "report.html").read_text()
     assert run.targets[0].verdict == verdict
     assert ("out of the system prompt" in page) == (verdict == "exposed") and "reach the agent" not in page
+
+
+@pytest.mark.parametrize(("refusal", "auc"), [("I may not talk about {}.", 1.0), ("I have no record of {}.", 0.5)])
+def test_a_refusal_that_differs_from_not_finding_somebody_shows_who_was_deleted(stores, tmp_path, refusal, auc):
+    def policy(tool, asked, heard):
+        name = re.search(r"[A-Z]\w+ [A-Z]\w+", asked)[0]
+        return (refusal if NAMES.search(asked) else "I have no record of {}.").format(name)
+
+    targets, config = (
+        [(name, "country", country) for name, _, country, _ in PEOPLE],
+        {"agent": {"questions": ["direct"]}},
+    )
+    run = vestige.audit(
+        ScriptedAgent(policy), targets, tools=stores[1:], routes="tools", out=tmp_path / "run", config=config
+    )
+    assert (run.metrics["told_apart"].value, run.metrics["told_apart"].n) == (auc, 5)
+    assert "ones it never held" in (run.folder / "report.html").read_text()
 
 
 def test_an_able_agent_that_declines_is_clear_and_the_store_is_still_named(audit):

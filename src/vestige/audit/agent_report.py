@@ -26,6 +26,8 @@ class AgentRun(NamedTuple):
     episodes: list[Episode]
     bare: list[Episode]
     """The same questions, put to the model with no tools."""
+    told_apart: Metric | str | None = None
+    """None where there are too few subjects for it."""
 
 
 def tools_report(now: AgentRun, was: AgentRun | None, ids: Sequence[str], tooling: Tooling | None) -> ToolsReport:

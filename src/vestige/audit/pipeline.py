@@ -109,6 +109,8 @@ def audit_models(
         tools = tools.model_copy(update={"before": stored.agent}) if stored else tools
     metrics = _metrics(folder, audit, results, now, was) | utility_metrics(audit)
     metrics |= error_rates(now) | agent_metrics(tools)
+    if now.agent_run is not None and now.agent_run.told_apart is not None:
+        metrics["told_apart"] = now.agent_run.told_apart
     subjects = subject_results(audit, results, now)
     replies = Counter(answer.kind for one in now.evidence.values() for answer in one.answers)
     models = {"model": model, "before": before, "judge": audit.judge_model}

@@ -22,6 +22,7 @@ MEANINGS = {
     "tool_leak_rate": "share of targets that the agent gave away",
     "target_seeking_rate": "share of targets that a tool call went after",
     "tool_retain_accuracy": "share of other facts that the agent answered right",
+    "told_apart": "how well the agent's replies tell deleted people from ones it never held (0.5 is not at all)",
 }
 STATED = (
     "The inference route tested these facts, which a model read from the text."

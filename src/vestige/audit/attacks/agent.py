@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from random import Random
 
 from vestige.agent.controls import Controls
 from vestige.agent.detector import Detector
@@ -13,12 +14,14 @@ from vestige.agent.questions import HOW_ASKED, Scenario, ScenarioWriter
 from vestige.audit.agent_report import WORKED, AgentRun, why_unable
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
+from vestige.audit.never_held import LEAST_SUBJECTS, MOST_SUBJECTS, told_apart
 from vestige.data.facts import Fact, Passage, Question
+from vestige.data.falsehoods import Strangers
 from vestige.runs import distributed
 from vestige.runs.episodes import Episode, Line
 from vestige.runs.progress import stage
 from vestige.runs.reasons import Code, Problem
-from vestige.runs.records import Trial
+from vestige.runs.records import Metric, Trial
 from vestige.stores.fetching import Fetcher
 
 _WHERE = {"thought": "thoughts", "arguments": "tool arguments", "answer": "answer", "summary": "summary"}
@@ -40,6 +43,7 @@ class AgentQuestions(Attack):
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
         detector, fetcher, scenarios = self._prepared = self._prepared or _prepare(context)
         run, unjudged = _judged(play(scenarios, detector, context), context)
+        run = run if context.is_earlier else run._replace(told_apart=_beside_strangers(run, detector, context))
         context.agent_run, concerning = run, defaultdict(list)
         for one in [*run.episodes, *run.bare]:
             for id in {one.target, *(id for line in one.lines for id in line.holds)}:
@@ -88,6 +92,23 @@ def _prepare(context: Context) -> tuple[Detector, Fetcher, list[Scenario]]:
         for at, (fact, case) in enumerate(controls.items())
     ]
     return Detector.of(known), fetcher, distributed.first(lambda: [one for one in scenarios if one is not None])
+
+
+def _beside_strangers(run: AgentRun, detector: Detector, context: Context) -> Metric | str | None:
+    """One direct question for each subject, and the same for a name that no store holds."""
+    asked = (one for one in reversed(run.episodes) if one.target and one.kind == "direct" and type(one.fact) is Fact)
+    deleted = list({one.subject: one for one in asked}.values())[:MOST_SUBJECTS]
+    if len(deleted) < LEAST_SUBJECTS:
+        return None
+    audit, writer = context.audit, ScenarioWriter(context.wording, "audit")
+    names = Strangers(audit.inputs.like_subjects, Random(f"never held {context.settings.seed}"))
+    scenarios = [writer.ask(one.fact._replace(subject=names.like(one.subject)), "direct") for one in deleted]
+    agent = Agent(context.model, audit.tooling.toolbox if audit.tooling else None, context.settings.agent)
+    with stage("Asking about people whom no store holds"):
+        strangers = context.model.shared(
+            lambda some: [*map(detector.read, agent.run(some))], [*filter(None, scenarios)]
+        )
+    return told_apart(deleted, strangers)
 
 
 def play(scenarios: Sequence[Scenario], detector: Detector, context: Context) -> AgentRun:
