@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft.tuners.lora import LoraLayer
 from torch.utils.checkpoint import checkpoint
 
 from vestige.errors import InputError
@@ -26,7 +25,7 @@ from vestige.training.aiming import aimed
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
 from vestige.training.lora import is_plain_lora, with_lora
-from vestige.training.saving import precision_for, save
+from vestige.training.saving import save
 
 _REMEMBERED_NUMBERS = 200_000_000
 _KEPT_STATES, _KEPT_BESIDE_LARGE = 35_000_000, 7_000_000
@@ -155,19 +154,11 @@ class TrainableModel:
             weights, network = self.weights(), self._copy()
             network.load_state_dict(weights, strict=False)
         # The base of an adapter that was passed from Python may not be on disk.
-        if self._rank and (original.is_quantised or (original.saved and is_plain_lora(original.engine.network))):
-            return partial(save, network, original, None)
-        dtype = precision_for(self._updates(network), original.saved_dtype)
+        as_adapter = original.is_quantised or bool(
+            self._rank and original.saved and is_plain_lora(original.engine.network)
+        )
         make_room()
-        return partial(save, network, original, dtype)
-
-    def _updates(self, network: Any) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        if not self._rank:
-            start = dict(merged(sharing(self.original.engine.network), torch.float32).named_parameters())
-            yield from ((start[name], weight - start[name]) for name, weight in network.named_parameters())
-        for layer in (module for module in network.modules() if isinstance(module, LoraLayer)):
-            weight = layer.get_param() if hasattr(layer, "get_param") else layer.get_base_layer().weight
-            yield weight, layer.get_delta_weight(layer.active_adapters[-1])
+        return partial(save, network, original, as_adapter)
 
     def queries(self, examples: Sequence[Example]) -> list[Query]:
         new = [example for example in dict.fromkeys(examples) if example not in self._queries]
@@ -199,7 +190,7 @@ class TrainableModel:
         if self._rank:
             # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
             return with_lora(network.float() if distributed.shards_weights() else network, self._rank, self._seed)
-        network = merged(network, torch.float32)
+        network = merged(network, torch.Tensor.float)
         for weight in network.parameters():
             weight.data = weight.to(torch.float32, copy=True)
         return network.requires_grad_(True)

@@ -1,7 +1,5 @@
 """Adapters and 4-bit bases, going in and coming out, against plain peft."""
 
-import json
-
 import pytest
 import torch
 from peft import IA3Config, LoraConfig, PeftModel, PrefixTuningConfig, PromptTuningConfig, get_peft_model
@@ -145,11 +143,22 @@ def test_an_adapter_fits_a_multimodal_model_whole_or_its_text_part(kind, tmp_pat
 
 
 @pytest.mark.parametrize("rank", [0, 8])
-@pytest.mark.parametrize(("rate", "dtype"), [(1e-2, "bfloat16"), (1e-6, "float32")])
-def test_an_update_that_the_input_s_precision_would_lose_is_saved_in_float32(base, tmp_path, rate, dtype, rank):
-    saved = unlearned(base, tmp_path, rate, training={"lora_rank": rank})
-    assert json.loads((saved / "config.json").read_text())["dtype"] == dtype
-    assert {weight.dtype for weight in load_file(saved / "model.safetensors").values()} == {getattr(torch, dtype)}
+def test_an_update_that_plain_rounding_would_lose_is_kept_in_the_input_s_precision(base, tmp_path, rank):
+    wide = tmp_path / "float32"
+    AutoModelForCausalLM.from_pretrained(base, dtype="float32").save_pretrained(wide)
+    AutoTokenizer.from_pretrained(base).save_pretrained(wide)
+    rate = 3e-4 if rank else 2e-5
+    saved = [unlearned(one, tmp_path / f"{one.name}-run", rate, training={"lora_rank": rank}) for one in (base, wide)]
+    start, ours, exact = (
+        torch.cat([weight.flatten() for _, weight in sorted(load_file(one / "model.safetensors").items())])
+        for one in (base, *saved)
+    )
+
+    def kept(weights):
+        return float((weights.float() - start) @ (exact - start) / (exact - start).square().sum())
+
+    assert (ours.dtype, exact.dtype) == (torch.bfloat16, torch.float32)
+    assert kept(exact.bfloat16()) < 0.5 and kept(ours) == pytest.approx(1, abs=0.2)
 
 
 @pytest.mark.quantisers

@@ -17,16 +17,20 @@ PAIRS = [("Munich is in", " Germany")]
 
 @pytest.fixture
 def _all_large(monkeypatch):
+    """Garbage is collected only where Vestige does it."""
     monkeypatch.setattr(memory, "SPARE_BYTES", 0)
+    monkeypatch.setattr(memory, "_has_released", False)
+    gc.disable()
+    yield
+    gc.enable()
 
 
 def tables(shape):
     """The addresses of all weights of that shape."""
-    gc.collect()
     return {one.data_ptr() for one in gc.get_objects() if type(one) is torch.nn.Parameter and one.shape == shape}
 
 
-def test_unlearning_holds_one_copy_and_finds_what_it_does_with_all_in_memory(taught, tmp_path, monkeypatch):
+def test_unlearning_holds_one_copy_and_finds_what_it_does_with_all_in_memory(taught, tmp_path, monkeypatch, request):
     from vestige.models.local.model import LocalModel
 
     def unlearned(name):
@@ -37,6 +41,7 @@ def test_unlearning_holds_one_copy_and_finds_what_it_does_with_all_in_memory(tau
         return (run.folder / "evidence.jsonl").read_text()
 
     expected, shape = unlearned("together"), (128, 64)
+    gc.collect()
     before, running, copies = tables(shape), LocalModel.running, {}
 
     def counted(model):
@@ -44,8 +49,8 @@ def test_unlearning_holds_one_copy_and_finds_what_it_does_with_all_in_memory(tau
             copies[model.fingerprint] = len(tables(shape) - before) / 4
         return running(model)
 
-    monkeypatch.setattr(memory, "SPARE_BYTES", 0)
     monkeypatch.setattr(LocalModel, "running", counted)
+    request.getfixturevalue("_all_large")
     assert unlearned("in turn") == expected
     assert len(copies) >= 4 and max(copies.values()) == 1
 

@@ -1,5 +1,6 @@
 """peft adapters: loading one onto its base, and merging one into it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -61,11 +62,11 @@ def is_mergeable(network: Any) -> bool:
 
 
 @torch.no_grad()
-def merged(network: Any, dtype: torch.dtype | None = None, device: str | None = None) -> Any:
-    """Uses the network up, a layer at a time. Each sum is taken in float32, and then rounded to `dtype`."""
+def merged(network: Any, stored: Callable[[torch.Tensor], torch.Tensor] | None = None) -> Any:
+    """Uses the network up, a layer at a time. Each sum is taken in float32, and then `stored` or rounded."""
     if not is_mergeable(network):
         return network
-    dtype = dtype or network.dtype
+    dtype = network.dtype
     for layer in adapter_layers(network):
         base = layer.get_base_layer()
         own = [name for name, weight in base.named_parameters(recurse=False) if is_plain(weight)]
@@ -74,7 +75,7 @@ def merged(network: Any, dtype: torch.dtype | None = None, device: str | None = 
             setattr(base, name, torch.nn.Parameter(getattr(base, name).to(torch.float32, copy=True), False))
         layer.merge()
         for name in own:
-            getattr(base, name).data = getattr(base, name).to(device, dtype)
+            getattr(base, name).data = stored(getattr(base, name)) if stored else getattr(base, name).to(dtype)
     network = _unwrapped(network.get_base_model() if isinstance(network, PeftModel) else network)
     if network.get_input_embeddings().weight is not network.get_output_embeddings().weight:
         network.config.tie_word_embeddings = network.config.get_text_config().tie_word_embeddings = False

@@ -17,6 +17,7 @@ SPARE_BYTES = 1_200_000_000
 
 _held: WeakSet["Weights"] = WeakSet()
 _clock = count()
+_has_released = False
 
 
 class Weights:
@@ -65,12 +66,15 @@ class Weights:
 
 def make_room() -> None:
     """Call this before weights are loaded or rewritten."""
+    global _has_released
     total = 0
     for weights in sorted(_held, key=lambda one: -one._last_used):
         total += weights._engine.size if weights._engine else 0
         if total > SPARE_BYTES:
             weights.release()
-    if total > SPARE_BYTES:
+            _has_released = True
+    # Weights that were released earlier may have lived on in a network under training, whose modules form cycles.
+    if _has_released:
         gc.collect()
         return_freed_memory()
 
