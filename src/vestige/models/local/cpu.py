@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import lru_cache
 
 import torch
 from transformers.pytorch_utils import Conv1D
@@ -13,14 +13,13 @@ from transformers.pytorch_utils import Conv1D
 from vestige.models.local.attention import attention
 from vestige.models.local.products import Products
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 1 << 30
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _KEPT_BYTES, _RETURNED_FROM = -1, -3, 1 << 30, 1 << 18
 _GROUPED = "TRANSFORMERS_SDPA_FORCE_GQA"
 
 
 @contextmanager
 def tuned_for_cpu(products: Products | None) -> Iterator[None]:
     """With a mask, transformers copies the keys for every head, for the sake of GPU kernels. A CPU needs no copy."""
-    _keep_freed_memory()
     functions = torch.nn.functional
     with ExitStack() as stack:
         if _GROUPED not in os.environ:
@@ -51,9 +50,12 @@ def return_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system when it is freed, and every layer then faults it in again."""
+@lru_cache(maxsize=1)
+def keep_freed_memory(is_kept: bool) -> None:
+    """glibc hands each large tensor back to the system when it is freed, and every layer then faults it in again.
+
+    That slows a small model. Beside a large one's products it costs little, and the holes would take gigabytes.
+    """
     if platform.libc_ver()[0] == "glibc":
         for parameter in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(parameter, _KEPT_BYTES)
+            ctypes.CDLL(None).mallopt(parameter, _KEPT_BYTES if is_kept else _RETURNED_FROM)

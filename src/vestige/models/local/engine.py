@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from transformers import DynamicCache
 
 from vestige.models.local.attention import with_blocks
-from vestige.models.local.cpu import tuned_for_cpu
+from vestige.models.local.cpu import keep_freed_memory, tuned_for_cpu
 from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.lockstep import Lockstep, Steps, batches
 from vestige.models.local.products import MOST_PACKED_BYTES, Products, is_available
@@ -77,7 +77,10 @@ class Engine:
         return self._base if self._base.config.get_text_config() is self._base.config else self._base.get_decoder()
 
     def tuned(self) -> AbstractContextManager[None]:
-        return tuned_for_cpu(self._products) if self.network.device.type == "cpu" else tuned_for_gpu()
+        if self.network.device.type != "cpu":
+            return tuned_for_gpu()
+        keep_freed_memory(self.size <= MOST_PACKED_BYTES)
+        return tuned_for_cpu(self._products)
 
     def can_pack(self, length: int) -> bool:
         return self.packs and (self.window is None or length <= self.window)
