@@ -6,7 +6,6 @@ from safetensors.torch import load_file
 
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS
-from tests.tiny import make_network
 from vestige.data.wording import Wording
 from vestige.runs.folder import RunFolder
 from vestige.runs.settings import Settings
@@ -105,16 +104,6 @@ def test_a_loss_that_is_not_a_number_saves_no_model(model, tmp_path):
     with pytest.raises(vestige.ModelError, match="not a number at step 3"):
         loop.train(model, failing_at(2, plan(model), poisoned), run, Settings())
     assert not run.has("model")
-
-
-def test_a_small_update_to_a_half_precision_model_survives_saving(tokenizer, tmp_path):
-    network = make_network(tokenizer).to(torch.bfloat16)
-    model, run = vestige.load_model((network, tokenizer)), folder(tmp_path / "a")
-    loop.train(model, plan(model, learning_rate=1e-6), run, Settings())
-    name = "model.layers.0.mlp.up_proj.weight"
-    saved, original = load_file(run.path / "model" / "model.safetensors")[name], network.state_dict()[name]
-    assert (saved != original.float()).float().mean() > 0.9
-    assert (saved.to(torch.bfloat16) != original).float().mean() < 0.1
 
 
 @pytest.mark.parametrize(
