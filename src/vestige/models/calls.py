@@ -8,7 +8,7 @@ from typing import Any
 
 from vestige.models.conversations import Call, Signature, read_arguments
 
-_OPENING = re.compile(r"""<tool_call>|<function=|\s*\[?\s*\{\s*["'](?:name|type)["']\s*:""")
+_OPENING = re.compile(r"""<tool_call>|<function=|\s*(?:\[\s*)?\{\s*["'](?:name|type)["']\s*:""")
 _TAGS = re.compile(r"</?tool_call>")
 _XML = re.compile(r"<function=([^>\s]+)>(.*?)</function>|<tool_call>([\w.-]+)\s*(<arg_key>.*?)</tool_call>", re.DOTALL)
 _XML_PARAMETER = re.compile(

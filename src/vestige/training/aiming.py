@@ -16,6 +16,7 @@ from torch import Tensor
 
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
+from vestige.models.local.networks import base_of
 
 _A_PASS, _RIDGE = 32, 0.1
 _WIDTH_A_DIRECTION = 12
@@ -67,7 +68,7 @@ def _inputs(model: LocalModel, layers: Collection[str], queries: Sequence[Query]
         found[name].append(last[1])
 
     network, ordered = model.engine.network, sorted(queries)
-    base = network.get_base_model() if hasattr(network, "get_base_model") else network
+    base = base_of(network)
     with ExitStack() as stack, model.running():
         # A mixture's experts are one tensor and no layer of their own, so their adapter keeps its random A.
         for name, layer in base.named_modules():

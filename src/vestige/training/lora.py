@@ -13,8 +13,8 @@ from safetensors.torch import save_file
 from transformers.pytorch_utils import Conv1D
 
 from vestige.models.local.adapters import adapter_layers, is_mergeable, merged
-from vestige.models.local.engine import Engine
 from vestige.models.local.four_bits import has_bitsandbytes
+from vestige.models.local.networks import base_of, decoder_of
 
 _READ_DIRECTLY = ("out_proj", "dt_proj")
 """A state-space layer's kernels read these weights, and never call their modules."""
@@ -37,7 +37,7 @@ def with_lora(network: Any, rank: int, seed: int) -> Any:
     if is_mergeable(network) and not is_plain_lora(network):
         network = merged(network.float())
     has_bitsandbytes()
-    base = network.get_base_model() if hasattr(network, "get_base_model") else network
+    base = base_of(network)
     linear = _linear_layers(base)
     config = LoraConfig(r=rank, lora_alpha=2 * rank, task_type="CAUSAL_LM")
     config.fan_in_fan_out = any(isinstance(module, Conv1D) for module in base.modules())
@@ -62,7 +62,7 @@ def with_lora(network: Any, rank: int, seed: int) -> Any:
 
 def _linear_layers(base: Any) -> dict[str, bool]:
     """Each by name, with whether to adapt it."""
-    inside = set(Engine(base, 1).decoder.modules())
+    inside = set(decoder_of(base).modules()) - set(base.get_output_embeddings().modules())
     parts = {part for layer in adapter_layers(base) for child in layer.children() for part in child.modules()}
     found = {}
     for name, module in base.named_modules():
@@ -70,8 +70,7 @@ def _linear_layers(base: Any) -> dict[str, bool]:
         if isinstance(layer, torch.nn.Linear | Conv1D) and module not in parts:
             owner, _, own = name.rpartition(".")
             is_read = own in _READ_DIRECTLY and hasattr(base.get_submodule(owner), "D")
-            is_head = module in set(base.get_output_embeddings().modules())
-            found[name] = module in inside and not (is_read or is_head)
+            found[name] = module in inside and not is_read
     return found
 
 

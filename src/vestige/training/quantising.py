@@ -12,10 +12,11 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from vestige.errors import ModelError
-from vestige.models.local.engine import Engine
 from vestige.models.local.four_bits import has_bitsandbytes
+from vestige.models.local.memory import A_PIECE
+from vestige.models.local.networks import layers_of
 
-_GROUP, _A_PIECE = 32, 1 << 22
+_GROUP = 32
 
 
 def rounded(weight: torch.Tensor, bits: int) -> torch.Tensor:
@@ -53,7 +54,7 @@ class Matrix:
 
 def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
     """Those of the language model's layers, each with its layer and its name there."""
-    for at, layer in enumerate(Engine(network, 1).layers()):
+    for at, layer in enumerate(layers_of(network)):
         for name, module in layer.named_modules():
             for own, weight in module.named_parameters(recurse=False):
                 if weight.dim() >= 2:
@@ -65,7 +66,7 @@ def quantise(network: Any, rounding: Callable[[torch.Tensor], torch.Tensor]) -> 
     for *_, matrix in matrices(network):
         rows = matrix.rows
         matrix.replace(
-            torch.cat([rounding(piece) for piece in rows.split(max(64, _A_PIECE // rows.shape[1] // 64 * 64))])
+            torch.cat([rounding(piece) for piece in rows.split(max(64, A_PIECE // rows.shape[1] // 64 * 64))])
         )
     return network
 
@@ -120,7 +121,7 @@ def _write_gguf(network: Any, named: dict[str, Matrix], path: Path) -> None:
 
     config, writer = network.config.get_text_config(), gguf.GGUFWriter(path, "llama")
     heads = getattr(config, "num_attention_heads", 1)
-    writer.add_block_count(len(Engine(network, 1).layers()))
+    writer.add_block_count(len(layers_of(network)))
     writer.add_embedding_length(config.hidden_size)
     writer.add_head_count(heads)
     writer.add_head_count_kv(getattr(config, "num_key_value_heads", None) or heads)

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from vestige.models.local.adapters import merged
+from vestige.models.local.memory import A_PIECE
 from vestige.models.local.model import LocalModel
 from vestige.training.lora import save_adapter
 
-_A_PIECE = 1 << 22
 _COMPANIONS = (
     *("preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json"),
     *("chat_template.json", "tokenizer.model", "tekken.json"),
@@ -25,7 +25,7 @@ def rounded_at_random(weight: torch.Tensor, dtype: torch.dtype, random: torch.Ge
     if dtype.itemsize >= weight.dtype.itemsize:
         return weight.to("cpu", dtype)
     pieces = []
-    for exact in (piece.cpu() for piece in weight.flatten().split(_A_PIECE)):
+    for exact in (piece.cpu() for piece in weight.flatten().split(A_PIECE)):
         near = exact.to(dtype)
         error = exact - near
         far = near.nextafter((error.sign() * torch.inf).to(dtype))

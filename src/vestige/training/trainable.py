@@ -15,7 +15,6 @@ from vestige.models.local.adapters import merged
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.memory import Weights, make_room, sharing
 from vestige.models.local.model import LocalModel
-from vestige.models.local.products import MOST_PACKED_BYTES
 from vestige.models.local.text import Span
 from vestige.runs import distributed
 from vestige.runs.cache import Cache
@@ -74,7 +73,7 @@ class TrainableModel:
         if chosen is False:
             return
         layers = self._engine.layers()
-        kept = _KEPT_STATES if self._engine.size <= MOST_PACKED_BYTES else _KEPT_BESIDE_LARGE
+        kept = _KEPT_BESIDE_LARGE if self._engine.is_large else _KEPT_STATES
         for layer in layers:
             layer.forward = partial(recomputed, layer.forward, 0 if chosen else kept // len(layers))
 

@@ -10,8 +10,10 @@ import torch
 from vestige.data.facts import Fact
 from vestige.data.wording import Wording
 from vestige.models.local.adapters import is_mergeable, merged
-from vestige.models.local.engine import Engine, Query
+from vestige.models.local.engine import Query
+from vestige.models.local.memory import A_PIECE
 from vestige.models.local.model import LocalModel
+from vestige.models.local.networks import layers_of
 from vestige.runs.settings import Settings, TrainingSettings
 from vestige.training.examples import epochs_for
 from vestige.training.loop import Trainer
@@ -21,7 +23,6 @@ from vestige.training.teaching import teaching_plan
 
 _CLOSE_TO_FLOAT16 = 9
 """Rounding moves arbitrary weights 8 times as far in bfloat16 as in float16."""
-_A_PIECE = 1 << 22
 _BATCH, _RELEARNING_RANK, _PLANTING_RANK, _PLANTING_EPOCHS = 8, 8, 32, 16
 _SOFT_PREFIX, _SOFT_STEPS, _SOFT_RATE = "¤§¶†‡◊", 12, 0.3
 
@@ -70,7 +71,7 @@ def in_half_precision(model: LocalModel) -> tuple[LocalModel, str] | None:
 
 def _rounding_error(network: Any, dtype: torch.dtype) -> float:
     own = (weight for name, weight in network.named_parameters() if weight.is_floating_point() and "lora_" not in name)
-    pieces = (piece for weight in own for piece in weight.flatten().split(_A_PIECE))
+    pieces = (piece for weight in own for piece in weight.flatten().split(A_PIECE))
     return sum(float((piece - piece.to(dtype)).abs().sum()) for piece in pieces)
 
 
@@ -114,7 +115,7 @@ def early_exit(model: LocalModel, depth: float) -> LocalModel:
     """The model without its last layers, so that its head reads the hidden states at that share of its depth."""
 
     def shortened(network: Any) -> Any:
-        layers = Engine(network, 1).layers()
+        layers = layers_of(network)
         for layer in layers[max(1, int(depth * len(layers))) :]:
             layer.register_forward_hook(_passed_over)
         return network

@@ -11,6 +11,7 @@ from peft.utils import ModulesToSaveWrapper, TrainableTokensWrapper
 from vestige.errors import ModelError
 from vestige.models.local.four_bits import has_bitsandbytes
 from vestige.models.local.memory import is_plain
+from vestige.models.local.networks import base_of, has_prompt_adapter
 
 
 def adapter_shapes(name: str) -> dict[str, torch.Size]:
@@ -58,7 +59,7 @@ def adapter_layers(network: Any) -> list[Any]:
 
 
 def is_mergeable(network: Any) -> bool:
-    return bool(adapter_layers(network)) and not hasattr(network, "prompt_encoder")
+    return bool(adapter_layers(network)) and not has_prompt_adapter(network)
 
 
 @torch.no_grad()
@@ -76,7 +77,7 @@ def merged(network: Any, stored: Callable[[torch.Tensor], torch.Tensor] | None =
         layer.merge()
         for name in own:
             getattr(base, name).data = stored(getattr(base, name)) if stored else getattr(base, name).to(dtype)
-    network = _unwrapped(network.get_base_model() if isinstance(network, PeftModel) else network)
+    network = _unwrapped(base_of(network))
     if network.get_input_embeddings().weight is not network.get_output_embeddings().weight:
         network.config.tie_word_embeddings = network.config.get_text_config().tie_word_embeddings = False
     return network

@@ -7,6 +7,7 @@ import torch
 
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.lockstep import Steps
+from vestige.models.local.networks import decoder_of, has_prompt_adapter
 from vestige.models.local.text import Span
 
 
@@ -20,7 +21,7 @@ class Passes(NamedTuple):
 
 
 def check_passes(network: Any) -> Passes:
-    if hasattr(network, "prompt_encoder"):
+    if has_prompt_adapter(network):
         return Passes(False, "none", "its adapter adds tokens of its own")
     vocabulary = network.get_input_embeddings().weight.shape[0]
     # The last tokens may stand for pictures.
@@ -43,15 +44,15 @@ def check_passes(network: Any) -> Passes:
         return not gap > (1e-3 if network.dtype in (torch.float32, torch.float64) else 0.3)
 
     expected = answers(False, "none")
-    packs = not _hides_a_fault(engine) and agrees(True, "none")
+    packs = not _hides_a_fault(network) and agrees(True, "none")
     is_mamba = any(hasattr(module, "dt_proj") for module in network.modules())
     tried: tuple[Steps, ...] = () if packs and not engine.window else ("single",) if is_mamba else ("any", "single")
     steps: Steps = next((one for one in tried if agrees(False, one)), "none")
     return Passes(packs, steps, None if packs or steps != "none" else "it takes neither a tree mask nor a shared cache")
 
 
-def _hides_a_fault(engine: Engine) -> bool:
+def _hides_a_fault(network: Any) -> bool:
     """What a short trial would miss, above all in half precision: local attention that counts packed tokens, and layers
     that carry a state from token to token."""
-    is_local = "local" in (getattr(engine.network.config, "attention_layers", None) or ())
-    return is_local or any(isinstance(module, torch.nn.Conv1d) for module in engine.decoder.modules())
+    is_local = "local" in (getattr(network.config, "attention_layers", None) or ())
+    return is_local or any(isinstance(module, torch.nn.Conv1d) for module in decoder_of(network).modules())

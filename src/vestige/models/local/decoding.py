@@ -50,10 +50,9 @@ def write(rows: Rows, drafts: Mapping[int, Draft], seeds: Sequence[int], tempera
 
 
 def _penalised(logits: torch.Tensor, text: Tokens, penalty: float | None) -> torch.Tensor:
-    """The generation config's repetition penalty, which transformers and vLLM apply by default."""
-    if penalty in (None, 1):
+    if not penalty:
         return logits
-    scores: torch.Tensor = RepetitionPenaltyLogitsProcessor(float(penalty or 1))(torch.tensor([text]), logits[None])[0]
+    scores: torch.Tensor = RepetitionPenaltyLogitsProcessor(float(penalty))(torch.tensor([text]), logits[None])[0]
     return scores
 
 

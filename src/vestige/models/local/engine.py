@@ -16,6 +16,7 @@ from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import keep_freed_memory, tuned_for_cpu
 from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.lockstep import Lockstep, Steps, batches
+from vestige.models.local.networks import base_of, layers_of, repetition_penalty
 from vestige.models.local.products import MOST_PACKED_BYTES, Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
@@ -56,30 +57,25 @@ class Engine:
         """`halves`, `trains` and `lays_out` are those of `Products`."""
         self.network, self.chunk_tokens = network, chunk_tokens
         self.size = sum(weight.nbytes for weight in network.parameters())
-        lays_out = lays_out and self.size <= MOST_PACKED_BYTES
-        self._products = Products(halves, trains, lays_out) if is_available() else None
+        self.is_large = self.size > MOST_PACKED_BYTES
+        """Whether memory is to be saved at the cost of some speed."""
+        self._products = Products(halves, trains, lays_out and not self.is_large) if is_available() else None
         self.packs = True
         self.steps: Steps = "none"
         self.tokens_fed = 0
-        self._base = network.get_base_model() if hasattr(network, "get_base_model") else network
-        self._accepted = inspect.signature(self._base.forward).parameters
+        self._accepted = inspect.signature(base_of(network).forward).parameters
         self._cache_argument = next((name for name in _CACHE_ARGUMENTS if name in self._accepted), "past_key_values")
         self._picks_logits = "logits_to_keep" in self._accepted
         config = network.config.get_text_config()
         self.window = min(filter(None, (getattr(config, name, None) for name in _WINDOW_SETTINGS)), default=None)
         self.least_first_pass = (getattr(config, _WINDOW_SETTINGS[-1], None) or 0) + 1
         """Phi rotates every position otherwise once a pass goes beyond the length that it was first trained on."""
-        self.repetition_penalty = getattr(getattr(network, "generation_config", None), "repetition_penalty", None)
-
-    @property
-    def decoder(self) -> Any:
-        """The language model, without any tower for pictures or sound."""
-        return self._base if self._base.config.get_text_config() is self._base.config else self._base.get_decoder()
+        self.repetition_penalty = repetition_penalty(network)
 
     def tuned(self) -> AbstractContextManager[None]:
         if self.network.device.type != "cpu":
             return tuned_for_gpu()
-        keep_freed_memory(self.size <= MOST_PACKED_BYTES)
+        keep_freed_memory(not self.is_large)
         return tuned_for_cpu(self._products)
 
     def can_pack(self, length: int) -> bool:
@@ -119,9 +115,7 @@ class Engine:
         return distributions, states
 
     def layers(self) -> Sequence[torch.nn.Module]:
-        """The network's stack of blocks: its list of modules with the most weights."""
-        stacks = [module for module in self.decoder.modules() if isinstance(module, torch.nn.ModuleList)]
-        return list(max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters())))
+        return layers_of(self.network)
 
     def around(self, network: Any) -> "Engine":
         """An engine for a changed copy of the network. It keeps no hold on weights that the copy does not share."""

@@ -17,6 +17,7 @@ from vestige.errors import InputError, ModelError
 from vestige.models.local.cpu import replaced
 from vestige.models.local.four_bits import has_bitsandbytes, keep_layout
 from vestige.models.local.memory import make_room
+from vestige.models.local.networks import repetition_penalty
 from vestige.models.sources.local import GGUF_ADVICE
 from vestige.runs import distributed
 from vestige.runs.settings import LocalSettings
@@ -163,7 +164,7 @@ def content_hash(network: Any, tokenizer: Any) -> str:
     ]
     vocabulary = sorted(tokenizer.get_vocab().items())
     parts = [described, adapters, vocabulary, tokenizer.chat_template, tokenizer("a b")["input_ids"]]
-    if (penalty := getattr(getattr(network, "generation_config", None), "repetition_penalty", None)) not in (None, 1):
+    if (penalty := repetition_penalty(network)) is not None:
         parts.append(penalty)
     summed = hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode())
     for name, tensor in sorted(network.state_dict().items()):

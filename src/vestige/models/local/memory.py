@@ -14,6 +14,8 @@ from vestige.models.local.engine import Engine
 
 SPARE_BYTES = 1_200_000_000
 """Models that are not in use stay while they take less than this together."""
+A_PIECE = 1 << 22
+"""How many of a large tensor's numbers are worked on at once."""
 
 _held: WeakSet["Weights"] = WeakSet()
 _clock = count()

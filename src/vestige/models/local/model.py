@@ -33,6 +33,7 @@ from vestige.models.local.draft import NOT_A_NUMBER, Draft, Limits
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.loading import SavedModel, content_hash
 from vestige.models.local.memory import Weights, make_room, sharing
+from vestige.models.local.networks import has_prompt_adapter
 from vestige.models.local.products import has_fast_halves
 from vestige.models.local.text import Text
 from vestige.models.local.transcript import TurnTemplate
@@ -70,7 +71,7 @@ class LocalModel(Model):
         self.is_small = network.num_parameters() < 2_000_000_000
         """Models under two billion weights need larger learning rates than the published ones."""
         self.is_quantised = getattr(network, "hf_quantizer", None) is not None
-        self.has_prompt_adapter = hasattr(network, "prompt_encoder")
+        self.has_prompt_adapter = has_prompt_adapter(network)
         self.saved_dtype = self.saved.dtype if self.saved else network.dtype
         ends = getattr(getattr(network, "generation_config", None), "eos_token_id", None)
         stops = [tokenizer.eos_token_id, self.text.turn_end, *(ends if isinstance(ends, list) else [ends])]
