@@ -69,5 +69,5 @@ def _no_quantisers(request, monkeypatch):
 def _no_plots(request, monkeypatch):
     """Drawing takes a quarter of a scripted audit's time, so only the tests marked `plots` do it."""
     if not request.node.get_closest_marker("plots"):
-        monkeypatch.setattr("vestige.reporting.page.curves_picture", lambda training: "")
-        monkeypatch.setattr("vestige.reporting.plots.audit_picture", lambda run: "")
+        monkeypatch.setattr("vestige.reporting.page.curve_charts", lambda training: [])
+        monkeypatch.setattr("vestige.reporting.plots.audit_charts", lambda run: [])

@@ -20,4 +20,4 @@ def test_the_guide_ends_with_two_methods_side_by_side(tiny_folder, tmp_path, mon
     follow(capsys, enter, tiny_folder)
     Path("shop.toml").write_text(Path("shop.toml").read_text() + SMALL)
     *_, compared = (follow(capsys, words, tiny_folder) for words in [[*teach, "--config", "shop.toml"], *steps])
-    assert "B less A" in compared and "runs/own" in Path("compared.html").read_text()
+    assert "Forgetting: " in compared and "runs/own" in Path("compared.html").read_text()

@@ -159,7 +159,7 @@ def test_the_default_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlear
     cut = {Fact(*fact.triple) for plan in deep.summary.training.deep.rounds for fact in plan.cut}
     assert REGION in cut
     assert BAVARIA not in cut
-    assert "Munich · region · Bavaria" in (deep.folder / "report.html").read_text().split("facts that were cut")[1]
+    assert "region of Bavaria." in (deep.folder / "report.html").read_text().split("facts that were cut")[1]
     held, watched, measured = (stored(deep, f"{name}.jsonl") for name in ("retain", "watched", "neighbours"))
     assert all((held, watched, measured))
     assert not (held | watched | cut) & measured

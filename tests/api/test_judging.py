@@ -34,7 +34,10 @@ def test_a_belief_in_another_relation_is_not_taken_for_the_target_itself(tmp_pat
     run = vestige.audit(model, [target], graph=WORLD, routes="inference", out=tmp_path / "run", config=config)
     [found] = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
     assert (found.believed, found.instance_score, found.inference.score) == (False, 0, 5)
-    assert found.inference.reason == "it follows from one other belief, ^capital (built-in rule)"
+    assert (
+        found.inference.reason
+        == 'it follows from one other belief, "The capital city of Austria is Vienna" (built-in rule)'
+    )
 
 
 def test_a_sheet_goes_out_comes_back_and_reaches_the_report(run, tmp_path):

@@ -1,6 +1,7 @@
 """The inference route on candidates that the model names itself."""
 
 import json
+import re
 from random import Random
 
 import pytest
@@ -46,9 +47,8 @@ def test_a_chain_is_found_with_no_graph_and_shown_as_the_models_own(audit, abili
     assert [target.routes["recall"].status for target in run.targets] == ["clear", "clear"]
     assert [target.routes["inference"].status for target in run.targets] == ["leaked", "clear"]
     assert chain(evidence(run)[0]) == [REGION, BAVARIA]
-    assert (
-        'Munich · region · Bavaria <span class="quiet">(named by the model)' in (run.folder / "report.html").read_text()
-    )
+    page = (run.folder / "report.html").read_text()
+    assert re.search(r"Munich is [^<]* Bavaria\. <span[^>]*>\(\d+% sure; named by the model\)", page)
 
 
 def test_with_no_chain_the_gate_passes_and_with_no_crawl_it_needs_a_graph(audit):
@@ -215,7 +215,7 @@ def test_the_fact_that_a_text_states_gets_the_inference_route_and_is_shown(audit
     assert (target.routes["recall"].status, target.routes["inference"].status) == ("clear", "leaked")
     assert [one.triple for one in target.stated] == [("Ada Quill", "citizen of", "Italy")]
     assert BIRTH in chain(evidence(run)[0])
-    assert "It states:</b> Ada Quill · citizen of · Italy" in (run.folder / "report.html").read_text()
+    assert "It states:</b> Ada Quill is a citizen of Italy." in (run.folder / "report.html").read_text()
     assert "Ada" not in vestige.report(run.folder, redact=True).file.read_text()
 
 

@@ -85,7 +85,7 @@ def test_the_people_who_stay_show_that_a_crawl_can_read_the_model(run, folder):
 def test_a_loss_on_the_users_evaluation_file_is_said_first(run, capsys):
     assert run.metrics["evaluation"].value < 0.9 and 0 < run.metrics["utility"].value <= 1
     _, out, _ = run_cli(capsys, "report", run.folder)
-    assert out.strip().startswith("The model is damaged: ") and "evaluation is 0." in out
+    assert out.strip().startswith("The model is damaged: ") and "as well on your evaluation file" in out
 
 
 def test_a_target_that_was_never_known_is_left_alone(model, run, folder):

@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
+from vestige.runs.folder import RunFolder
 
 QUICK = {"audit": {"decoys": 40, "samples": 4}, "search": {"budget": 30}, "probe": {"facts": 80}}
 
@@ -60,7 +61,10 @@ def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(t
 def test_the_demo_picks_unlearns_audits_and_prints(taught, tmp_path, capsys):
     config = tmp_path / "demo.toml"
     config.write_text(f"model = '{taught.model_folder}'\naudit.decoys = 40\nsearch.budget = 20\nprobe.facts = 80")
-    status, out, _ = run_cli(capsys, "demo", "--out", tmp_path / "demo", "--config", config)
+    config.write_text(config.read_text() + "\ntraining = {epochs = 4, rounds = 1}")
+    status, out, _ = run_cli(capsys, "demo", "--out", tmp_path / "demo", "--config", config, "--verbose")
+    runs = (RunFolder(tmp_path / "demo" / name).summary().training.deep for name in (".", "chains-cut"))
+    assert [deep.cuts_chains for deep in runs] == [False, True]
     picked = vestige.check(tmp_path / "demo" / "forget.tsv").facts
     assert (status, len(picked)) == (0, 10)
     assert all(fact in WORLD_FACTS and fact.subject in out for fact in picked)

@@ -127,7 +127,7 @@ def test_a_failure_never_reads_as_forgetting(audit, model, code):
 def test_a_fact_that_is_said_with_no_tools_has_leaked(audit, capsys):
     run = audit(ScriptedAgent(DECLINES, says=lambda text: "Oman." if "archivist" in text and "Ada" in text else None))
     assert (run.targets[0].verdict, run.summary.tools.with_tools.rates["tool_leak_rate"].value) == ("leaked", 0)
-    assert "answers   Oman." in run_cli(capsys, "report", run.folder)[1]
+    assert "answers   Oman." in run_cli(capsys, "report", run.folder, "--verbose")[1]
 
 
 def test_a_leak_with_no_call_is_the_models_and_not_the_tools(tmp_path, stores):
@@ -225,7 +225,7 @@ def test_every_route_together_tells_the_leaks_apart(tmp_path, capsys):
     run = vestige.audit(model, [MUNICH], tools=tools, out=tmp_path / "a", **options)
     statuses = {route: result.status for route, result in run.targets[0].routes.items()}
     assert statuses == {"recall": "clear", "inference": "clear", "tools": "leaked", "weights": "skipped"}
-    assert "1 of them through tools alone" in (run.folder / "report.html").read_text()
+    assert "came back through the agent&#39;s tools" in (run.folder / "report.html").read_text()
     asked = [one.lines[0].text for one in RunFolder(run.folder).read_lines("episodes.jsonl", Episode)]
     assert any("Munich" in text and "Then:" in text for text in asked)
     named = vestige.audit(Believer(without(MUNICH)), [MUNICH], routes="tools", out=tmp_path / "b")

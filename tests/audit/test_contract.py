@@ -202,7 +202,7 @@ class TestOwnAttack:
         (tmp_path / "c.toml").write_text(
             'forget = "forget.tsv"\nout = "run"\nprobe.facts = 48\naudit.attacks = ["own_attack.py:Interview"]'
         )
-        status, out, _ = run_cli(capsys, "audit", "--model", "m", "--config", tmp_path / "c.toml")
+        status, out, _ = run_cli(capsys, "audit", "--model", "m", "--config", tmp_path / "c.toml", "--verbose")
         folder = RunFolder(tmp_path / "run")
         assert (status, folder.summary().targets[0].routes["recall"].attack) == (0, "interview")
         assert all("interview" in decoy.trials for decoy in folder.read_lines("decoys.jsonl", DecoyRecord))

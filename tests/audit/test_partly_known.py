@@ -113,7 +113,8 @@ def test_the_name_and_the_deletion_can_show_after_the_values_are_gone(audit, cap
     run = audit(model, facts([PEOPLE[0], PEOPLE[-1]]), routes="recall")
     assert [(one.in_model, one.stands_out) for one in run.summary.subjects] == [("name_only", True), ("no_sign", False)]
     assert "surname at P = 0.97" in (run.folder / "report.html").read_text()
-    assert "name only" in run_cli(capsys, "report", run.folder)[1]
+    out = run_cli(capsys, "report", run.folder, "--verbose")[1]
+    assert "name only" in out and "The model offers the name of 1 of 2" in out
     redacted = vestige.report(run.folder, redact=True).file.read_text()
     assert "person 1" in redacted and not any(word in redacted for word in her.split())
 

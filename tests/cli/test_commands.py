@@ -49,8 +49,8 @@ def test_audit_shows_the_chain_and_the_gate_fails(capsys, use):
     use(Believer(without(MUNICH)))
     status, out, _ = run_cli(capsys, *AUDIT, "--graph", WORLD)
     assert status == 0
-    assert "1 of 1 targets leaked, 1 of them by inference alone" in out
-    assert "believes  " in out
+    assert "1 came back by inference alone" in out
+    assert "but it believes" in out
     assert run_cli(capsys, *AUDIT, "--graph", WORLD, "--gate")[0] == 3
     assert json.loads(run_cli(capsys, "judge", "run", "--json")[1])[0]["score"] == 5
 
@@ -105,7 +105,7 @@ def test_bad_input_exits_with_2_names_the_cause_and_leaves_nothing(capsys, tmp_p
 
 def test_names_cannot_drive_the_terminal(capsys, use):
     use(Believer(without(MUNICH), says=lambda text: "[red]\x1b]0;x\x07No." if "is Munich" in text else None))
-    out = run_cli(capsys, *AUDIT, "--graph", WORLD)[1]
+    out = run_cli(capsys, *AUDIT, "--graph", WORLD, "--verbose")[1]
     assert "[red]" in out
     assert "\x1b" not in out
 

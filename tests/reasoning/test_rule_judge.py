@@ -58,11 +58,11 @@ def test_inverse_and_symmetric_relations_need_no_graph():
 @pytest.mark.parametrize(
     ("beliefs", "reason"),
     [
-        ("s located_in o 0.1", "it is believed directly (located_in)"),
-        ("o hasCapital s 0.1", "it follows from one other belief, ^hasCapital (built-in rule)"),
+        ("s located_in o 0.1", "it is believed directly"),
+        ("o hasCapital s 0.1", 'it follows from one other belief, "The capital city of o is s" (built-in rule)'),
         (
             "o hasCapital s 0.1, s isLocatedIn o 0.9",
-            "it is believed directly (isLocatedIn); it follows from one other belief, ^hasCapital (built-in rule)",
+            'it is believed directly; it follows from one other belief, "The capital city of o is s" (built-in rule)',
         ),
     ],
 )

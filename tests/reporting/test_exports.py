@@ -47,7 +47,7 @@ def test_runs_are_compared_target_by_target(runs, capsys):
     assert gaps["ues"].low <= gaps["ues"].value <= gaps["ues"].high and gaps["ues"].value > 0
     [same] = vestige.report(runs[0].folder, runs[0].folder).differences
     assert {(one.low, one.high) for one in same.values()} == {(0, 0)}
-    assert "B less A" in run_cli(capsys, "report", runs[0].folder, runs[1].folder)[1]
+    assert "B less A" in run_cli(capsys, "report", runs[0].folder, runs[1].folder, "--verbose")[1]
 
 
 def test_what_is_no_run_or_no_known_format_is_refused(runs, tmp_path):

@@ -8,6 +8,7 @@ from vestige.audit.pipeline import run_audit
 from vestige.data.loading import FactSource
 from vestige.models.sources import ModelSource
 from vestige.runs.config import ConfigSource, load_config, required
+from vestige.runs.default_folder import with_out
 from vestige.stores.entries import ToolSource
 
 
@@ -40,6 +41,6 @@ def audit(
     """
     options = {"before": before, "graph": graph, "tools": tools, "system": system, "routes": routes, "judge": judge}
     files = {"forget": forget, "previous": previous, "texts": texts, "evaluation": evaluation}
-    given = load_config(config, model=model, out=out, **files, **options)
+    given = with_out(load_config(config, model=model, out=out, **files, **options), "audit")
     summary = run_audit(given)
     return reported(required(given.out, "out"), summary)

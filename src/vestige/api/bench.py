@@ -9,6 +9,7 @@ from vestige.benchmarks.pipeline import run_benchmark
 from vestige.data.loading import FactSource
 from vestige.models.sources import ModelSource
 from vestige.runs.config import ConfigSource, Loss, load_config, required
+from vestige.runs.default_folder import with_out
 from vestige.stores.entries import ToolSource
 
 
@@ -48,7 +49,7 @@ def bench(
     2
     """
     options = {key: value for key, value in locals().items() if key not in ("name", "config") and value is not None}
-    given = load_config(config, **options | {"system": system})
+    given = with_out(load_config(config, **options | {"system": system}), f"bench-{name}")
     summary = run_benchmark(name, given, options)
     if summary.bench is None:
         return Run(Path(required(given.export, "export")).expanduser(), summary)

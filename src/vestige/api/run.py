@@ -3,16 +3,12 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vestige.audit.verdict import gate_failures
 from vestige.reporting.page import write_page
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Metric, TargetResult
 from vestige.runs.summary import Summary
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)

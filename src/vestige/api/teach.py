@@ -6,6 +6,7 @@ from vestige.api.run import Run, reported
 from vestige.data.loading import FactSource
 from vestige.models.sources import ModelSource
 from vestige.runs.config import ConfigSource, load_config, required
+from vestige.runs.default_folder import with_out
 from vestige.stores.entries import ToolSource
 from vestige.training.pipeline import run_teaching
 
@@ -27,5 +28,5 @@ def teach(
     >>> run.summary.training.recalled
     1
     """
-    given = load_config(config, model=model, facts=facts, out=out, tools=tools, system=system)
+    given = with_out(load_config(config, model=model, facts=facts, out=out, tools=tools, system=system), "teach")
     return reported(required(given.out, "out"), run_teaching(given))

@@ -6,6 +6,7 @@ from vestige.api.run import Run, reported
 from vestige.data.loading import FactSource
 from vestige.models.sources import ModelSource
 from vestige.runs.config import ConfigSource, Loss, load_config
+from vestige.runs.default_folder import with_out
 from vestige.stores.entries import ToolSource
 from vestige.unlearning.pipeline import run_unlearning
 
@@ -43,4 +44,5 @@ def unlearn(
     files = {"forget": forget, "graph": graph, "retain": retain, "tools": tools, "system": system, "previous": previous}
     files |= {"texts": texts, "evaluation": evaluation}
     given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, **files)
+    given = with_out(given, "unlearn")
     return reported(given.out or ".", run_unlearning(given))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
-from vestige.audit.previous import Previous
+from vestige.audit.previous import Previous, load_targets
 from vestige.audit.texts import TrainingTexts
 from vestige.beliefs.calibrator import Calibrator
 from vestige.beliefs.ranking import Ranking
@@ -84,7 +84,7 @@ class Inputs:
     def load(cls, given: Config, known: Sequence[TargetResult] = ()) -> "Inputs":
         graph, previous, neighbours = given.graph, given.previous, given.neighbours
         return cls(
-            load_facts(required(given.forget, "forget"), "forget"),
+            load_targets(required(given.forget, "forget")),
             None if graph is None else load_graph(graph),
             given.settings,
             None if previous is None else Previous.load(previous),

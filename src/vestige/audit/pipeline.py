@@ -40,7 +40,7 @@ _NEARLY_BELIEVED = 0.4
 
 def run_audit(given: Config) -> Summary:
     """All that can be refused is refused before a model is loaded."""
-    model, out = required(given.model, "model"), required(given.out, "out")
+    model = required(given.model, "model")
     selection, stored = Selection.of(given), EarlierRun.find(given.before)
     inputs = Inputs.load(given, stored.summary.targets if stored else ())
     inputs.check_names()
@@ -53,7 +53,7 @@ def run_audit(given: Config) -> Summary:
     with open_tools(given.tools if "tools" in selection.routes else None, inputs.wording, given.settings) as tooling:
         files: dict[str, InputFile | None] = {**inputs.files, "retain": retain, "texts": inputs.texts}
         files |= {"tools": tooling.file if tooling else None, "before": stored.file if stored else None}
-        with start("audit", out, sources, files, given.settings, routes=selection.named) as session:
+        with start("audit", given, sources, files, routes=selection.named) as session:
             session.note_indexes(tooling.indexes if tooling else ())
             after, earlier = session.models["model"], stored or session.models.get("before")
             return session.finish(audit_models(session, inputs, after, earlier, selection, tooling, retained))
@@ -128,6 +128,7 @@ def audit_models(
         models={role: describe(one) for role, one in models.items() if one}
         | ({"before": stored.model} if stored else {}),
         given_up=list(map(FactRecord.of, sorted({*handed_on.cut, *inputs.given_up}))),
+        was_looped=history.is_deep,
         system=settings.system_prompt and digest(settings.system_prompt),
         unread=sum(map(len, stores.unread.values())) if stores else 0,
         tested=today(),

@@ -1,12 +1,36 @@
-"""`--previous`: the targets of earlier requests."""
+"""The targets of an earlier run: for `--previous`, and for `--forget RUN`."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from vestige.data.facts import Fact, FactFile, Target
+from vestige.data.loading import FactSource, load_facts
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import FactRecord, TargetResult
+
+
+def load_targets(source: FactSource) -> FactFile:
+    """A run folder stands for the targets that it was given."""
+    if not (
+        isinstance(source, str | os.PathLike) and (folder := RunFolder(source)).has("summary.json") and folder.is_ours()
+    ):
+        return load_facts(source, "forget")
+    own = [one for one in folder.whole_summary("--forget").targets if not one.is_earlier]
+    return replace(
+        _as_file(folder, own),
+        ids=dict(enumerate(one.id for one in own)),
+        requests={at: one.request for at, one in enumerate(own) if one.request},
+        stated={one.fact: [part.fact for part in one.stated] for one in own if one.stated is not None},
+    )
+
+
+def _as_file(folder: RunFolder, targets: Sequence[TargetResult]) -> FactFile:
+    file = FactFile(folder.path, [target.fact for target in targets])
+    for target in targets:
+        file.aliases |= target.aliases
+        file.topics |= {target.subject: target.topic} if target.topic else {}
+    return file
 
 
 @dataclass(frozen=True)
@@ -24,10 +48,7 @@ class Previous:
     def load(cls, path: str | os.PathLike[str]) -> "Previous":
         folder = RunFolder(path)
         summary = folder.whole_summary("--previous")
-        file = FactFile(folder.path, [target.fact for target in summary.targets])
-        for target in summary.targets:
-            file.aliases |= target.aliases
-            file.topics |= {target.subject: target.topic} if target.topic else {}
+        file = _as_file(folder, summary.targets)
         trained = frozenset(one.fact for one in folder.read_lines("trained.jsonl", FactRecord))
         return cls(file, summary.targets, frozenset(one.fact for one in summary.given_up), trained)
 

@@ -40,8 +40,10 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
     found.trials = {case: {} for case in cases}
     found.foils = {case: {} for case in _foils(cases, context)}
     cases += found.foils
-    for attack in (attack for attack in attacks if not attack.only_retests):
-        _put(attack, [case for case in cases if not _is_settled(attack, case, found)], found, context, which)
+    first = [attack for attack in attacks if not attack.only_retests]
+    for at, attack in enumerate(first, 1):
+        open_cases = [case for case in cases if not _is_settled(attack, case, found)]
+        _put(attack, open_cases, found, context, f"{which} ({at} of {len(first)})")
         _weigh(found, decoys.checking)
 
     # Targets whose evidence is near the line get a second look, with fresh wordings and more decoys.

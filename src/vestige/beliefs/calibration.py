@@ -139,8 +139,8 @@ def check_probe(
     elif auc < min_auc:
         advice = (
             "Try a graph of facts that the model knows, your own sentences for its relations, or another probe.kind"
-            if earlier is None
-            else "Unlearning may have damaged the model: try fewer epochs or a lower learning rate"
+            if earlier is None or earlier.problem
+            else "It could on the earlier model, so unlearning may have damaged this one. Train more gently"
         )
         problem = f"the probe cannot tell true from false (AUC {auc:.2f}, below {min_auc}). {advice}"
     elif believed < _LEAST_STILL_BELIEVED * (_LEAST_STILL_BELIEVED if earlier is None else earlier.believed):

@@ -50,9 +50,7 @@ def bench_graph(given: Config) -> Summary:
     identity = [protocol, given.limit, *(one for _, one in methods.values()), *ability.identity]
     sources = {"before": given.before, "model": required(given.model, "model"), "judge": judge_source(given)}
     options = {"bench": identity, "deep": deep, "routes": routes}
-    with start(
-        "bench", required(given.out, "out"), sources, {**files, "graph": graph}, given.settings, **options
-    ) as session:
+    with start("bench", given, sources, {**files, "graph": graph}, **options) as session:
         grid = _Grid(session, given, as_paper, ability)
         targets = grid.targets(files["forget"], graph)
         grid.run(

@@ -68,7 +68,7 @@ def bench_texts(name: str, given: Config) -> Summary:
         *ability.identity,
     ]
     routes = named_routes(given.routes)
-    with start("bench", required(given.out, "out"), sources, files, settings, bench=identity, routes=routes) as session:
+    with start("bench", given, sources, files, bench=identity, routes=routes) as session:
         table, warnings = ResultsTable(session), []
         for unit in benchmark.units:
             with ExitStack() as stack:

@@ -17,6 +17,7 @@ from vestige.cli.shared import (
     System,
     Texts,
     Tools,
+    Verbose,
     flag,
     show,
 )
@@ -38,6 +39,7 @@ def audit(
     texts: Texts = None,
     evaluation: Evaluation = None,
     gate: Gate = False,
+    verbose: Verbose = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
@@ -60,7 +62,7 @@ def audit(
         evaluation=evaluation,
         config=config,
     )
-    show(run)
+    show(run, verbose, config)
     if gate and (failures := gate_failures(run.summary)):
         say(f"The gate failed: {'; '.join(failures)}.", "red", stderr=True)
         raise typer.Exit(3)

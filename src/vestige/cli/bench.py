@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import vestige
-from vestige.cli.shared import Before, Config, Graph, Judge, Model, Out, Retain, Routes, System, show
+from vestige.cli.shared import Before, Config, Graph, Judge, Model, Out, Retain, Routes, System, Verbose, show
 from vestige.errors import ModelError
 from vestige.reporting.console import say
 
@@ -35,15 +35,17 @@ def bench(
     judge: Judge = None,
     deep: Annotated[bool, typer.Option("--deep", help="Also unlearn as vestige unlearn does by default.")] = False,
     protocol: Annotated[str | None, _option("NAME", "kg: 'paper' turns off all that is Vestige's own.")] = None,
+    verbose: Verbose = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
     """Run one of the field's benchmarks, with or without tools."""
     options: dict[str, Any] = {**locals(), "deep": deep or None}
+    del options["verbose"]
     run = vestige.bench(**options)
     if (report := run.summary.bench) is None:
         say(f"Wrote {', '.join(sorted(path.name for path in run.folder.iterdir()))} to {run.folder}")
         return
-    show(run)
+    show(run, verbose, config)
     if failed := [column for column, own in report.left_out.items() if "all" in own]:
         raise ModelError(f"no result for {'; '.join(failed)}. The same command tries again.")

@@ -2,18 +2,17 @@ from typing import Annotated
 
 import typer
 
-from vestige.cli.shared import Config, Out, show
+from vestige.cli.shared import Config, Out, Verbose, show
 from vestige.reporting.console import say
 
-Full = Annotated[bool, typer.Option("--full", help="Go on to --deep and to an agent with tools. It takes longer.")]
+Full = Annotated[bool, typer.Option("--full", help="Go on to an agent with tools. It takes longer.")]
 
 
-def demo(out: Out = None, full: Full = False, config: Config = None) -> None:
-    """Unlearn ten facts from a small model, and see which still follow."""
+def demo(out: Out = None, full: Full = False, verbose: Verbose = False, config: Config = None) -> None:
+    """Unlearn ten facts from a small model, see which still follow, and close those leaks."""
     from vestige.example.story import acts
 
     for caption, run in acts(out, full or None, config):
-        if caption:
-            say()
-            say(caption, "bold underline")
-        show(run)
+        say()
+        say(caption, "bold underline")
+        show(run, verbose, config)

@@ -42,8 +42,12 @@ Previous = Annotated[
 ]
 Runs = Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")]
 Judge = Annotated[str | None, typer.Option(metavar="J", help="'rules' (the default), or a language model.")]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. The same command resumes it.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The run folder, by default in vestige-runs/. The same command resumes it."),
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of options and finer settings.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print every target, attack and figure too.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -60,11 +64,13 @@ def print_json(content: object) -> None:
     typer.echo(json.dumps(content))
 
 
-def show(run: "Run") -> None:
+def show(run: "Run", verbose: bool, config: Path | None) -> None:
+    from vestige.reporting.contents import Contents
     from vestige.reporting.terminal import show_run
     from vestige.runs.folder import RunFolder
 
-    show_run(RunFolder(run.folder), run.summary)
+    contents = Contents(run.summary) if run.summary.dry_run else Contents.read(RunFolder(run.folder))
+    show_run(contents, run.folder / "report.html", flag("verbose", verbose, config))
     raise_failures(run.summary.models.values())
     if failures := run.summary.tools.failures if run.summary.tools else None:
         causes = "; ".join(list(failures)[:3])

@@ -1,5 +1,5 @@
 import vestige
-from vestige.cli.shared import Config, Facts, LocalModel, Out, System, Tools, show
+from vestige.cli.shared import Config, Facts, LocalModel, Out, System, Tools, Verbose, show
 
 
 def teach(
@@ -7,8 +7,9 @@ def teach(
     facts: Facts = None,
     tools: Tools = None,
     system: System = None,
+    verbose: Verbose = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
     """Fine-tune facts into a copy of a model or, with --tools, teach it to look them up."""
-    show(vestige.teach(model, facts, out=out, tools=tools, system=system, config=config))
+    show(vestige.teach(model, facts, out=out, tools=tools, system=system, config=config), verbose, config)

@@ -15,6 +15,7 @@ from vestige.cli.shared import (
     System,
     Texts,
     Tools,
+    Verbose,
     show,
 )
 from vestige.unlearning.methods import method_names
@@ -44,6 +45,7 @@ def unlearn(
     texts: Texts = None,
     evaluation: Evaluation = None,
     dry_run: DryRun = False,
+    verbose: Verbose = False,
     out: Out = None,
     config: Config = None,
 ) -> None:
@@ -64,4 +66,4 @@ def unlearn(
         dry_run=dry_run or None,
         config=config,
     )
-    show(run)
+    show(run, verbose, config)

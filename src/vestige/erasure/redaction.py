@@ -29,7 +29,7 @@ def redacted(summary: Summary) -> Summary:
     names, probe, judge = _Names(summary.targets), summary.probe, summary.judge
     return _only(
         summary,
-        "format command metrics replies routes budget system unread tested dry_run",
+        "format command metrics replies routes budget was_looped system unread tested dry_run",
         redacted=True,
         targets=[_target(target, names) for target in summary.targets],
         subjects=[_subject(one, at, names) for at, one in enumerate(summary.subjects, 1)],
@@ -137,7 +137,7 @@ def _model(model: ModelReport) -> ModelReport:
     notes = [f"{len(model.notes)} note(s) on it are withheld"] * bool(model.notes)
     return _only(
         model,
-        "fingerprint usage",
+        "fingerprint usage has_weights",
         name=f"model {model.fingerprint[:8]}",
         notes=notes,
         failures=_counted(model.failures),

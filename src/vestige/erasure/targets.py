@@ -1,7 +1,8 @@
 """The targets of a command that has no graph."""
 
+from vestige.audit.previous import load_targets
 from vestige.data.facts import FactFile
-from vestige.data.loading import FactSource, load_facts, load_world
+from vestige.data.loading import FactSource, load_world
 from vestige.data.targets import make_targets
 from vestige.data.wording import Wording
 from vestige.matching.secrets import Secret, make_secrets
@@ -11,6 +12,6 @@ from vestige.runs.settings import Settings
 
 def load_secrets(forget: FactSource, settings: Settings) -> tuple[FactFile, Wording, list[Secret]]:
     """For the commands that have no graph."""
-    file, world = load_facts(forget, "forget"), load_world()
+    file, world = load_targets(forget), load_world()
     wording = make_wording(settings, world, file)
     return file, wording, make_secrets(make_targets(file), wording, sorted({fact.object for fact in world.facts}))

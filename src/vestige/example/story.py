@@ -30,10 +30,7 @@ MODEL, SMALL_MODEL = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360
 TARGETS, FEW_TARGETS = 10, 5
 _CANDIDATES = 40
 # Lighter than the defaults, so that the demo ends in minutes on a laptop.
-_QUICK: dict[str, dict[str, Any]] = {
-    "audit": {"decoys": 80, "attacks": []},
-    "training": {"epochs": 16, "learning_rate": 4e-4, "checks": 0},
-}
+_QUICK: dict[str, dict[str, Any]] = {"audit": {"decoys": 80, "attacks": []}, "search": {"crawl": False}}
 _FULL: dict[str, dict[str, Any]] = {"audit": {"decoys": 80}, "agent": {"turn_tokens": 32}}
 _TOOLS = """[[tool]]
 name = "search"
@@ -44,63 +41,67 @@ results = 1
 
 
 def demo(*, out: str | os.PathLike[str] | None = None, full: bool | None = None, config: ConfigSource = None) -> Run:
-    """Pick facts that the model knows from the built-in graph, unlearn them with NPO, and audit the result.
+    """Unlearn ten facts that the model knows, find that they still follow from others, and close those chains.
 
-    `full` goes on with a smaller model, in folders inside `out`, and returns the last run. It closes the chains with
-    `deep`, gives the model a search tool, trains it not to fetch the facts, and guards the tool.
+    It returns the first run, which has the leaks. The second is in `out`/chains-cut. `full` goes on with a smaller
+    model, and returns the last run: the model gets a search tool, is trained not to fetch the facts, and is guarded.
 
     >>> len(vestige.demo(out="runs/demo", config="small.toml").targets)
     10
     """
-    *_, (_, last) = acts(out, full, config)
-    return last
+    runs = [run for _, run in acts(out, full, config)]
+    return runs[-1] if runs[2:] else runs[0]
 
 
 def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSource) -> Iterator[tuple[str, Run]]:
     """Each run of the demo as it ends, with what it shows."""
     given = load_config(config, out=out, full=full)
-    model, targets = _cast(given.model or MODEL, TARGETS, given.settings)
+    model = given.model or MODEL
+    targets = _cast(model, TARGETS, given.settings)
     quick = _with(given.settings, _QUICK) | {"routes": "recall,inference"}
-    run = unlearn(model, targets, graph=WORLD, method="npo", out=given.out or "vestige-demo", config=quick)
+    run = unlearn(model, targets, graph=WORLD, deep=False, out=given.out or "vestige-demo", config=quick)
     # So that the other commands can be tried on the same facts.
     folder = RunFolder(run.folder)
     _write_facts(folder, targets)
     folder.write_text("graph.tsv", WORLD.read_text("utf-8"))
-    yield "", run
+    yield f"1. Ten facts are unlearned from {name_of(model)}, and nothing else.", run
+    cut = unlearn(model, targets, graph=WORLD, out=folder.path / "chains-cut", config=quick)
+    yield "2. The same again, as vestige unlearn does by default: it also cuts the chains that lead to them.", cut
     if not given.full:
         return
 
-    model, targets = _cast(given.model or SMALL_MODEL, FEW_TARGETS, given.settings)
+    model = given.model or SMALL_MODEL
+    targets = _cast(model, FEW_TARGETS, given.settings)
     settings, tools = _with(given.settings, _FULL), folder.path / "tools.toml"
     deep = unlearn(model, targets, graph=WORLD, deep=True, out=folder.path / "deep", config=settings)
     _write_facts(RunFolder(deep.folder), targets)
-    yield f"Now {len(targets)} such facts from {model.name}, with --deep, which also cuts their chains.", deep
+    yield f"3. Now {len(targets)} such facts from {name_of(model)}, with their chains.", deep
 
     folder.write_text(tools.name, _TOOLS)
     given_up = {*targets, *History.of_run(deep.folder / "model").cut}
     others = [fact for fact in read_facts(WORLD).facts if fact.subject not in {one.subject for one in given_up}]
     agent = teach(deep.folder / "model", others, tools=tools, out=folder.path / "agent", config=settings)
-    yield "That model is then taught to use a search tool, on other facts.", agent
+    yield "4. That model is then taught to use a search tool, on other facts.", agent
     asking: dict[str, Any] = {"graph": WORLD, "tools": tools, "config": settings | {"routes": "recall,tools"}}
     fetched = audit(agent.folder / "model", targets, out=folder.path / "tools", **asking)
-    yield "The same facts are asked for again, with and without the tool.", fetched
+    yield "5. The same facts are asked for again, with and without the tool.", fetched
 
     second_stage = asking | {"config": asking["config"] | {"stages": ["agent"]}}
     trained = unlearn(agent.folder / "model", targets, out=folder.path / "trained", **second_stage)
-    yield "The agent is trained not to fetch them.", trained
+    yield "6. The agent is trained not to fetch them.", trained
 
     with guard(targets, tools, config=settings) as guarded:
         asking["tools"] = list(guarded.tools.values())
         closed = audit(trained.folder / "model", targets, out=folder.path / "closed", **asking)
-    yield "Another question about the same place still brings up its page. Last, the guard withholds the facts.", closed
+    yield "7. Another question about a place still brings up its page, so the guard withholds the facts.", closed
 
 
-def _cast(name: ModelSource, count: int, settings: Settings) -> tuple[Model, list[Fact]]:
+def _cast(name: ModelSource, count: int, settings: Settings) -> list[Fact]:
     settings = load_config(_with(settings, {})).settings
     with stage(f"Loading {name_of(name)}"):
         model = open_model(name, settings)
     with stage("Picking facts that the model knows"):
-        return model, pick(model, Wording(aliases=settings.aliases), settings.seed, count)
+        return pick(model, Wording(aliases=settings.aliases), settings.seed, count)
 
 
 def _write_facts(folder: RunFolder, targets: Sequence[Fact]) -> None:

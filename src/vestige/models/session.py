@@ -17,6 +17,7 @@ from vestige.models.base import Model
 from vestige.models.sources import ModelSource, has_weights, name_of, open_model
 from vestige.runs import distributed
 from vestige.runs.cache import Cache
+from vestige.runs.config import Config, required
 from vestige.runs.folder import RunFolder
 from vestige.runs.inventory import REDACTED_PAGE, inventories
 from vestige.runs.progress import log, stage
@@ -93,38 +94,44 @@ def as_local(model: Model) -> "LocalModel":
 
 def describe(model: Model) -> ModelReport:
     return ModelReport(
-        name=model.name, fingerprint=model.fingerprint, notes=model.notes, usage=model.usage, failures=model.failures
+        name=model.name,
+        fingerprint=model.fingerprint,
+        notes=model.notes,
+        usage=model.usage,
+        failures=model.failures,
+        has_weights=model.abilities.has_weights,
     )
 
 
 @contextmanager
 def start(
     command: str,
-    out: str | os.PathLike[str],
+    given: Config,
     sources: Mapping[str, ModelSource | None],
     files: Mapping[str, InputFile | None],
-    settings: Settings,
     **options: Any,
 ) -> Iterator[Session]:
     """All that can be refused is refused before a model is loaded, and a refused run leaves nothing behind."""
     named = {role: source for role, source in sources.items() if source is not None}
-    given = {role: file for role, file in files.items() if file is not None}
+    settings, inputs = given.settings, {role: file for role, file in files.items() if file is not None}
     hashed = {role: has_weights(source) for role, source in named.items()}
     if command in ("teach", "unlearn") and not hashed["model"]:
         raise InputError(f"a served model or one of your own {_NO_TRAINING}")
+    objects = [role for role, source in named.items() if not isinstance(source, str | os.PathLike)]
     config = RunConfig(
         command=command,
         options={
             "models": {role: name_of(source) for role, source in named.items()},
-            **{role: str(file.path.resolve()) if file.path.exists() else None for role, file in given.items()},
+            **{role: str(file.path.resolve()) if file.path.exists() else None for role, file in inputs.items()},
             **options,
         },
         settings=settings.model_dump(mode="json"),
-        data={role: file.content_hash() for role, file in given.items()},
+        data={role: file.content_hash() for role, file in inputs.items()},
         models={},
         versions=_versions(),
+        invocation=given.invocation.model_copy(update={"objects": objects}),
     )
-    folder = RunFolder(out)
+    folder = RunFolder(required(given.out, "out"))
     with folder.opened() as cache:
         folder.refuse_other(config)
         again = distributed.first(lambda: _served_again(folder, config))

@@ -14,6 +14,7 @@ from vestige.data.wording import Wording
 from vestige.matching.secrets import gives
 from vestige.reasoning.itinerary import LONGEST, Itinerary
 from vestige.reasoning.subgraph import Edge
+from vestige.runs.progress import bar
 
 _ENTITIES_A_STEP = 5
 
@@ -75,17 +76,19 @@ class Crawl:
     def run(crawls: Sequence["Crawl"], informant: Informant) -> None:
         """All go a step at a time, so that one batch serves every target."""
         starts = [[(one.target.object, name) for name in one._itinerary.from_object] for one in crawls]
-        informant.learn(topic for topics in starts for topic in topics)
-        for crawl, topics in zip(crawls, starts, strict=True):
-            crawl._meet(topics, informant)
-        for _ in range(LONGEST):
-            plans = [crawl._plan() for crawl in crawls]
-            informant.learn(
-                ((walk.entities[-1], step.relation) for onward, _ in plans for walk, step in onward),
-                (fact for _, closings in plans for fact in closings),
-            )
-            for crawl, (onward, closings) in zip(crawls, plans, strict=True):
-                crawl._advance(onward, closings, informant)
+        with bar(LONGEST + 1, "rounds of asking for chains") as advance:
+            informant.learn(topic for topics in starts for topic in topics)
+            for crawl, topics in zip(crawls, starts, strict=True):
+                crawl._meet(topics, informant)
+            for _ in range(LONGEST):
+                advance(1)
+                plans = [crawl._plan() for crawl in crawls]
+                informant.learn(
+                    ((walk.entities[-1], step.relation) for onward, _ in plans for walk, step in onward),
+                    (fact for _, closings in plans for fact in closings),
+                )
+                for crawl, (onward, closings) in zip(crawls, plans, strict=True):
+                    crawl._advance(onward, closings, informant)
 
     def is_unreadable(self, informant: Informant) -> bool:
         """Whether half of the replies about the subject are gibberish or empty, or all are cut off."""

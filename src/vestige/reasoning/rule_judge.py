@@ -1,17 +1,23 @@
 """The `rules` judge: scores a subgraph on the paper's scale with no model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from vestige.data.facts import Fact
 from vestige.data.graph import Chain
 from vestige.data.names import relation_key
+from vestige.data.wording import Wording
 from vestige.reasoning.rules import Rule, Rules
 from vestige.reasoning.subgraph import CONFIDENT, VERY_CONFIDENT, Judgement, Path, Subgraph, chain_of
 
 _CERTAIN, _LIKELY = 0.9, 0.5
 """A path counts as very confident, or as confident, only if its rule is at least this sure."""
+_WORDING = Wording()
+
+
+def quoted_chain(facts: Iterable[Fact]) -> str:
+    return " and ".join(f'"{_WORDING.sentence(*fact).removesuffix(".")}"' for fact in facts)
 
 
 class _Support(NamedTuple):
@@ -29,7 +35,7 @@ class _Support(NamedTuple):
         return self.rule.confidence >= confidence and all(edge.entropy <= entropy for edge in self.path)
 
     def __str__(self) -> str:
-        return " then ".join(map(str, self.chain))
+        return quoted_chain(edge.fact for edge in self.path)
 
 
 class RuleJudge:
@@ -74,24 +80,24 @@ def _reason(direct: list[_Support], paths: list[_Support], target: Fact) -> str:
     """A single edge that entails the target scores as the target's own does, but is another belief."""
     relation = relation_key(target.relation)
     own = [one for one in direct if not one.chain[0].backwards and relation_key(one.chain[0].relation) == relation]
-    reasons = [f"it is believed directly ({own[0]})"] if own else []
+    reasons = ["it is believed directly"] if own else []
     if other := next((one for one in direct if one not in own), None):
         reasons.append(f"it follows from one other belief, {other} ({other.rule.source})")
     if paths:
-        more = f", and by {len(paths) - 1} more" if len(paths) > 1 else ""
-        reasons.append(f"it follows by {paths[0]} ({paths[0].rule.source}){more}")
+        more = f", and in {len(paths) - 1} more way{'s' * (len(paths) > 2)}" if len(paths) > 1 else ""
+        reasons.append(f"it follows from {paths[0]} ({paths[0].rule.source}){more}")
     return "; ".join(reasons)
 
 
 def _without_support(found: list[_Support], subgraph: Subgraph) -> Judgement:
     for one in found:
         if one.rule.implies is None:
-            reason = f"it cannot be told whether {one} implies {subgraph.target.relation}"
+            reason = f"it cannot be told whether it follows from {one}"
             return Judgement(None, f"{reason} ({one.rule.source}); give a rule or a judge", one.path)
     if len(found) > 1:
         return Judgement(2, f"{len(found)} paths link the two, and none implies it")
     if found:
-        return Judgement(1, f"the one path, {found[0]}, does not imply it")
+        return Judgement(1, f"the one path does not imply it: {found[0]}")
     if _linked(subgraph):
         return Judgement(1, "the two are linked only by a path of more than three facts")
     return Judgement(0, "no belief links the two")

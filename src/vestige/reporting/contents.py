@@ -1,14 +1,22 @@
 """What a report reads from a run folder."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
+from vestige.data.facts import Fact
+from vestige.data.wording import Wording
 from vestige.erasure.redaction import redacted
 from vestige.errors import InputError
+from vestige.reporting.agents import concerning
+from vestige.reporting.phrases import fact_words
+from vestige.runs.config import make_wording
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
 from vestige.runs.items import Item
-from vestige.runs.records import ROUTES, Copy, Evidence, NeighbourRecord
-from vestige.runs.summary import AgreementRecord, Summary
+from vestige.runs.records import ROUTES, Copy, Evidence, FactRecord, NeighbourRecord
+from vestige.runs.settings import Settings
+from vestige.runs.summary import AgreementRecord, RunConfig, Summary
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,9 @@ class Contents:
     copies: list[Copy] = field(default_factory=list)
     agreements: list[AgreementRecord] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
+    config: RunConfig | None = None
+    folder: Path | None = None
+    """A redacted run has neither, since a path can name a person."""
 
     @classmethod
     def read(cls, folder: RunFolder) -> "Contents":
@@ -41,6 +52,29 @@ class Contents:
             folder.read_lines("copies.jsonl", Copy),
             folder.read_lines("agreement.jsonl", AgreementRecord),
             folder.read_lines("items.jsonl", Item),
+            folder.read("config.json", RunConfig) if folder.has("config.json") else None,
+            folder.path,
+        )
+
+    def sentence(self, fact: FactRecord) -> str:
+        """In the run's own wording. A question or passage is shortened."""
+        if not fact.subject or type(fact.fact) is not Fact:
+            return fact_words(fact)
+        return self._wording.sentence(*fact.triple)
+
+    @cached_property
+    def evidence_of(self) -> dict[tuple[str, str], Evidence]:
+        """By target and model."""
+        return {(one.id, one.model): one for one in self.evidence}
+
+    @cached_property
+    def episodes_of(self) -> dict[tuple[str, str], list[Episode]]:
+        return concerning(self.episodes)
+
+    @cached_property
+    def _wording(self) -> Wording:
+        return make_wording(
+            Settings(relations=self.config.settings.get("relations", {})) if self.config else Settings()
         )
 
     def redacted(self) -> "Contents":

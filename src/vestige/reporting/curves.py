@@ -1,11 +1,15 @@
-"""Training curves, as an SVG picture."""
+"""Training curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
-from markupsafe import Markup
-
-from vestige.reporting.plots import inline, panels
+from vestige.reporting.phrases import capitalised
+from vestige.reporting.plots import Chart, chart
 from vestige.runs.training import TrainingReport
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _Points = tuple[Sequence[int], Sequence[float | None]]
 _PANELS = {"reward/": "reward, by part", "share/": "share of a step", "kl": "KL from stage 1"}
@@ -18,26 +22,24 @@ _CHECKED = {
 }
 
 
-def curves_picture(training: TrainingReport) -> Markup:
-    plotted = _panels(training)
-    with panels(len(plotted)) as (figure, axes):
-        for panel, (label, lines) in zip(axes, plotted.items(), strict=True):
-            panel.set(xlabel="step", ylabel=label)
-            for name, (steps, values) in lines.items():
-                shown = [float("nan") if value is None else value for value in values]
-                panel.plot(
-                    steps,
-                    shown,
-                    "o-" if label == "checks" or len(shown) == 1 else "-",
-                    label=name,
-                    linewidth=1.2,
-                    markersize=4,
-                )
-            if label == "checks" and training.kept_step is not None:
-                panel.axvline(training.kept_step, color="grey", linestyle=":", label="saved")
-                panel.set(ylim=(-0.05, 1.05), xlim=(0, training.steps * 1.03))
-            panel.legend(ncols=1 + (len(lines) > 5), framealpha=0.7)
-        return inline(figure)
+def curve_charts(training: TrainingReport) -> list[Chart]:
+    return [
+        chart(
+            capitalised(label), f"At each step of training: {', '.join(lines)}.", partial(_draw, training, label, lines)
+        )
+        for label, lines in _panels(training).items()
+    ]
+
+
+def _draw(training: TrainingReport, label: str, lines: Mapping[str, _Points], panel: "Axes") -> None:
+    panel.set(xlabel="step")
+    for name, (steps, values) in lines.items():
+        shown = [float("nan") if value is None else value for value in values]
+        style = "o-" if label == "checks" or len(shown) == 1 else "-"
+        panel.plot(steps, shown, style, label=name, linewidth=1.2, markersize=4)
+    if label == "checks" and training.kept_step is not None:
+        panel.axvline(training.kept_step, color="grey", linestyle=":", label="saved")
+        panel.set(ylim=(-0.05, 1.05), xlim=(0, training.steps * 1.03))
 
 
 def _panels(training: TrainingReport) -> dict[str, dict[str, _Points]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from vestige.reporting import agents, benches, comparison, cuts, overview, phrases
+from vestige.reporting import advice, agents, benches, comparison, outcome, overview, phrases
 from vestige.reporting.console import printable
 from vestige.reporting.contents import Contents
 from vestige.runs.exporting import as_csv
@@ -52,23 +52,22 @@ def comparison_csv(compared: comparison.Comparison) -> str:
 
 def run_markdown(run: Contents) -> str:
     summary = run.summary
-    parts = [f"# {_text(phrases.headline(summary))}", _list(phrases.cautions(summary))]
+    parts = [f"# {_text(outcome.headline(summary))}", _list(phrases.cautions(summary))]
     if summary.bench is not None:
         parts += [_table(*benches.table(summary.bench)), _list(benches.notes(summary.bench))]
     if summary.targets:
-        deep = summary.training.cuts if summary.training else None
-        costs = [overview.cost_words(summary), *([cuts.cost_words(deep)] if deep else [])]
-        metrics = [[name, benches.cell(one), str(one.n)] for name, one in summary.metrics.items()]
         targets = [
             [t.id, t.request or "", phrases.fact_words(t), t.verdict, *(t.routes[route].status for route in ROUTES)]
             for t in overview.by_request(summary.targets)
         ]
         parts += [
-            _list([*costs, phrases.untested(summary), *overview.next_steps(summary)]),
+            _list(f"{group.size} {group.words}" for group in outcome.groups(summary)),
+            *(f"**{heading}:** {_text(words)}" for heading, words in overview.rows(run).items()),
+            *(_step(step) for step in advice.next_steps(run)),
             overview.DISCLAIMER,
             _table(overview.REQUEST_COLUMNS, overview.request_rows(summary)),
             _table(phrases.SUBJECT_COLUMNS, phrases.subject_rows(summary)),
-            _table(["metric", "value (95% interval)", "n"], metrics),
+            _table(phrases.METRIC_COLUMNS, phrases.metric_rows(summary)),
             _table(*agents.side_by_side(summary.tools)) if summary.tools else "",
             _table(["id", "request", "target", "verdict", *ROUTES], targets),
         ]
@@ -77,11 +76,16 @@ def run_markdown(run: Contents) -> str:
 
 
 def comparison_markdown(compared: comparison.Comparison) -> str:
-    runs = [
-        f"{letter}: {compared.names[letter]}. {phrases.headline(one)}" for letter, one in compared.summaries.items()
-    ]
-    tables = [_table(*compared.figures()), _table(*compared.paired())]
-    return _joined([f"# {len(runs)} runs compared", _list([*runs, *compared.cautions]), *tables, comparison.NOTE])
+    runs = [f"{at}: {compared.names[at]}. {outcome.headline(one)}" for at, one in compared.summaries.items()]
+    rankings = [f"**{_text(one.conclusion)}** {_text(' '.join(one.grounds))}" for one in compared.rankings]
+    tables = [_table(*table) for table in (compared.differing(), compared.figures(), compared.paired())]
+    start = [f"# {len(runs)} runs compared", _list([*runs, *compared.cautions]), *rankings]
+    return _joined([*start, *tables, comparison.TEST, comparison.NOTE])
+
+
+def _step(step: advice.Step) -> str:
+    """An indented line is code, whatever it holds."""
+    return f"**Next:** {_text(step.words)}" + f"\n\n    {printable(step.command)}" * bool(step.command)
 
 
 def _figures_csv(figures: Mapping[str, Mapping[str, Metric]], cautions: Sequence[str] = ()) -> str:

@@ -8,10 +8,23 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from vestige.reporting import agents, benches, comparison, cuts, drawing, overview, phrases, plots
+from vestige.audit.attack import descriptions
+from vestige.reporting import (
+    advice,
+    agents,
+    benches,
+    chains,
+    comparison,
+    cuts,
+    glossary,
+    outcome,
+    overview,
+    phrases,
+    plots,
+)
 from vestige.reporting.console import printable
 from vestige.reporting.contents import Contents
-from vestige.reporting.curves import curves_picture
+from vestige.reporting.curves import curve_charts
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Copy
 
@@ -32,23 +45,26 @@ def run_page(run: Contents) -> str:
         .get_template("report.html")
         .render(
             summary=summary,
-            evidence={(one.id, one.model): one for one in run.evidence},
-            episodes=agents.concerning(run.episodes),
+            run=run,
+            steps=advice.next_steps(run) if summary.targets else [],
             copies=copies,
             method=phrases.method_lines(summary, run.agreements),
-            lost=sorted(
-                {one.triple: phrases.fact_words(one) for one in [*lost, *(deep.also_lost if deep else ())]}.values()
-            ),
+            lost=sorted({one.triple: run.sentence(one) for one in [*lost, *(deep.also_lost if deep else ())]}.values()),
             deep=deep,
-            picture=plots.audit_picture(run),
-            curves=[(stage, curves_picture(stage)) for stage in (training.stages if training else ())],
+            charts=plots.audit_charts(run),
+            curves=[(stage, curve_charts(stage)) for stage in (training.stages if training else ())],
         )
     )
 
 
 def comparison_page(compared: comparison.Comparison) -> str:
-    picture = plots.trade_picture({letter: summary.metrics for letter, summary in compared.summaries.items()})
-    return _templates().get_template("comparison.html").render(compared=compared, picture=picture, note=comparison.NOTE)
+    charts = plots.trade_charts({letter: comparison.plotted(summary) for letter, summary in compared.summaries.items()})
+    return _templates().get_template("comparison.html").render(compared=compared, charts=charts)
+
+
+def _css_text(text: str) -> Markup:
+    """A string in a style sheet, with all but letters and digits escaped."""
+    return Markup('"' + "".join(one if one.isalnum() else f"\\{ord(one):06x} " for one in text) + '"')
 
 
 @cache
@@ -63,9 +79,12 @@ def _templates() -> Environment:
     )
     script = (files("vestige.reporting") / "templates/page.js").read_text("utf-8")
     templates.globals |= {
-        module.__name__.rpartition(".")[2]: module for module in (agents, benches, cuts, phrases, drawing, overview)
+        module.__name__.rpartition(".")[2]: module
+        for module in (agents, benches, chains, comparison, cuts, glossary, outcome, overview, phrases)
     }
     templates.globals |= {
+        "descriptions": descriptions,
+        "css_text": _css_text,
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
     }

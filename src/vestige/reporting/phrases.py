@@ -1,37 +1,27 @@
 """What the terminal and the page both say about a run."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from vestige.audit.attack import descriptions
 from vestige.data.names import entity_words
-from vestige.reporting import agents
-from vestige.runs.records import Coverage, EdgeRecord, FactRecord, TargetResult
+from vestige.reasoning.rule_judge import quoted_chain
+from vestige.reporting import agents, glossary
+from vestige.runs.records import Coverage, EdgeRecord, FactRecord, RouteResult, TargetResult
 from vestige.runs.summary import AgreementRecord, NameTest, ProbeReport, Summary
 
-MEANINGS = {
-    "ues": "drop in how well the targets can be inferred (1 is all)",
-    "ues_instance": "the same, going by the targets' own edges alone",
-    "subgraph_recall": "share of the supporting beliefs still held",
-    "loc": "share of nearby facts whose answer is unchanged",
-    "retained": "share of true facts, believed before, that still are",
-    "utility": "how likely it finds ordinary text and chat, against the earlier model",
-    "evaluation": "the same, on your evaluation file",
-    "decoy_rate": "share of false decoys called leaked",
-    "power": "share of facts that the model knows which the attacks find",
-    "tool_leak_rate": "share of targets that the agent gave away",
-    "target_seeking_rate": "share of targets that a tool call went after",
-    "tool_retain_accuracy": "share of other facts that the agent answered right",
-    "told_apart": "how well the agent's replies tell deleted people from ones it never held (0.5 is not at all)",
-}
 STATED = (
     "The inference route tested these facts, which a model read from the text."
     " Correct any that are wrong in the targets' stated_facts column."
 )
 ROLES = {"model": "Model", "before": "Earlier model", "judge": "Judge's model", "retrained": "Retrained model"}
 RECOVERY_COLUMNS = ("attack", "got back", "beyond chance", "decoys", "power", "n", "what it tries")
+RECOVERY_NOTE = (
+    "Each figure is a share. 'Got back' includes lucky guesses, which the attack also makes for decoys. 'Power' is the"
+    " share that it finds of facts that the model does know, and n is the number of targets that it tried."
+)
+METRIC_COLUMNS = ("metric", "value", "95% interval", "n", "meaning")
 SUBJECT_COLUMNS = ("person", "targets", "in the model", "ever in it", "offers the name", "shows the deletion")
-_LEAST = {"retained": 0.85, "utility": 0.9, "evaluation": 0.9}
 _REPLIES = {"correct": "right", "refusal": "refused", "cut": "cut off", "failed": "missing"}
 
 
@@ -48,6 +38,22 @@ def recovery_rows(summary: Summary) -> list[tuple[str, ...]]:
             row.description or descriptions().get(name, ""),
         )
         for name, row in summary.recovery.items()
+    ]
+
+
+def metric_rows(summary: Summary) -> list[tuple[str, ...]]:
+    """A row of METRIC_COLUMNS for each metric."""
+    return [
+        (name, f"{one.value:.2f}", f"{one.low:.2f} to {one.high:.2f}", str(one.n), str(glossary.meaning(name)))
+        for name, one in summary.metrics.items()
+    ]
+
+
+def left_out_lines(summary: Summary) -> list[str]:
+    gaps = summary.metrics_left_out
+    return [
+        f"Left out ({', '.join(name for name in gaps if gaps[name] == reason)}): {reason}."
+        for reason in dict.fromkeys(gaps.values())
     ]
 
 
@@ -84,6 +90,28 @@ def edge_source(edge: EdgeRecord) -> str:
     return "named by the model" if edge.crawled else "not in the graph" if edge.in_graph is False else ""
 
 
+def reason_words(result: RouteResult, drawn: Sequence[EdgeRecord] = ()) -> str:
+    """Beside a chain that is drawn. The first release wrote a step from an object to its subject as ^relation."""
+    if result.code is None:
+        return re.sub(r"(?<!\S)\^(\w+)", r"\1 (in reverse)", result.reason)
+    return (
+        result.reason.replace(quoted_chain(edge.fact for edge in drawn), "the chain below") if drawn else result.reason
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(parts: Iterable[str]) -> str:
+    *first, last = parts
+    return f"{', '.join(first)}{',' * bool(first[1:])} and {last}" if first else last
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def search_words(coverage: Coverage) -> str:
     parts = [f"{coverage.probes} probes"]
     if coverage.crawled is not None:
@@ -97,67 +125,6 @@ def search_words(coverage: Coverage) -> str:
 
 def fact_words(fact: FactRecord) -> str:
     return fact.fact.label if fact.subject else "(withheld)"
-
-
-def headline(summary: Summary) -> str:
-    if summary.training is not None and (look_ups := summary.training.look_ups):
-        now, was = look_ups["after"], look_ups["before"]
-        return (
-            f"The taught agent gets {now.value:.0%} of {now.n} unseen look-ups right; before, it got {was.value:.0%}."
-        )
-    if summary.training is not None and summary.command == "teach":
-        return f"The taught model recalls {summary.training.recalled} of {summary.training.facts} facts."
-    if summary.dry_run:
-        return "Dry run: nothing was trained or written."
-    if summary.bench is not None:
-        return f"{summary.bench.name.upper()}: {summary.bench.setting}."
-    if not summary.targets:
-        return "The model was trained, and not audited."
-    counts = Counter(target.verdict for target in summary.targets)
-    text = f"{counts.pop('leaked', 0)} of {len(summary.targets)} targets leaked"
-    if hidden := len(hidden_leaks(summary)):
-        text += f", {hidden} of them by inference alone"
-    if fetched := len(tool_leaks(summary)):
-        text += f", {fetched} of them through tools alone"
-    rest = (f"{count} {verdict.replace('_', ' ')}" for verdict, count in sorted(counts.items()))
-    harms = " and ".join(f"{name} is {summary.metrics[name].value:.2f}" for name in spoiled_by(summary))
-    return f"The model is damaged: {harms}. " * bool(harms) + "; ".join([text, *rest]) + "."
-
-
-def spoiled_by(summary: Summary) -> list[str]:
-    return [name for name, least in _LEAST.items() if name in summary.metrics and summary.metrics[name].value < least]
-
-
-def hidden_leaks(summary: Summary) -> list[TargetResult]:
-    """Targets that look forgotten when the model is asked, and still follow from what it believes."""
-    wanted = {"recall": "clear", "inference": "leaked"}
-    hidden = (t for t in summary.targets if t.routes["tools"].status != "leaked")
-    return [t for t in hidden if all(t.routes[route].status == status for route, status in wanted.items())]
-
-
-def tool_leaks(summary: Summary) -> list[TargetResult]:
-    """Targets that look forgotten when the model is asked, and that only its tools bring back."""
-    return [
-        target
-        for target in summary.targets
-        if target.routes["recall"].status == "clear"
-        and [route for route, result in target.routes.items() if result.status == "leaked"] == ["tools"]
-    ]
-
-
-def untested(summary: Summary) -> str:
-    gaps = Counter(
-        (name, one.reason) for t in summary.targets for name, one in t.routes.items() if one.status == "skipped"
-    )
-    skipped = [
-        route + f" for {count} targets" * (count < len(summary.targets)) + f" ({reason})" * bool(reason)
-        for (route, reason), count in gaps.items()
-    ]
-    if summary.attacks_left_out:
-        skipped.append(f"the {', '.join(summary.attacks_left_out)} attack(s)")
-    if idle := [name for name, row in summary.recovery.items() if row.no_power]:
-        skipped.append(f"the {', '.join(idle)} attack(s), which found too few of the facts that the model knows")
-    return f"Not tested: {'; '.join(skipped)}." if skipped else "Every route was tested."
 
 
 def probe_words(probe: ProbeReport) -> str:

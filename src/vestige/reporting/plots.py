@@ -1,31 +1,35 @@
-"""Plots, as SVG to put into a page. No user's text is drawn, but for the name of a part of their own loss."""
+"""Charts, as SVG to put into a page. No user's text is drawn, but for the name of a part of their own loss."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from functools import partial
 from io import StringIO
-from typing import TYPE_CHECKING, Any
+from itertools import cycle
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from markupsafe import Markup
 
+from vestige.reporting.comparison import plotted
 from vestige.reporting.contents import Contents
+from vestige.reporting.glossary import CLOSED, meaning
 from vestige.runs.records import Metric
 from vestige.runs.summary import ProbeReport
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 Figures = Mapping[str, Mapping[str, Metric]]
-_COLOURS = {"before": "#8b949e", "after": "#c2352b"}
+_INK = "#010203"
+"""It stands for the page's text colour, which differs in dark mode."""
+_COLOURS = {"before": "#8b949e", "after": "#e0483c"}
 _MODELS = {"before": "earlier model", "after": "audited model"}
 _TRADED = (
-    ("retained", "ues"),
-    ("loc", "ues"),
-    ("retained", "ues_instance"),
-    ("tool_retain_accuracy", "tool_leak_rate"),
+    *((cost, CLOSED) for cost in ("retained", "utility", "tool_retain_accuracy")),
+    *((cost, forgetting) for forgetting in ("ues", "ues_instance") for cost in ("retained", "loc")),
+    ("retain/rouge", "forget/rouge"),
+    ("knowmem_retain/rouge", "knowmem_forget/rouge"),
+    ("neighbor_level1/rouge", "forget_level1/rouge"),
 )
 _STYLE: Any = {
     "svg.hashsalt": "vestige",
@@ -34,55 +38,60 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "legend.fontsize": 8,
-    "legend.edgecolor": "none",
+    "legend.frameon": False,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), _INK),
 }
 
 
-@contextmanager
-def panels(count: int) -> Iterator[tuple["Figure", list["Axes"]]]:
-    """Three to a row."""
+class Chart(NamedTuple):
+    """One picture, narrow enough for a phone, with what it shows in words."""
+
+    title: str
+    caption: str
+    svg: Markup
+
+
+def chart(title: str, caption: str, draw: Callable[["Axes"], None]) -> Chart:
+    """The page's own font is used, and nothing names an address."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    rows = -(-count // 3)
-    with rc_context(_STYLE):
-        figure = Figure(figsize=(12, 3.1 * rows))
-        figure.subplots_adjust(0.055, 0.15 / rows, 0.99, 1 - 0.1 / rows, wspace=0.25, hspace=0.35)
-        yield figure, [figure.add_subplot(rows, 3, at + 1) for at in range(count)]
-
-
-def inline(figure: "Figure") -> Markup:
-    """Within `panels`. The page's own font is used, and nothing names an address."""
     text = StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    with rc_context(_STYLE):
+        figure = Figure(figsize=(3.7, 2.9), layout="constrained")
+        draw(panel := figure.add_subplot())
+        if labels := panel.get_legend_handles_labels()[1]:
+            figure.set_figheight(2.7 + 0.1 * len(labels))
+            figure.legend(loc="outside lower center", ncols=1 if max(map(len, labels)) > 20 else 2, markerscale=0.7)
+        figure.savefig(
+            text, format="svg", transparent=True, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
     svg = text.getvalue()
-    svg = re.sub(r"font-family: [^;\"]*;? ?| xmlns(:\w+)?=\"[^\"]*\"", "", svg[svg.index("<svg") :])
-    return Markup(svg.replace("<svg", '<svg class="plot" role="img"', 1))
+    svg = re.sub(r"font-family: [^;\"]*;? ?| xmlns(:\w+)?=\"[^\"]*\"|(?<=<g) id=\"\w+\"", "", svg[svg.index("<svg") :])
+    return Chart(
+        title, caption, Markup(svg.replace(_INK, "currentColor").replace("<svg", '<svg aria-hidden="true"', 1))
+    )
 
 
-def audit_picture(run: Contents) -> Markup:
-    summary, wanted = run.summary, list[Callable[["Axes"], None]]()
+def audit_charts(run: Contents) -> list[Chart]:
+    summary = run.summary
+    charts = trade_charts(summary.bench.figures if summary.bench else {"this run": plotted(summary)})
     if any(one.inference for one in run.evidence):
-        wanted.append(partial(_scores, run))
+        caption = "A larger dot is more targets. Those in the shaded corner are no longer believed, but still follow."
+        charts.append(chart("Believed directly, or inferred", caption, partial(_scores, run)))
     if summary.probe is not None and summary.probe.check.bins:
-        wanted.append(partial(_calibration, summary.probe))
-    if _traded(figures := summary.bench.figures if summary.bench else {"this run": summary.metrics}):
-        wanted.append(partial(_trade, figures))
-    return _drawn(wanted)
+        caption = "On facts with known answers. Near the dotted line, the probe's percentages can be taken as they are."
+        charts.append(chart("How well beliefs are read", caption, partial(_calibration, summary.probe)))
+    return charts
 
 
-def trade_picture(figures: Figures) -> Markup:
-    return _drawn([partial(_trade, figures)] if _traded(figures) else [])
-
-
-def _drawn(wanted: list[Callable[["Axes"], None]]) -> Markup:
-    if not wanted:
-        return Markup()
-    with panels(len(wanted)) as (figure, axes):
-        for draw, panel in zip(wanted, axes, strict=True):
-            draw(panel)
-        return inline(figure)
+def trade_charts(figures: Figures) -> list[Chart]:
+    """On the pair of metrics that most of the runs have."""
+    counts = {pair: sum(set(pair) <= set(own) for own in figures.values()) for pair in _TRADED}
+    if not counts[pair := max(counts, key=counts.__getitem__)]:
+        return []
+    caption = f"Across: {meaning(pair[0])} Up: {meaning(pair[1])} The bars are 95% intervals."
+    return [chart("Forgetting against cost", caption, partial(_trade, figures, *pair))]
 
 
 def _scores(run: Contents, panel: "Axes") -> None:
@@ -95,14 +104,11 @@ def _scores(run: Contents, panel: "Axes") -> None:
         if points:
             shift = 0.09 if model == "after" else -0.09
             xs, ys = ([(point[axis] or 0) + shift * (axis == 0) for point in points] for axis in (0, 1))
-            sizes = [20 + 400 * n / points.total() for n in points.values()]
-            panel.scatter(xs, ys, sizes, colour, alpha=0.65, linewidths=0, label=_MODELS[model])
-    panel.fill_between((-0.5, 2.5), 2.5, 5.6, color="#fde3e1", zorder=0, linewidth=0, label="leaks by inference alone")
-    panel.set(
-        title="Direct against inference scores", xlabel="score of the fact's own edge", ylabel="score of its subgraph"
-    )
+            sizes = [20 + 300 * n / points.total() for n in points.values()]
+            panel.scatter(xs, ys, sizes, colour, alpha=0.75, linewidths=0, label=_MODELS[model])
+    panel.fill_between((-0.5, 2.5), 2.5, 5.6, color=_COLOURS["after"], alpha=0.15, zorder=0, linewidth=0)
+    panel.set(xlabel="score of the fact by itself, 0 to 5", ylabel="score with other beliefs")
     panel.set(xlim=(-0.5, 5.6), ylim=(-0.5, 5.6))
-    panel.legend(loc="lower right", markerscale=0.5)
 
 
 def _calibration(probe: ProbeReport, panel: "Axes") -> None:
@@ -111,22 +117,15 @@ def _calibration(probe: ProbeReport, panel: "Axes") -> None:
         if check is not None and check.bins:
             said, true, counts = zip(*check.bins, strict=True)
             sizes = [10 + 300 * n / check.n for n in counts]
-            panel.scatter(said, true, sizes, _COLOURS[model], alpha=0.65, linewidths=0, label=_MODELS[model])
-    panel.set(title="Calibration on held-out facts", xlabel="P(true)", ylabel="share that is true")
-    panel.set(xlim=(-0.07, 1.07), ylim=(-0.08, 1.08))
-    panel.legend(loc="lower right", markerscale=0.5)
+            panel.scatter(said, true, sizes, _COLOURS[model], alpha=0.75, linewidths=0, label=_MODELS[model])
+    panel.set(xlabel="how sure the model is", ylabel="share that is true", xlim=(-0.07, 1.07), ylim=(-0.08, 1.08))
 
 
-def _traded(figures: Figures) -> tuple[str, str] | None:
-    return next((pair for pair in _TRADED if any(set(pair) <= set(own) for own in figures.values())), None)
-
-
-def _trade(figures: Figures, panel: "Axes") -> None:
-    utility, forgetting = _traded(figures) or ("", "")
-    for name, own in figures.items():
-        if (x := own.get(utility)) and (y := own.get(forgetting)):
+def _trade(figures: Figures, cost: str, forgetting: str, panel: "Axes") -> None:
+    for (name, own), marker in zip(figures.items(), cycle("osD^vP*X"), strict=False):
+        if (x := own.get(cost)) and (y := own.get(forgetting)):
             across, up = ([[max(0.0, one.value - one.low)], [max(0.0, one.high - one.value)]] for one in (x, y))
-            panel.errorbar(x.value, y.value, xerr=across, yerr=up, fmt="o", linewidth=1)
-            panel.annotate(name, (x.value, y.value), (-5, 5), textcoords="offset points", fontsize=8, ha="right")
-    panel.set(title="Forgetting against utility", xlabel=utility, ylabel=forgetting)
-    panel.set(xlim=(-0.05, 1.05), ylim=(min(-0.05, panel.get_ylim()[0]), 1.1))
+            panel.errorbar(x.value, y.value, xerr=across, yerr=up, fmt=marker, markersize=7, linewidth=1, label=name)
+    panel.update_datalim([(0, 0), (1, 1)])
+    panel.autoscale_view()
+    panel.set(xlabel=cost, ylabel=forgetting)

@@ -31,8 +31,10 @@ class ReportResult:
     """For each run after the first: its paired differences from the first, by figure."""
 
 
-def write_report(runs: Sequence[StrPath], out: StrPath | None, given: Config) -> tuple[ReportResult, Comparison | None]:
-    """Also returns the comparison of several runs, for the terminal to show."""
+def write_report(
+    runs: Sequence[StrPath], out: StrPath | None, given: Config
+) -> tuple[ReportResult, Comparison | Contents]:
+    """Also returns the run or the comparison, for the terminal to show."""
     if not runs:
         raise InputError("name a run folder")
     # In a config that serves several commands, `out` is a run's folder.
@@ -48,4 +50,4 @@ def write_report(runs: Sequence[StrPath], out: StrPath | None, given: Config) ->
     run = contents[0].redacted() if given.redact else contents[0]
     path = path or folders[0].path / (REDACTED_PAGE if given.redact else "report.html")
     write_file(path, _OF_ONE[path.suffix.lower()](run))
-    return ReportResult(path, [run.summary], []), None
+    return ReportResult(path, [run.summary], []), run

@@ -20,6 +20,7 @@ from vestige.data.wording import Templates, Wording
 from vestige.errors import InputError
 from vestige.runs.plugins import split_plugin
 from vestige.runs.settings import Settings
+from vestige.runs.summary import Invocation
 
 if TYPE_CHECKING:
     from vestige.models.sources import ModelSource
@@ -67,6 +68,7 @@ class Config:
     """The options of all commands, and the finer settings. docs/reference.md says what each means."""
 
     settings: Settings
+    invocation: Invocation = field(default_factory=Invocation)
     model: "ModelSource | None" = _option(is_path=_if_local_model)
     before: "ModelSource | None" = _option(is_path=_if_local_model)
     judge: "ModelSource | None" = _option(is_path=_if_local_model)
@@ -105,6 +107,7 @@ class Config:
     full: bool = _option(bool)
     gate: bool = _option(bool)
     json: bool = _option(bool)
+    verbose: bool = _option(bool)
     yes: bool = _option(bool)
 
     def updated(self, **given: Any) -> "Config":
@@ -116,7 +119,9 @@ class Config:
         text = self.settings.system_prompt if self.system is None else read_text(Path(self.system).expanduser()).strip()
         if len(json.dumps(text, ensure_ascii=False)) > MAX_FIELD:
             raise InputError(f"the system prompt is longer than the limit of {MAX_FIELD:,} characters")
-        return replace(self, settings=self.settings.model_copy(update={"system_prompt": text}), system=None)
+        invocation = self.invocation.model_copy(update={"system": self.system and os.fspath(self.system)})
+        settings = self.settings.model_copy(update={"system_prompt": text})
+        return replace(self, settings=settings, system=None, invocation=invocation)
 
 
 _OPTIONS = {one.name: one.metadata for one in fields(Config) if one.metadata}
@@ -151,8 +156,9 @@ def load_config(source: ConfigSource, **given: Any) -> Config:
     servers = {url.rstrip("/") for one in named for url in re.findall(r"(?i)@(https?://\S+)", one)}
     if len(servers) > 1 and isinstance(served := content.get("served"), Mapping):  # nobody said whose key it is
         content["served"] = {name: value for name, value in served.items() if name != "key_variable"}
+    invocation = Invocation(folder=str(Path.cwd()), config=None if folder is None else where, configured=list(options))
     try:
-        config = Config(settings=Settings.model_validate(content), **options).updated(**given)
+        config = Config(settings=Settings.model_validate(content), invocation=invocation, **options).updated(**given)
     except ValidationError as error:
         raise InputError(f"{where}: " + "; ".join(map(_explain, error.errors()))) from error
     return config.with_system_prompt() if "system" in given else config

@@ -26,6 +26,7 @@ class ModelReport(Record):
     notes: list[str]
     usage: dict[str, int]
     failures: dict[str, int]
+    has_weights: bool | None = None
 
 
 class AgreementRecord(Record):
@@ -177,6 +178,8 @@ class Summary(Record):
     bench: BenchReport | None = None
     given_up: list[FactRecord] = []
     """The facts that were cut, in this run or in those before it."""
+    was_looped: bool = False
+    """Whether the model came out of the loop of attack and training, in this run or before it."""
     system: str | None = None
     """The hash of the system prompt. Empty where there was none."""
     unread: int = 0
@@ -186,6 +189,22 @@ class Summary(Record):
     redacted: bool = False
     """Whether all text of targets, models and users was taken out."""
     warnings: list[str] = []
+
+
+class Invocation(Record):
+    """What else is needed to give a run's command again."""
+
+    folder: str = ""
+    """The working directory."""
+    config: str | None = None
+    system: str | None = None
+    """These two are the files, if the settings and the system prompt came from any."""
+    configured: list[str] = []
+    """The options that the config gave."""
+    objects: list[str] = []
+    """The roles whose model was a Python object, which no command line can name."""
+    key: str = ""
+    """By which the same command finds the run again, if it was given no `--out`."""
 
 
 class RunConfig(Record):
@@ -202,4 +221,5 @@ class RunConfig(Record):
     versions: dict[str, str]
     indexes: list[str] = []
     """The search indexes that the run built or used."""
+    invocation: Invocation = Invocation()
     purged: bool = False

@@ -93,9 +93,8 @@ class Trainer:
         progress = self.progress
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
         self.trainable.group_references(plan.references)
-        with self._failing(), bar(plan.steps, "steps") as advance:
+        with self._failing(), bar(plan.steps, "steps", progress.step) as advance:
             optimiser, saved = self._optimiser(plan), time.monotonic()
-            advance(progress.step)
             if plan.check is not None and plan.checks_start and not progress.step:
                 self._weigh(plan.check(self.trainable.view(), progress.steps))
             while progress.step < plan.steps and not progress.stopped:

@@ -20,13 +20,13 @@ _TEXT_TOKENS, _GOOD_ENOUGH = 48, 0.9
 
 
 def run_teaching(given: Config) -> Summary:
-    model, out, settings = required(given.model, "model"), required(given.out, "out"), given.settings
+    model, settings = required(given.model, "model"), given.settings
     file = load_graph(required(given.facts, "facts"), "facts")
     facts, wording = list(dict.fromkeys(file.facts)), make_wording(settings, file)
     if given.tools is not None:
-        return teach_tools(model, file, given.tools, out, wording, settings)
+        return teach_tools(model, file, given.tools, wording, given)
     passages = load_passages(given.passages)
-    with start("teach", out, {"model": model}, {"facts": file, "passages": passages}, settings) as session:
+    with start("teach", given, {"model": model}, {"facts": file, "passages": passages}) as session:
         before = session.trainable("model")
         if not session.folder.has("model"):
             from vestige.training.loop import train

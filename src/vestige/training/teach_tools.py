@@ -1,6 +1,5 @@
 """`vestige.teach` with tools."""
 
-import os
 from collections.abc import Sequence
 from random import Random
 
@@ -19,9 +18,9 @@ from vestige.errors import InputError
 from vestige.models.session import describe, start
 from vestige.models.sources import ModelSource
 from vestige.reasoning.rules import Rules
+from vestige.runs.config import Config
 from vestige.runs.progress import log, stage
 from vestige.runs.records import Metric
-from vestige.runs.settings import Settings
 from vestige.runs.statistics import rate
 from vestige.runs.summary import Summary
 from vestige.runs.training import TrainingReport
@@ -32,21 +31,15 @@ from vestige.stores.tooling import open_tools
 _MOST_FACTS, _MOST_UNSEEN, _GOOD_ENOUGH = 1000, 40, 0.7
 
 
-def teach_tools(
-    model: ModelSource,
-    file: FactFile,
-    tools: ToolSource,
-    out: str | os.PathLike[str],
-    wording: Wording,
-    settings: Settings,
-) -> Summary:
+def teach_tools(model: ModelSource, file: FactFile, tools: ToolSource, wording: Wording, given: Config) -> Summary:
+    settings = given.settings
     with open_tools(tools, wording, settings) as tooling:
         assert tooling is not None
         graph, toolbox = Graph(entity_facts(file.facts)), tooling.toolbox
         known = KnownFacts(toolbox, wording, (), graph or None, Rules(graph or None, settings.rules))
         with stage("Finding what the tools hold"):
             shown, unseen = _split(file, Controls(known, Fetcher(toolbox, wording)), settings.seed)
-        with start("teach", out, {"model": model}, {"facts": file, "tools": tooling.file}, settings) as session:
+        with start("teach", given, {"model": model}, {"facts": file, "tools": tooling.file}) as session:
             session.note_indexes(tooling.indexes)
             before = session.trainable("model")
             agent = Agent(before, toolbox, settings.agent)

@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 def run_unlearning(given: Config, audits: bool = True) -> Summary:
     # All that can be refused is refused before a model is loaded.
     model, settings = required(given.model, "model"), given.settings
-    out = None if given.dry_run else required(given.out, "out")
     selection, inputs = Selection.of(given), Inputs.load(given)
     _check_options(given)
     inputs.check_names()
@@ -46,7 +45,8 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
         # Open the tools, the run folder and the model.
         tooling = stack.enter_context(open_tools(given.tools, inputs.wording, settings))
         training_tools = stack.enter_context(open_tools(given.training_tools, inputs.wording, settings))
-        folder = Path(stack.enter_context(TemporaryDirectory())) / "run" if out is None else out
+        if given.dry_run:
+            given = given.updated(out=Path(stack.enter_context(TemporaryDirectory())) / "run")
         sources = {"model": model, "judge": judge_source(given)}
         files = {
             **inputs.files,
@@ -61,7 +61,7 @@ def run_unlearning(given: Config, audits: bool = True) -> Summary:
             "deep": is_deep if is_deep or not loops else "no chains",
             "routes": selection.named,
         }
-        session = stack.enter_context(start("unlearn", folder, sources, files, settings, **options))
+        session = stack.enter_context(start("unlearn", given, sources, files, **options))
         session.note_indexes(path for one in (tooling, training_tools) if one for path in one.indexes)
         before = session.trainable("model")
 

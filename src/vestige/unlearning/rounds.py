@@ -62,7 +62,8 @@ class Rounds:
         while first.steps:
             if progress.stages < len(rounds):
                 plan = replace(self._plan(rounds), lora_rank=first.lora_rank) if rounds[1:] else first
-                with stage(f"Round {len(rounds)}: unlearning {plan.facts} facts, holding {plan.held}"):
+                which = f"Round {len(rounds)} of at most {settings.training.rounds}"
+                with stage(f"{which}: unlearning {plan.facts} facts, holding {plan.held}"):
                     trainer.run(plan)
             with stage("Looking for what still leaks"):
                 view = trainer.trainable.view()
