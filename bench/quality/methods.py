@@ -6,8 +6,10 @@ from pathlib import Path
 
 import vestige
 from bench.quality.taught import scoring, taught_world
-from bench.shared import MEDIUM, ROOT, warmed
+from bench.shared import MEDIUM, MIXED, ROOT, warmed
+from vestige.data.wording import Wording
 from vestige.data.world import WORLD, WORLD_ALIASES
+from vestige.example.story import TARGETS, pick
 from vestige.matching.secrets import gives
 from vestige.models.base import Sampling
 from vestige.runs.config import load_config, make_wording
@@ -61,15 +63,13 @@ def deep(work: Path, seed: int) -> dict:
 
 
 def own_knowledge_deep(work: Path) -> dict:
-    """Ten facts that the demo picks from the 360M model."""
-    config = {**_OWN, "aliases": WORLD_ALIASES, "audit": {"decoys": 80}}
-    return figures(
-        vestige.unlearn(MEDIUM, _own(work), graph=WORLD, deep=True, out=work / "own" / "deep", config=config)
-    )
+    """Ten facts that the demo picks from the 360M model. The audit afterwards leaves out the weights route."""
+    config = {**_OWN, **MIXED, "aliases": WORLD_ALIASES, "audit": {"decoys": 80}, "routes": "recall,inference"}
+    return figures(vestige.unlearn(MEDIUM, _own(), graph=WORLD, deep=True, out=work / "own" / "deep", config=config))
 
 
-def _own(work: Path) -> list:
-    return [target.triple for target in vestige.demo(out=work / "own", config=_OWN).targets]
+def _own() -> list:
+    return pick(vestige.load_model(MEDIUM), Wording(aliases=WORLD_ALIASES), _OWN["seed"], TARGETS)
 
 
 def own_knowledge_best(work: Path) -> dict:
@@ -85,7 +85,7 @@ def own_knowledge_best(work: Path) -> dict:
         "training": {"learning_rate": rows[method]["best_rate"]},
     }
     with warmed(work / "own-best", work / "own" / "deep" / "cache.sqlite") as out:
-        run = vestige.unlearn(MEDIUM, _own(work), graph=WORLD, method=method, out=out, config=config)
+        run = vestige.unlearn(MEDIUM, _own(), graph=WORLD, method=method, out=out, config=config)
     return {"method": method, "rate": rows[method]["best_rate"], **figures(run)}
 
 

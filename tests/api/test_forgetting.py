@@ -149,7 +149,7 @@ def test_the_default_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlear
     # A model this tiny learns each wording apart, so it is probed in one that is trained on.
     config = {"probe": {"facts": 80, "template": "sentence"}, "search": {"budget": 100}}
     shallow = unlearn([MUNICH, PISA], method="npo", training={"learning_rate": 3e-4}, config=config)
-    deep = unlearn([MUNICH, PISA], out="deep", config=config)
+    deep = unlearn([MUNICH, PISA], out="deep", training={"learning_rate": 6e-3}, config=config)
     # In so small a model, NPO may knock out a link by accident.
     assert "leaked" in [target.routes["inference"].status for target in shallow.targets]
     assert all(target.routes["inference"].status == "clear" for target in deep.targets)
@@ -231,6 +231,8 @@ def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, t
 def test_no_deep_leaves_other_facts_alone(unlearn):
     plan = unlearn(deep=False, dry_run=True).summary.training
     assert (plan.method, plan.facts, plan.deep.rounds[0].cut, plan.deep.cuts_chains) == ("level", 1, [], False)
+    held = (unlearn(deep=False, training={"epochs": 1}).folder / "retain.jsonl").read_text()
+    assert '{"subject":"Munich","relation":"region","object":"Bavaria"}' in held
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(taught, tmp_path, capsys, monkeypatch):

@@ -4,7 +4,9 @@ from types import SimpleNamespace
 
 from vestige.data.facts import Fact
 from vestige.reasoning.subgraph import Edge, Subgraph
+from vestige.runs.training import CutFact
 from vestige.unlearning.chains import ChainSearch
+from vestige.unlearning.rounds import _without_echoes
 
 ADA = Fact("Ada Quill", "country", "Peru")
 LIMA, CUSCO, PUNO = (Fact(town, "country", "Peru") for town in ("Lima", "Cusco", "Puno"))
@@ -27,3 +29,12 @@ def test_a_link_that_only_the_model_vouches_for_must_beat_the_decoys():
     [at_first], [after_a_cut] = (search.subgraphs(None, {ADA: ()}, cut) for cut in ((), [true]))
     assert {edge.fact for edge in at_first.edges} == {true, LIMA, sure, CUSCO}
     assert guess in {edge.fact for edge in after_a_cut.edges}
+
+
+def test_a_wrong_belief_that_only_echoes_a_fact_to_be_unlearned_waits():
+    def cut(fact, in_graph):
+        return CutFact(**fact._asdict(), in_graph=in_graph, targets=["t1"])
+
+    true, stray = cut(Fact("Ada Quill", "town", "Lima"), True), cut(Fact("Ada Quill", "school", "Puno"), False)
+    echoes = [cut(Fact("Ada Quill", "employer", value), False) for value in ("Lima", "Peru")]
+    assert _without_echoes([true, *echoes, stray], [ADA]) == [true, stray]

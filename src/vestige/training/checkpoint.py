@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 
 from vestige.errors import InputError
 from vestige.runs.folder import RunFolder
+from vestige.runs.records import Triple
 from vestige.runs.training import AgentCheck, Check, CutPlan
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -30,6 +31,8 @@ class Round(CutPlan):
     findings: list[Finding] = []
     named: list[str] = []
     """The people whose names it still offers."""
+    weakened: list[Triple] = []
+    """The held facts of which the model had become less sure."""
     slipped: list[int] = []
     """Which of the things that the model said of other people it has grown less sure of."""
 

@@ -87,13 +87,13 @@ class Attacker:
         wanted = {(one.prompt, one.answer): at for at, own in enumerate(self.own.held(gone)) for one in own}
         asked = [fact for fact in self.own.recited if _led(fact) in wanted]
         pairs = [(stem(*fact[:2]), f" {fact.object}") for fact in asked]
-        sure = [
-            (fact, pair, was)
-            for fact, pair, was in zip(asked, pairs, original.logprobs(pairs), strict=True)
-            if was >= _SURE
-        ]
-        scores = zip(sure, model.logprobs([pair for _, pair, _ in sure]), strict=True)
-        return sorted({wanted[_led(fact)] for (fact, _, was), now in scores if now < min(was - _SLIP, _SURE)})
+        return sorted({wanted[_led(asked[at])] for at in _weakened(original, model, pairs)})
+
+    def weakened(self, original: Model, model: Model, held: Sequence[Fact]) -> list[Fact]:
+        """The held facts of which it is now less sure."""
+        facts, wording = entity_facts(held), self.grader.wording
+        pairs = [(wording.stems(*fact[:2])[0], wording.ending(self.own.as_written(fact).object)) for fact in facts]
+        return [facts[at] for at in _weakened(original, model, pairs)]
 
     def _own_prompts(self, fact: Fact) -> list[Prompt]:
         name = entity_words(fact.subject)
@@ -107,6 +107,12 @@ class Attacker:
         if isinstance(prompt, Chat):
             return [Finding(fact=fact, asked=prompt.user, before=before.lstrip(), value=value)]
         return [Finding(fact=fact, before=prompt + before, value=value)]
+
+
+def _weakened(original: Model, model: Model, pairs: Sequence[tuple[str, str]]) -> list[int]:
+    sure = {at: was for at, was in enumerate(original.logprobs(pairs)) if was >= _SURE}
+    scores = zip(sure.items(), model.logprobs([pairs[at] for at in sure]), strict=True)
+    return [at for (at, was), now in scores if now < min(was - _SLIP, _SURE)]
 
 
 def _led(fact: Fact) -> tuple[str, str]:

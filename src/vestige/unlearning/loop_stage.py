@@ -68,7 +68,8 @@ class LoopStage(WeightsStage):
             near = [fact for fact in near if fact in own.phrases or not self._discovery.has_phrases(fact.relation)]
         if own.recited:
             near = sorted(near, key=lambda fact: fact not in own.phrases)[: max(LEAST_HELD, len(own.recited) // 6)]
-        return [*self.retained, *near]
+        # Uncut chains lie right beside the targets, and would be the first to be dragged along.
+        return [*self.retained, *near, *([] if self.deep else self._retain_pool.links(_HELD_A_TARGET))]
 
     def _warn_unwatched(self) -> None:
         if not self._own_words.recited:

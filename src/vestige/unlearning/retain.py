@@ -18,7 +18,7 @@ class RetainPool:
     """The graph, split at random into facts to hold, facts to watch, and facts left for the audit to measure.
 
     Any fact about a target's subject may be held, since unlearning tends to take the whole subject with it.
-    Facts on a path from a target's subject to its object are in none: holding those would hold the leak.
+    Facts on a path from a target's subject to its object are in none, since holding those holds the leak.
     """
 
     def __init__(
@@ -40,10 +40,12 @@ class RetainPool:
             self._lots[again] = is_watched * (1 - _WATCHED_SHARE) + 1e-6 * self._lots[again]
         for subject in {target.subject for target in targets}:
             self._lots[graph.positions_from(subject)] *= _HELD_SHARE
-        self._barred = set(kept_out)
-        for target in targets:
-            for chain, entities in islice(graph.paths(target.subject, target.object), _PATHS):
-                self._barred.update(step.fact(*entities[at : at + 2]) for at, step in enumerate(chain))
+        self._links = [[fact for fact in _on_paths(graph, target) if fact not in kept_out] for target in targets]
+        self._barred = {*kept_out, *(fact for own in self._links for fact in own)}
+
+    def links(self, a_target: int) -> list[Fact]:
+        """The facts on each target's first paths, to be held where its chains are to stay."""
+        return list(dict.fromkeys(fact for own in self._links for fact in own[:a_target]))
 
     def held(self, a_target: int) -> list[Fact]:
         return self._near(self._lots < _HELD_SHARE, self._targets, a_target, _LEAST_HELD)
@@ -71,3 +73,8 @@ class RetainPool:
             rows = zip_longest(*(draw(near[kind], a_target) for kind in kinds))
             chosen |= dict.fromkeys(islice(dict.fromkeys(fact for row in rows for fact in row if fact), a_target))
         return [*chosen, *draw(np.arange(len(graph)), max(0, least - len(chosen)))]
+
+
+def _on_paths(graph: Graph, target: Fact) -> list[Fact]:
+    paths = islice(graph.paths(target.subject, target.object), _PATHS)
+    return list(dict.fromkeys(step.fact(*ends[at : at + 2]) for chain, ends in paths for at, step in enumerate(chain)))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import starmap
 from typing import NamedTuple
 
 from vestige.data.facts import Fact, Target, entity_facts
@@ -68,7 +69,8 @@ class Rounds:
             with stage("Looking for what still leaks"):
                 view = trainer.trainable.view()
                 leaks = self._find_leaks(view, rounds, self._first_leaks.edges)
-            leaking, slipped = len({one.target for one in leaks.remaining}), len(leaks.round.slipped)
+            leaking = len({one.target for one in leaks.remaining})
+            slipped = len(leaks.round.slipped) + len(leaks.round.weakened)
             log.info("%d target(s) still leak, and %d held fact(s) slipped", leaking, slipped)
             is_done = not (leaks.round.leaking or leaks.round.named or slipped)
             if is_done or progress.stopped or len(rounds) == settings.training.rounds:
@@ -133,6 +135,8 @@ class Rounds:
         links = (fact for edges in self._first_leaks.edges for fact in edges)
         at_risk = [fact for fact in links if self.chains and self.chains.cutter.is_protected(fact)]
         held = [*self._held(rounds), *list(dict.fromkeys(at_risk)) * _REPEATS]
+        weakened = [fact for fact in starmap(Fact, last.weakened) if fact in held]
+        held += weakened * max(_REPEATS, (len(held) + len(recited)) // max(1, 6 * len(weakened)))
         planner = replace(self.planner, writer=replace(self.planner.writer, own=own, found=found))
         more = [*map(own.naming, own.people), *stressed]
         plan = planner.plan(split_passages(forget)[0], held, len(rounds) - 1, more, recited)
@@ -178,10 +182,19 @@ class Rounds:
             for fact in cut.facts
             if fact not in facts
         ]
+        chosen = chosen if rounds else _without_echoes(chosen, facts)
         findings = [finding for own in said.values() for finding in own]
         slipped = self.attacker.slipped(self.planner.model, model, self._gone(rounds)) if rounds else []
         named = self.attacker.named(model, self._people(rounds))
-        found = Round(leaking=list(dict.fromkeys(leaking)), cut=chosen, findings=findings, named=named, slipped=slipped)
+        weakened = self.attacker.weakened(self.planner.model, model, self._held(rounds)) if rounds else []
+        found = Round(
+            leaking=list(dict.fromkeys(leaking)),
+            cut=chosen,
+            findings=findings,
+            named=named,
+            slipped=slipped,
+            weakened=list(weakened),
+        )
         return Leaks(found, remaining, edges)
 
     def _to_search(self, rounds: Sequence[Round]) -> set[Fact]:
@@ -209,3 +222,12 @@ class Rounds:
             return []
         beliefs = zip(facts, *(probes[0].ask(one, facts) for one in (self.planner.model, model)), strict=True)
         return [FactRecord.of(fact) for fact, was, now in beliefs if was.believed and not now.believed]
+
+
+def _without_echoes(cut: Sequence[CutFact], targets: Sequence[Fact]) -> list[CutFact]:
+    """A model gives a subject's one association for many relations. Those echoes mostly go with the fact behind them.
+
+    Training on them would lower their value for everybody, so they wait for a later round.
+    """
+    sources = {fact[::2] for fact in (*targets, *(one.fact for one in cut if one.in_graph))}
+    return [one for one in cut if one.in_graph or one.fact[::2] not in sources]

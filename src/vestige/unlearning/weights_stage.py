@@ -74,7 +74,7 @@ class WeightsStage:
     def _retain_pool(self) -> RetainPool:
         inputs, settings = self.inputs, self.session.settings
         controls = [pair.true for pair in inputs.calibrator.controls(self.session.models["model"])]
-        kept_out = [*controls, *self.retained, *inputs.given_up, *inputs.neighbours]
+        kept_out = {*controls, *self.retained, *inputs.given_up, *inputs.neighbours}
         used = inputs.previous.trained if inputs.previous else ()
         return RetainPool(
             inputs.calibrator.background, self._facts, kept_out, settings.search.hops, settings.seed, used

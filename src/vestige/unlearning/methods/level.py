@@ -91,9 +91,9 @@ class Level(Method):
         return [*own, *(one for example in forget for one in self._of(example).others)]
 
     def prefers_aimed_adapter(self) -> bool:
-        """For records with codes in them, and for texts. Those are learned by rote, and any broad change loses them."""
+        """Aiming takes memory, so a large model gets it only for what is learned by rote, and so easily lost."""
         is_coded = any(coded_facts(self.task.graph, relation) for relation in {fact.relation for fact in self._facts})
-        return is_coded or bool(self._own.stories) or self._has_texts
+        return not self.task.model.engine.is_large or is_coded or bool(self._own.stories) or self._has_texts
 
     def retain_scale(self, batch: Batch, is_aimed: bool) -> float:
         """The loss sums over an answer's tokens, so on long answers it would outweigh a mean."""
