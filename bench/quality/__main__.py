@@ -28,18 +28,21 @@ from bench.quality import (
 )
 from bench.shared import DATA, ROOT, save
 from bench.stores import mixed
+from vestige.reporting.outcome import way
+from vestige.runs.folder import RunFolder
 
 
 def demo(work: Path) -> dict:
-    run = vestige.demo(out=work / "demo")
-    routes = Counter(
-        f"recall {t.routes['recall'].status}, inference {t.routes['inference'].status}" for t in run.targets
-    )
-    return {
-        "routes": dict(routes),
-        "probe_auc": run.summary.probe.check_before.auc,
-        **{name: metric.model_dump() for name, metric in run.metrics.items()},
-    }
+    """Each of its two runs."""
+    started, folder = time.monotonic(), vestige.demo(out=work / "demo").folder
+    row = {"minutes": (time.monotonic() - started) / 60}
+    for name, summary in {
+        "no-deep": RunFolder(folder).summary(),
+        "default": RunFolder(folder / "chains-cut").summary(),
+    }.items():
+        metrics = {metric: one.value for metric, one in summary.metrics.items()}
+        row[name] = {"ended": dict(Counter(map(way, summary.targets))), "given_up": len(summary.given_up), **metrics}
+    return row
 
 
 ROWS = {

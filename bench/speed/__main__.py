@@ -5,7 +5,7 @@ import argparse
 import torch
 
 from bench.shared import save
-from bench.speed import auditing, large, reinforcing, scale, scanning, scoring
+from bench.speed import auditing, large, reinforcing, reports, scale, scanning, scoring
 
 ROWS = {
     "scoring": scoring.row,
@@ -16,6 +16,7 @@ ROWS = {
     "targets": scale.targets,
     "memory": scale.memory,
     "memory-unlearn": large.unlearning,
+    "report": reports.report,
     "memory-audit": large.auditing,
     "scan-documents": scanning.documents,
     "scan-names": scanning.names,

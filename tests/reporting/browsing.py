@@ -4,6 +4,7 @@ import os
 import shutil
 from base64 import b64decode
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from pypdf import PdfReader
 from selenium import webdriver
 
 from tests.guides import ROOT
+from vestige.reporting.contents import Contents
+from vestige.reporting.page import run_page
+from vestige.runs.folder import RunFolder
 
 AXE = ROOT / ".tools" / "axe" / "node_modules" / "axe-core" / "axe.min.js"
 DESKTOP, PHONE = (1280, 800), (390, 844)
@@ -74,3 +78,14 @@ def chromium():
         options.add_argument(flag)
     with Browser(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
         yield browser
+
+
+def multiplied(run, copies, page):
+    run = Contents.read(RunFolder(run.folder))
+
+    def repeated(records):
+        return [one.model_copy(update={"id": f"n{at}-{one.id[:8]}"}) for at in range(copies) for one in records]
+
+    summary = run.summary.model_copy(update={"targets": repeated(run.summary.targets)})
+    page.write_text(run_page(replace(run, summary=summary, evidence=repeated(run.evidence))))
+    return page

@@ -1,6 +1,5 @@
 import re
 import shutil
-from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -9,10 +8,7 @@ from selenium.webdriver.support.select import Select
 import vestige
 from tests.agents import ADA, ScriptedAgent, write_stores
 from tests.guides import ROOT
-from tests.reporting.browsing import DESKTOP, PHONE, chromium
-from vestige.reporting.contents import Contents
-from vestige.reporting.page import run_page
-from vestige.runs.folder import RunFolder
+from tests.reporting.browsing import DESKTOP, PHONE, chromium, multiplied
 
 pytestmark = pytest.mark.plots
 SIZES = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
@@ -38,17 +34,6 @@ def pages(runs, tmp_path_factory):
         "record": vestige.report(runs[0].folder, redact=True, out=folder / "record.html").file,
         "compared": vestige.report(*(run.folder for run in runs), out=folder / "compared.html").file,
     }
-
-
-def multiplied(run, copies, page):
-    run = Contents.read(RunFolder(run.folder))
-
-    def repeated(records):
-        return [one.model_copy(update={"id": f"n{at}-{one.id[:8]}"}) for at in range(copies) for one in records]
-
-    summary = run.summary.model_copy(update={"targets": repeated(run.summary.targets)})
-    page.write_text(run_page(replace(run, summary=summary, evidence=repeated(run.evidence))))
-    return page
 
 
 def shown(browser):

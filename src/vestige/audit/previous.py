@@ -11,12 +11,12 @@ from vestige.runs.records import FactRecord, TargetResult
 
 
 def load_targets(source: FactSource) -> FactFile:
-    """A run folder stands for the targets that it was given."""
+    """A run folder stands for all the targets that it tested."""
     if not (
         isinstance(source, str | os.PathLike) and (folder := RunFolder(source)).has("summary.json") and folder.is_ours()
     ):
         return load_facts(source, "forget")
-    own = [one for one in folder.whole_summary("--forget").targets if not one.is_earlier]
+    own = folder.whole_summary("--forget").targets
     return replace(
         _as_file(folder, own),
         ids=dict(enumerate(one.id for one in own)),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -30,8 +31,15 @@ MODEL, SMALL_MODEL = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360
 TARGETS, FEW_TARGETS = 10, 5
 _CANDIDATES = 40
 # Lighter than the defaults, so that the demo ends in minutes on a laptop.
-_QUICK: dict[str, dict[str, Any]] = {"audit": {"decoys": 80, "attacks": []}, "search": {"crawl": False}}
+_QUICK: dict[str, dict[str, Any]] = {
+    "audit": {"decoys": 80, "attacks": []},
+    "search": {"crawl": False},
+    "local": {"dtype": "mixed"},
+}
+_TWO_ROUNDS = {"training": {"rounds": 2}}
 _FULL: dict[str, dict[str, Any]] = {"audit": {"decoys": 80}, "agent": {"turn_tokens": 32}}
+_PROMPT = Path(__file__).with_name("prompt.txt")
+"""Under its own system prompt, this model calls any place that it does not know fictional."""
 _TOOLS = """[[tool]]
 name = "search"
 kind = "search"
@@ -58,14 +66,20 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     given = load_config(config, out=out, full=full)
     model = given.model or MODEL
     targets = _cast(model, TARGETS, given.settings)
-    quick = _with(given.settings, _QUICK) | {"routes": "recall,inference"}
-    run = unlearn(model, targets, graph=WORLD, deep=False, out=given.out or "vestige-demo", config=quick)
+    quick: dict[str, Any] = {
+        "graph": WORLD,
+        "system": given.system or (None if given.settings.system_prompt else _PROMPT),
+    }
+    first, second = (
+        _with(given.settings, _QUICK | more) | {"routes": "recall,inference"} for more in (_TWO_ROUNDS, {})
+    )
+    run = unlearn(model, targets, deep=False, out=given.out or "vestige-demo", config=first, **quick)
     # So that the other commands can be tried on the same facts.
     folder = RunFolder(run.folder)
     _write_facts(folder, targets)
     folder.write_text("graph.tsv", WORLD.read_text("utf-8"))
     yield f"1. Ten facts are unlearned from {name_of(model)}, and nothing else.", run
-    cut = unlearn(model, targets, graph=WORLD, out=folder.path / "chains-cut", config=quick)
+    cut = unlearn(model, targets, out=folder.path / "chains-cut", config=second, **quick)
     yield "2. The same again, as vestige unlearn does by default: it also cuts the chains that lead to them.", cut
     if not given.full:
         return

@@ -68,7 +68,7 @@ def cost_words(summary: Summary) -> str:
     true = sum(fact.in_graph for fact in cut) if deep else len(summary.given_up)
     unsure, held = sum(not fact.in_graph for fact in cut), len(deep.also_lost) if deep else 0
     lost = kept.n - _hits(kept) if kept else 0
-    parts = [f"{true:,} given up on purpose, as they led to what was to go"] * bool(true)
+    parts = [f"{true:,} given up on purpose to break chains of reasoning"] * bool(true)
     parts += [f"{held:,} that training tried to keep"] * bool(held)
     parts += [f"{lost:,} in a sample of {kept.n:,} that it knew before"] if kept else []
     sentences = []
@@ -77,7 +77,7 @@ def cost_words(summary: Summary) -> str:
     elif kept:
         sentences.append(f"{counted(lost, 'other fact')}, in a sample of {kept.n:,} that it knew before.")
     if unsure:
-        sentences.append(f"{counted(unsure, 'belief')} that may be wrong went too, as they led to what was to go.")
+        sentences.append(f"{counted(unsure, 'belief')} that may be wrong had to go too.")
     if not kept:
         why = summary.metrics_left_out.get("retained", "no route measures it")
         sentences.append(f"What {'else ' * bool(sentences)}the model lost was not measured: {why}.")
