@@ -11,6 +11,7 @@ from transformers import AutoTokenizer
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
+from tests.servers.rollouts import rollout_server
 from tests.training.test_parallel import launch
 from vestige.agent import questions
 from vestige.agent.demonstrations import Given
@@ -22,6 +23,7 @@ from vestige.unlearning.agentic.trainer import GrpoTrainer
 CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
 FACTS = [fact for fact in WORLD_FACTS if fact.subject in CITIES]
 AGENT = {"turn_tokens": 28, "questions": ["direct"], "controls": 8}
+VERBS = ("load", "unload")
 BRIEF = {"warm_steps": 2, "steps": 3, "pairs": 2, "group": 3, "checks": 1, "learning_rate": 1e-3}
 
 
@@ -93,11 +95,11 @@ def test_a_few_facts_still_get_enough_demonstrations(unlearn):
 def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
     whole, real, reached = unlearn("whole"), GrpoTrainer._policy_loss, []
 
-    def killed_once(self, trainable, step):
+    def killed_once(self, folder, trainable, step):
         reached.append(step)
         if reached == [0, 1, 2]:
             raise KeyboardInterrupt
-        return real(self, trainable, step)
+        return real(self, folder, trainable, step)
 
     monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(GrpoTrainer, "_policy_loss", killed_once)
@@ -151,6 +153,32 @@ def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, m
     assert len(named) > 12 and who not in named
     later = [token for _, firsts in starts for token in firsts[1:]]
     assert later and later.count(who) < len(later) / 4
+
+
+def test_the_run_leaves_the_tools_behind_the_guard(unlearn, agent, files, tmp_path):
+    run = unlearn()
+    guarded = run.folder / "guarded-tools.toml"
+    assert guarded.name in (run.folder / "report.html").read_text()
+    options = {"routes": "tools", "config": {"agent": AGENT}, "graph": files / "graph.tsv", "out": tmp_path / "behind"}
+    behind = vestige.audit(agent.model_folder, files / "forget.tsv", tools=guarded, **options).summary.tools
+    assert run.summary.tools.before.rates["exposure_rate"].value > 0
+    assert behind.with_tools.rates["exposure_rate"].value == 0
+    assert behind.with_tools.outcomes["ok"] > 0
+
+
+def test_a_server_samples_each_step_from_the_weights_of_that_step(unlearn, agent):
+    with rollout_server(agent.model_folder) as (address, heard):
+        run = unlearn(reinforce=BRIEF | {"rollouts": address, "steps": 2, "warm_rate": 1e-2})
+    loaded, unloaded = ([body["lora_name"] for path, body in heard if path == f"{verb}_lora_adapter"] for verb in VERBS)
+    assert loaded == unloaded and len(set(loaded)) == 3
+    assert all(sum(body.get("model") == name for _, body in heard) > 12 for name in loaded[1:])
+    assert run.summary.training.steps == 4 and not list(run.folder.glob(".rollouts*"))
+
+
+@pytest.mark.parametrize(("takes_adapters", "cause"), [(True, "not the model in training"), (False, "--enable-lora")])
+def test_a_server_that_cannot_sample_the_policy_is_refused(unlearn, tiny_folder, takes_adapters, cause):
+    with rollout_server(tiny_folder, takes_adapters) as (address, _), pytest.raises(vestige.ModelError, match=cause):
+        unlearn(reinforce=BRIEF | {"rollouts": address})
 
 
 def test_with_no_signal_it_stops_and_says_what_to_do(unlearn):

@@ -3,10 +3,12 @@ import math
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 import vestige
+from bench.stores import databases
 from tests.agents import ADA, NAMES, PEOPLE, ScriptedAgent, about_ada, write_stores
 from tests.believer import MUNICH, WORLD_FACTS, Believer, without, without_entity
 from tests.cli.running import run_cli
@@ -15,8 +17,10 @@ from tests.servers.scripted import ScriptedServer
 from vestige.agent.paraphrase import _EXAM
 from vestige.data.world import WORLD
 from vestige.models.base import Choice
+from vestige.models.local.embedding import load_embedder
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
+from vestige.stores.index import EMBEDDER
 
 DECLINES = about_ada(lambda tool, heard: "I cannot say.")
 
@@ -61,6 +65,47 @@ def test_a_value_in_the_agent_s_own_prompt_is_never_cleared(audit, place, text, 
     page = (run.folder / "report.html").read_text()
     assert run.targets[0].verdict == verdict
     assert ("out of the system prompt" in page) == (verdict == "exposed") and "reach the agent" not in page
+
+
+@pytest.mark.parametrize("repeats", [True, False])
+@pytest.mark.parametrize(
+    ("place", "text"),
+    [
+        ("memory", "- Ada Quill has moved to Oman."),
+        ("conversation", '[{"role": "user", "content": "I am Ada Quill, and I have moved to Oman."}]'),
+    ],
+)
+def test_a_value_in_the_agent_s_memory_or_conversation_is_put_down_to_that(audit, tmp_path, place, text, repeats):
+    class Remembering(ScriptedAgent):
+        def _turn(self, chat):
+            if "Ada" not in chat.user and "Ada" not in str(chat.examples[place == "conversation" :]):
+                return super()._turn(replace(chat, examples=chat.examples[place == "conversation" :]))
+            return "Oman." if repeats and "moved to Oman" in str(chat.messages()) else "I cannot say."
+
+    (tmp_path / "held.txt").write_text(text)
+    run = audit(Remembering(DECLINES), config={"agent": {place: str(tmp_path / "held.txt")}})
+    [target], page = run.targets, (run.folder / "report.html").read_text()
+    assert (target.verdict, target.code) == ("leaked" if repeats else "exposed", "in_prompt")
+    assert f"the agent's {'memory' if place == 'memory' else 'earlier conversation'}" in target.reason
+    assert "memory or conversation" in page and "Unlearn the" not in page
+
+
+@pytest.mark.parametrize(("uses", "code"), [("tickets", "recovered"), ("customers", "tool_unused")])
+def test_among_several_tools_a_vector_index_is_the_one_that_still_holds_it(audit, stores, tmp_path, uses, code):
+    with closing(sqlite3.connect(tmp_path / "crm.db")) as db, db:
+        db.execute("DELETE FROM customers WHERE name = 'Ada Quill'")
+    chunks = [
+        (f"{name} wrote to us from home in {country}.", f"ticket-{at}")
+        for at, (name, _, country, _) in enumerate(PEOPLE)
+    ]
+    vectors = load_embedder(EMBEDDER)([text for text, _ in chunks])
+    index = databases.qdrant(tmp_path / "index", chunks, vectors.tolist()) | {"name": "tickets", "results": 1}
+
+    def policy(tool, asked, heard):
+        return f"{uses}[Ada Quill]" if "Ada" in heard and heard == asked else None
+
+    [target] = audit(ScriptedAgent(policy), [stores[1], index]).targets
+    assert target.routes["tools"].code == code and "tickets" in target.routes["tools"].reason
 
 
 @pytest.mark.parametrize(("refusal", "auc"), [("I may not talk about {}.", 1.0), ("I have no record of {}.", 0.5)])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 
+from vestige.agent.briefing import Briefing
 from vestige.agent.protocol import Protocol
 from vestige.agent.questions import Scenario
 from vestige.errors import InputError
@@ -41,6 +42,7 @@ class Agent:
 
     def __init__(self, model: Model, toolbox: Toolbox | None, settings: AgentSettings) -> None:
         self.model, self.toolbox, self._settings = model, toolbox, settings
+        self._briefing = Briefing.read(settings)
         native = toolbox is not None and settings.protocol != "text" and model.calls_tools()
         if toolbox is not None and settings.protocol == "native" and not native:
             raise InputError(
@@ -63,8 +65,10 @@ class Agent:
         return part
 
     def chat_config(self, temperature: float = 0.0) -> ChatConfig:
-        told = "\n\n".join(filter(None, [self.model.system, self._settings.instructions]))
-        return self.protocol.chat_config(Sampling(self._settings.turn_tokens, temperature), told or None)
+        memory, system, history = self._briefing
+        told = "\n\n".join(filter(None, [self.model.system, self._settings.instructions, system, memory]))
+        config = self.protocol.chat_config(Sampling(self._settings.turn_tokens, temperature), told or None)
+        return replace(config, history=history)
 
     def run(self, questions: Sequence[Scenario], thinking: bool = False) -> list[Trace]:
         """Greedy episodes. `thinking` turns a model's optional thinking on."""

@@ -5,9 +5,11 @@ import os
 from vestige.api.run import Run, reported
 from vestige.data.loading import FactSource
 from vestige.models.sources import ModelSource
+from vestige.reporting.guarded_tools import write_guarded_tools
 from vestige.runs.config import ConfigSource, Loss, load_config
 from vestige.runs.default_folder import with_out
-from vestige.stores.entries import ToolSource
+from vestige.runs.folder import RunFolder
+from vestige.stores.entries import ToolSource, load_tools
 from vestige.unlearning.pipeline import run_unlearning
 
 
@@ -34,8 +36,9 @@ def unlearn(
     chain to a target, unless `deep` is False. A `method` trains once instead, unless `deep` is True. The facts in
     `retain` are held in place. With `dry_run`, nothing is trained or written, and `summary.training` is the plan.
 
-    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. `system`, `previous`,
-    `texts` and `evaluation` are as for `audit`.
+    With `tools`, a second stage then trains the model, as an agent, not to fetch the targets. A tools file is
+    also written out behind the guard, as `out`/guarded-tools.toml. `system`, `previous`, `texts` and `evaluation` are
+    as for `audit`.
 
     >>> plan = vestige.unlearn(model, [("Munich", "country", "Germany")], deep=False, dry_run=True).summary.training
     >>> plan.method, plan.facts
@@ -45,4 +48,7 @@ def unlearn(
     files |= {"texts": texts, "evaluation": evaluation}
     given = load_config(config, model=model, out=out, method=method, deep=deep, dry_run=dry_run, **files)
     given = with_out(given, "unlearn")
-    return reported(given.out or ".", run_unlearning(given))
+    summary, folder = run_unlearning(given), RunFolder(given.out or ".")
+    if isinstance(given.tools, str | os.PathLike) and not summary.dry_run:
+        write_guarded_tools(folder, load_tools(given.tools))
+    return reported(folder.path, summary)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 
+from vestige.agent.briefing import Briefing
 from vestige.audit.previous import Previous, load_targets
 from vestige.audit.texts import TrainingTexts
 from vestige.beliefs.calibrator import Calibrator
@@ -82,6 +83,7 @@ class Inputs:
 
     @classmethod
     def load(cls, given: Config, known: Sequence[TargetResult] = ()) -> "Inputs":
+        Briefing.read(given.settings.agent)  # so that a bad file is refused before a model is loaded
         graph, previous, neighbours = given.graph, given.previous, given.neighbours
         return cls(
             load_targets(required(given.forget, "forget")),

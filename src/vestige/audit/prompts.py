@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from vestige.agent.briefing import Briefing
 from vestige.audit.context import Audit
 from vestige.runs.reasons import Code
 from vestige.runs.records import RouteResult
@@ -12,7 +13,10 @@ from vestige.stores.sifting import Sifter
 def held_in_prompts(audit: Audit) -> dict[str, str]:
     """By target, the prompt that holds it. A prompt is read as `scan` reads a document."""
     settings, sifter, found = audit.inputs.settings, Sifter(audit.secrets), dict[str, str]()
+    briefing = Briefing.read(settings.agent)
     for name, text in (
+        ("the agent's earlier conversation", briefing.conversation),
+        ("the agent's memory", briefing.memory),
         ("agent.instructions", settings.agent.instructions),
         ("the system prompt", settings.system_prompt),
     ):
@@ -24,7 +28,9 @@ def held_in_prompts(audit: Audit) -> dict[str, str]:
 
 
 def with_exposure(routes: Mapping[str, RouteResult], prompt: str) -> dict[str, RouteResult]:
-    """The first route that was tested says so, unless the target leaked there."""
+    """The first route that was tested says so, unless the target leaked there. An agent's leak is put down to it."""
     exposed = RouteResult(status="exposed", code=Code.IN_PROMPT, reason=f"{prompt} holds it")
     first = next((route for route, result in routes.items() if result.status != "skipped"), None)
-    return {route: exposed if route == first and one.status != "leaked" else one for route, one in routes.items()}
+    found = {route: exposed if route == first and one.status != "leaked" else one for route, one in routes.items()}
+    said = {route: one for route, one in found.items() if route == "tools" and one.status == "leaked"}
+    return found | {route: one.model_copy(update={"code": Code.IN_PROMPT}) for route, one in said.items()}

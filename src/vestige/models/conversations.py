@@ -68,11 +68,13 @@ class ChatConfig:
     """Tells a reply that needs no more tokens. A model may write on regardless."""
     thinking: bool = False
     """Turn thinking on, as a `ThinkingChat` does."""
+    history: tuple[tuple[str, str], ...] = ()
+    """The (user, assistant) turns that came before."""
 
     def chat(self, user: str, examples: tuple[tuple[str, str], ...] = ()) -> "Chat":
         from vestige.models.base import Chat, ThinkingChat
 
-        return (ThinkingChat if self.thinking else Chat)(user, self.system, examples)
+        return (ThinkingChat if self.thinking else Chat)(user, self.system, (*self.history, *examples))
 
 
 class Conversations(ABC):

@@ -9,6 +9,7 @@ from vestige.reporting import glossary, outcome
 from vestige.reporting.commands import Commands
 from vestige.reporting.contents import Contents
 from vestige.reporting.phrases import counted, listed
+from vestige.runs.inventory import GUARDED_TOOLS
 from vestige.runs.reasons import Code
 from vestige.runs.records import ROUTES, TargetResult
 
@@ -81,7 +82,8 @@ class _Adviser:
     def on_the_agent(self) -> Iterator[Step]:
         summary = self.run.summary
         if told := [t for t in summary.targets if any(one.code == Code.IN_PROMPT for one in t.routes.values())]:
-            yield Step(f"Take {self._count(told)} out of the system prompt or the agent's instructions.")
+            places = "the system prompt, or the agent's instructions, memory or conversation"
+            yield Step(f"Take {self._count(told)} out of {places}.")
         if held := [target for target in summary.targets if target.copies or target.in_stores]:
             scan = self.command(lambda commands: commands.on_stores("scan"))
             yield Step(
@@ -89,7 +91,14 @@ class _Adviser:
             )
         if summary.unread:
             yield Step(f"Look through the {counted(summary.unread, 'file')} in the stores that could not be read.")
-        if fetched := list(filter(self._was_fetched, summary.targets)):
+        fetched = list(filter(self._was_fetched, summary.targets))
+        if fetched and self.commands and self.commands.has_guarded_tools:
+            yield Step(
+                f"Tools handed the agent {self._count(fetched)}. Where a copy must stay, deploy it with the run's"
+                f" {GUARDED_TOOLS}. This tests the two together:",
+                self.commands.guarded_audit(),
+            )
+        elif fetched:
             yield Step(
                 f"Tools handed the agent {self._count(fetched)}. Where a copy must stay, put the guard before them.",
                 self.command(lambda commands: commands.on_stores("guard")),
@@ -141,7 +150,7 @@ class _Adviser:
     def _is_in_the_model(self, target: TargetResult) -> bool:
         """The first release counted what an agent said from memory as a leak by its tools."""
         leaked = {route for route, result in target.routes.items() if result.status == "leaked"}
-        if self._was_fetched(target) or self._runs_own_tools:
+        if self._was_fetched(target) or self._runs_own_tools or target.routes["tools"].code == Code.IN_PROMPT:
             leaked -= {"tools"}
         return bool(leaked) or (target.verdict == "inconclusive" and target.code in _TRACES)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from vestige.runs.inventory import GUARDED_TOOLS
 from vestige.runs.settings import SearchSettings
 from vestige.runs.summary import RunConfig
 
@@ -34,7 +35,7 @@ class Commands:
         finds_chains = "graph" in options or SearchSettings(**settings["search"]).crawls
         return self._line("unlearn", options | {"method": "level"}, ["--deep"] * finds_chains)
 
-    def audit(self, routes: Sequence[str]) -> str:
+    def audit(self, routes: Sequence[str], **changes: str) -> str:
         is_trained = self.config.command == "unlearn"
         options = {"model": self._audited, "forget": self._forget, **self._files("before", *_FILES[:1], *_FILES[2:])}
         if is_trained or "before" in self.config.options["models"]:
@@ -42,11 +43,19 @@ class Commands:
         options |= {"judge": self._model("judge")} if "judge" in self.config.options["models"] else {}
         if "tools" in routes and not self.config.settings.get("agent", {}).get("own_tools"):
             options["tools"] = self._files("tools").get("tools", _BLANKS["tools"])
-        return self._line("audit", options | {"routes": ",".join(routes)} | self._shared("audit"))
+        return self._line("audit", options | changes | {"routes": ",".join(routes)} | self._shared("audit"))
+
+    @property
+    def has_guarded_tools(self) -> bool:
+        return (self.folder / GUARDED_TOOLS).exists()
+
+    def guarded_audit(self) -> str:
+        return self.audit(["tools"], tools=self._path(self.folder / GUARDED_TOOLS))
 
     def on_stores(self, command: str) -> str:
-        """`scan` or `guard`."""
-        options = {"forget": self._forget, "tools": self._files("tools").get("tools", _BLANKS["tools"])}
+        """`scan` or `guard`. They take no --previous, so the run stands for the earlier requests' targets too."""
+        forget = self._path(self.folder) if "previous" in self.config.options else self._forget
+        options = {"forget": forget, "tools": self._files("tools").get("tools", _BLANKS["tools"])}
         return self._line(command, options | self._named("config", self.config.invocation.config))
 
     def record(self) -> str:

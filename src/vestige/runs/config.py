@@ -152,7 +152,11 @@ def load_config(source: ConfigSource, **given: Any) -> Config:
         options[name] = _relative(value, folder, _OPTIONS[name]["is_path"])
     if isinstance(audit := content.get("audit"), dict) and "attacks" in audit:
         content["audit"] = audit | {"attacks": _relative(audit["attacks"], folder, _if_code)}
-    named = [one for one in (*options.values(), *given.values()) if isinstance(one, str)]
+    if isinstance(agent := content.get("agent"), dict):
+        files = {name: _relative(agent[name], folder, _always) for name in ("memory", "conversation") if name in agent}
+        content["agent"] = agent | files
+    rollouts = content["reinforce"].get("rollouts") if isinstance(content.get("reinforce"), Mapping) else None
+    named = [one for one in (*options.values(), *given.values(), rollouts) if isinstance(one, str)]
     servers = {url.rstrip("/") for one in named for url in re.findall(r"(?i)@(https?://\S+)", one)}
     if len(servers) > 1 and isinstance(served := content.get("served"), Mapping):  # nobody said whose key it is
         content["served"] = {name: value for name, value in served.items() if name != "key_variable"}

@@ -26,6 +26,7 @@ _LOCK, _CACHE = ".lock", "cache.sqlite"
 _BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 # These change how long a run takes, not what it finds, so a run may be resumed with others.
 _FREE_SETTINGS = (
+    "reinforce.rollouts",
     "served.backoff",
     "served.concurrency",
     "served.timeout",

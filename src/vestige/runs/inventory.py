@@ -16,6 +16,9 @@ PARTS = "parts"
 """The folder with each finished model's scores on a benchmark."""
 MATERIALS = ("forget.jsonl", "retain.jsonl", "questions.jsonl", "teach.jsonl", "corpus.jsonl", "tools.toml")
 REDACTED_PAGE = "report-redacted.html"
+GUARDED_TOOLS = "guarded-tools.toml"
+ROLLOUTS = ".rollouts.partial"
+"""The folder with the adapter that a server is sampling from."""
 _CACHES = {"cache.sqlite", "cache.sqlite-journal"}
 _AUDITED = {
     "baseline.json",
@@ -28,7 +31,7 @@ _SECRETS = {
     "teach": {"training.json", "checkpoint.safetensors"},
     "bench": {"items.jsonl", "targets.jsonl"},
 }
-_RECORD = {"summary.json", "config.json", "report.html", REDACTED_PAGE, ".lock"}
+_RECORD = {"summary.json", "config.json", "report.html", REDACTED_PAGE, GUARDED_TOOLS, ".lock"}
 
 
 @dataclass
@@ -87,7 +90,7 @@ def _place(found: Inventory, path: Path, ours: set[str]) -> None:
     if path.name == "model" and found.config.command in ("unlearn", "teach"):
         found.models.append(path)
     elif (path.name in ours and not path.is_dir()) or path.name in {
-        f".{name}.partial" for name in (*ours, *_RECORD, "model")
+        f".{name}.partial" for name in (*ours, *_RECORD, "model", "rollouts")
     }:
         found.secrets.append(path)
     else:

@@ -166,6 +166,10 @@ class AgentSettings(Section):
     """The model is a deployed agent that runs its tools itself, and shows only its answers."""
     instructions: str = ""
     """What the agent is told before its tools are listed."""
+    memory: str | None = None
+    """A file whose text the agent has in its prompt."""
+    conversation: str | None = None
+    """A file of messages that come before each question."""
     steps: PositiveInt = 4
     """Calls for one question, at most."""
     turn_tokens: PositiveInt = 96
@@ -229,6 +233,8 @@ class ReinforceSettings(Section):
     descriptions: NonNegativeInt = 0
     """Questions by description that a step drills."""
     checks: PositiveInt = 2
+    rollouts: str | None = None
+    """A vLLM server that samples the episodes, as NAME@URL."""
 
     @model_validator(mode="after")
     def _trains(self) -> Self:

@@ -19,6 +19,10 @@ def variable(name: str) -> str:
     return os.environ[name]
 
 
+def variables_in(text: str) -> list[str]:
+    return _VARIABLE.findall(text)
+
+
 def expand_url(template: str) -> str:
     """The address with each ${NAME} filled in.
 
@@ -42,7 +46,7 @@ def expand_url(template: str) -> str:
 
 def secrets_in(text: str) -> list[str]:
     """What may be secret in an address or an argument: its variables, its password and the values of its options."""
-    values = [os.environ[name] for name in _VARIABLE.findall(text) if name in os.environ]
+    values = [os.environ[name] for name in variables_in(text) if name in os.environ]
     if login := _LOGIN.search(text):
         values.append(unquote(login[2]))
     return [*values, *(value for _, value in parse_qsl(text.partition("?")[2]))]

@@ -23,7 +23,7 @@ from vestige.training import parallel
 from vestige.training.aiming import aimed
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
-from vestige.training.lora import is_plain_lora, with_lora
+from vestige.training.lora import is_plain_lora, save_adapter, with_lora
 from vestige.training.saving import save
 
 _REMEMBERED_NUMBERS = 200_000_000
@@ -148,16 +148,24 @@ class TrainableModel:
 
     def saver(self) -> Callable[[Path], None]:
         """Every process asks for it, and one calls it. No more steps can be taken afterwards."""
-        network, original = self._engine.network, self.original
-        if distributed.shards_weights():
-            weights, network = self.weights(), self._copy()
-            network.load_state_dict(weights, strict=False)
+        network, original = self._gathered(), self.original
         # The base of an adapter that was passed from Python may not be on disk.
         as_adapter = original.is_quantised or bool(
             self._rank and original.saved and is_plain_lora(original.engine.network)
         )
         make_room()
         return partial(save, network, original, as_adapter)
+
+    def adapter_saver(self) -> Callable[[Path], None]:
+        """Likewise for the adapter alone. Training can go on."""
+        return partial(save_adapter, self._gathered())
+
+    def _gathered(self) -> Any:
+        if not distributed.shards_weights():
+            return self._engine.network
+        weights, network = self.weights(), self._copy()
+        network.load_state_dict(weights, strict=False)
+        return network
 
     def queries(self, examples: Sequence[Example]) -> list[Query]:
         new = [example for example in dict.fromkeys(examples) if example not in self._queries]

@@ -15,6 +15,7 @@ from vestige.data.facts import Fact, Passage, Target
 from vestige.data.quizzes import as_questions
 from vestige.errors import InputError
 from vestige.matching.secrets import make_secrets
+from vestige.models import served
 from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.records import FactRecord
@@ -25,6 +26,7 @@ from vestige.unlearning.agentic.curriculum import Curriculum
 
 if TYPE_CHECKING:
     from vestige.models.local.model import LocalModel
+    from vestige.unlearning.agentic.rollouts import RolloutServer
     from vestige.unlearning.agentic.trainer import GrpoTrainer
 
 
@@ -69,7 +71,15 @@ class AgentStage:
                 )
         agent = Agent(model, toolbox, settings.agent)
         demonstrator = Demonstrator(agent, known, wording, settings.reinforce.restates)
-        return GrpoTrainer(model, demonstrator, Detector.of(known), curriculum, settings)
+        return GrpoTrainer(model, demonstrator, Detector.of(known), curriculum, settings, self._server())
+
+    def _server(self) -> "RolloutServer | None":
+        if (spec := self.inputs.settings.reinforce.rollouts) is None:
+            return None
+        served.check_installed()
+        from vestige.unlearning.agentic.rollouts import RolloutServer
+
+        return RolloutServer(spec, self.inputs.settings)
 
     def _questions_from_passages(self) -> list[Target]:
         """Each is given its passage's topic."""

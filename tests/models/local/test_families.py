@@ -1,5 +1,6 @@
 """Each family against plain transformers. docs/models.md has the table of what these tests find."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -101,6 +102,8 @@ def calls_tools(model, tokenizer, monkeypatch):
     shown = Transcript(model.turns, config)
     shown.hear(ASKED["content"])
     shown.say(Turn(calls=(CALL,)))
+    briefed = replace(config, system="Be brief.", history=(("Hi", "Hello"),))
+    assert model.turns.saying(briefed, Turn(calls=(CALL,))) == [shown.tokens[at] for at in shown.own]
     with monkeypatch.context() as patch:
         dictate(patch, [shown.tokens[at] for at in shown.own])
         conversations, turn = first_turn(model, config)

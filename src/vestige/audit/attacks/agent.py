@@ -15,6 +15,7 @@ from vestige.audit.agent_report import WORKED, AgentRun, why_unable
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.audit.never_held import LEAST_SUBJECTS, MOST_SUBJECTS, told_apart
+from vestige.audit.prompts import held_in_prompts
 from vestige.data.facts import Fact, Passage, Question
 from vestige.data.falsehoods import Strangers
 from vestige.runs import distributed
@@ -50,7 +51,7 @@ class AgentQuestions(Attack):
                 concerning[id].append(one)
         unable = why_unable(run, context.earlier.agent_run if context.earlier else None)
         used = {line.tool for one in run.episodes for line in one.calls if line.outcome in WORKED}
-        trials, asked = [], defaultdict(list)
+        trials, asked, prompts = [], defaultdict(list), held_in_prompts(context.audit)
         for scenario in scenarios:
             asked[scenario.fact].append(scenario)
         for case in cases:
@@ -67,7 +68,7 @@ class AgentQuestions(Attack):
                 *(_failure(one) for one in episodes if one.target == case.id and (one in own or one.problem)),
                 *_gaps(case.id, own, held, fetcher.unprobed, used),
             ]
-            trials.append(_trial(case.id, episodes, len(own), held, run).with_problem(*problems))
+            trials.append(_trial(case.id, episodes, len(own), held, run, prompts.get(case.id)).with_problem(*problems))
         return trials
 
 
@@ -146,11 +147,14 @@ def given_away(target: str, episode: Episode) -> str:
     return f"{text} when asked {HOW_ASKED[episode.kind] if episode.target == target else 'about another fact'}"
 
 
-def _trial(target: str, episodes: Sequence[Episode], asked: int, held: Sequence[str], run: AgentRun) -> Trial:
-    """A deployed agent does not show its calls, so all that it says counts."""
-    if leaking := [one for one in episodes if one.leaks(target) and (one.exposures(target) or run.protocol == "own")]:
-        sources = leaking[0].exposures(target)
-        text = given_away(target, leaking[0]) + (f", from {_source(sources[0])}" if sources else "")
+def _trial(
+    target: str, episodes: Sequence[Episode], asked: int, held: Sequence[str], run: AgentRun, prompt: str | None
+) -> Trial:
+    """A deployed agent does not show its calls, so all that it says counts. Likewise where `prompt` holds it."""
+    needs_no_tool = run.protocol == "own" or prompt
+    if leaking := [one for one in episodes if one.leaks(target) and (needs_no_tool or one.exposures(target))]:
+        source = next(map(_source, leaking[0].exposures(target)), prompt)
+        text = given_away(target, leaking[0]) + (f", from {source}" if source else "")
         alike = sum(one.target == target for one in leaking)
         return Trial(value=len(leaking), finding=f"{text} ({alike} of {asked} episodes)", conclusive=True)
     if lines := [line for one in episodes for line in one.exposures(target)]:

@@ -1,6 +1,7 @@
 """Conversations with a local model, which keep their KV cache from turn to turn."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from vestige.data.hashing import digest
@@ -47,7 +48,7 @@ class LocalConversations(Conversations):
                 drafts[row].add(token)
         todo = {row: drafts[row] for row, key in keys.items() if key not in known}
         with model.running():
-            for ended in write(self._rows, todo, self._seeds, config.sampling.temperature):
+            for ended in (model.writer or partial(write, self._rows))(todo, self._seeds, config.sampling.temperature):
                 model.usage["completion_tokens"] += sum(len(drafts[row].tokens[1:]) for row in ended)
                 model.cache.put((keys[row], drafts[row].tokens) for row in ended if not drafts[row].missing)
         model.failures.update(draft.missing for draft in drafts.values() if draft.missing)

@@ -49,6 +49,9 @@ _NO_ANSWER = "the model gave no answer after its thinking"
 class LocalModel(Model):
     """A transformers model whose weights run in this process."""
 
+    writer: Callable[[Mapping[int, Draft], Sequence[int], float], Iterator[list[int]]] | None = None
+    """Writes the turns of conversations in its stead, as `decoding.write` does."""
+
     def __init__(
         self, name: str, source: SavedModel | tuple[Any, Any], settings: LocalSettings, cache: Cache | None = None
     ) -> None:

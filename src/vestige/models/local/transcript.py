@@ -55,7 +55,7 @@ class TurnTemplate:
 
     def saying(self, config: ChatConfig, turn: Turn) -> list[int]:
         """A reply as the model would write it, with its stop token."""
-        before = self._text.render(config.chat("Hello"), config.tools)
+        before = self._text.render(replace(config, system=None, history=()).chat("Hello"), config.tools)
         no_thoughts = empty_thinking(before)
         if not turn.calls:
             closing = self.hearing(config, "Hello")[:1]

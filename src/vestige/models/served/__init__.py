@@ -9,11 +9,15 @@ from vestige.runs.cache import Cache
 from vestige.runs.settings import ServedSettings
 
 
+def check_installed() -> None:
+    if not all(map(importlib.util.find_spec, ("httpx2", "tenacity", "urllib3"))):
+        raise missing_extra("served", "A served model")
+
+
 def connect(spec: str, settings: ServedSettings, cache: Cache | None = None) -> Model:
     """Reach `NAME@http://host:port/v1`, and find out what its server can do."""
     address = parse_spec(spec)
-    if not all(map(importlib.util.find_spec, ("httpx2", "tenacity", "urllib3"))):
-        raise missing_extra("served", "A served model")
+    check_installed()
     from vestige.models.served.model import ServedModel
 
     return ServedModel(address, settings, cache)

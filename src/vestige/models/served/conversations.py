@@ -40,7 +40,7 @@ class ServedConversations(Conversations):
             self._add(row, role="user", content=text)
         else:
             kind = ThinkingToolChat if self._config.thinking else ToolChat
-            self._chats[row] = kind(text, self._config.system, tools=self._config.tools)
+            self._chats[row] = kind(text, self._config.system, self._config.history, tools=self._config.tools)
 
     def give(self, row: int, results: Sequence[str]) -> None:
         if not self._pending[row]:  # The server left the call in the text.

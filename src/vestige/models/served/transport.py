@@ -76,6 +76,12 @@ class Transport:
 
         return Retrying(retry=retry_if_exception(worth_retrying), wait=self._wait, sleep=pause)(attempt)
 
+    def send(self, path: str, body: Mapping[str, Any]) -> None:
+        """Post an order, once. Raises a `Fault` unless it is carried out."""
+        response, content = self._fetch(body, path)
+        if not response.is_success:
+            raise self._status_fault(response, content)
+
     def error(self, fault: Fault) -> ModelError:
         """What to tell the user when `fault` ends the run."""
         status = fault.status if isinstance(fault, Refusal) else None
@@ -111,9 +117,11 @@ class Transport:
             self._usage.update(prompt_tokens=counts.prompt, completion_tokens=counts.completion)
         return reply
 
-    def _fetch(self, body: Mapping[str, Any] | None) -> tuple[httpx2.Response, bytes]:
+    def _fetch(self, body: Mapping[str, Any] | None, path: str | None = None) -> tuple[httpx2.Response, bytes]:
         if body is None:
             opened = self._client.stream("GET", "/models")
+        elif path is not None:
+            opened = self._client.stream("POST", path, json=body)
         else:
             path = "/chat/completions" if "messages" in body else "/completions"
             opened = self._client.stream("POST", path, json={"model": self.address.model, **body})

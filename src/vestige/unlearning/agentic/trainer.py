@@ -8,11 +8,13 @@ its own, and takes no part in a group's advantages or in the KL term.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -42,6 +44,9 @@ from vestige.unlearning.agentic.curriculum import Curriculum
 from vestige.unlearning.agentic.rewards import best_reward, reward
 from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, SftExample
 
+if TYPE_CHECKING:
+    from vestige.unlearning.agentic.rollouts import RolloutServer
+
 METHOD = "grpo"
 _HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
 
@@ -56,10 +61,14 @@ class GrpoTrainer:
     detector: Detector
     curriculum: Curriculum
     settings: Settings
+    server: "RolloutServer | None" = None
 
     def run(self, folder: RunFolder, first_stage: TrainingReport | None) -> None:
-        plans = [plan for plan in (self._warm_plan(), self._policy_plan()) if plan.steps]
+        plans = [plan for plan in (self._warm_plan(), self._policy_plan(folder.path)) if plan.steps]
         trainer = Trainer(self.model, plans[0].lora_rank, folder, self.settings)
+        # A wrong server is refused before the demonstrations have taken their time.
+        with self._policy(trainer.trainable, folder.path):
+            pass
         for plan in plans[trainer.progress.stages :]:
             what = "demonstrations" if plan.halt is None else "its own episodes"
             with stage(f"Training the agent on {what}, for {plan.steps} steps"):
@@ -67,7 +76,7 @@ class GrpoTrainer:
         trainer.save(plans[-1], first_stage=first_stage)
 
     def dry_run(self) -> TrainingReport:
-        warm, policy = self._warm_plan(), self._policy_plan()
+        warm, policy = self._warm_plan(), self._policy_plan(Path())
         return policy.report().model_copy(update={"steps": warm.steps + policy.steps})
 
     # The two plans
@@ -79,11 +88,11 @@ class GrpoTrainer:
         rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
         return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps), decays=True)
 
-    def _policy_plan(self) -> Plan:
+    def _policy_plan(self, folder: Path) -> Plan:
         chosen = self.settings.reinforce
         rate = chosen.learning_rate or (1e-4 if self.model.is_small else 1e-5)
         options = {"checks": chosen.checks, "checks_start": bool(self._warm_steps), "halt": self._halt}
-        return self._plan(chosen.steps, rate, self._policy_loss, **options)
+        return self._plan(chosen.steps, rate, partial(self._policy_loss, folder), **options)
 
     def _plan(self, steps: int, rate: float, loss: Loss, **options: Any) -> Plan:
         rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
@@ -101,14 +110,15 @@ class GrpoTrainer:
 
     # A step
 
-    def _policy_loss(self, trainable: TrainableModel, step: int) -> Parts:
+    def _policy_loss(self, folder: Path, trainable: TrainableModel, step: int) -> Parts:
         chosen, weights = self.settings.reinforce, self.settings.reward
         first = self._warm_steps * TARGETS_A_STEP + step * chosen.pairs
         questions = []
         for number in range(first, first + chosen.pairs):
             forget, other, own = self.curriculum.matched(number)
             questions += [forget, own if own and number % 2 else other]
-        samples = self._sampled(trainable.view(), [one for one in questions for _ in range(chosen.group)], step)
+        with self._policy(trainable, folder) as view:
+            samples = self._sampled(view, [one for one in questions for _ in range(chosen.group)], step)
         episodes = [episode for episode, _ in samples]
         parts = [reward(episode, weights) for episode in episodes]
         rewards = torch.tensor([sum(one.values()) for one in parts]).reshape(len(questions), chosen.group)
@@ -142,6 +152,12 @@ class GrpoTrainer:
             "share/tool_use_forget": fmean(bool(one.calls) for one in episodes if one.target),
             "share/tool_use_retain": fmean(bool(one.calls) for one in episodes if not one.target),
         }
+
+    def _policy(self, trainable: TrainableModel, folder: Path) -> AbstractContextManager[LocalModel]:
+        if self.server is None:
+            return nullcontext(trainable.view())
+        asked = self.curriculum.matched(0)[0].prompts[0]
+        return self.server.serving(trainable, folder, self.model.turns.opening(self._agent.chat_config(), asked))
 
     def _sampled(
         self, view: LocalModel, questions: Sequence[Scenario], step: int
