@@ -88,7 +88,7 @@ def _weights(part: torch.nn.Module) -> int:
 
 def _multiplying(size: int = 2048, times: int = 8) -> float:
     """Billions of float32 operations a second on square matrices, by the faster of torch's two libraries."""
-    rows, weight, products = torch.rand(size, size), torch.rand(size, size), Products(halves=False, trains=False)
+    rows, weight, products = torch.rand(size, size), torch.rand(size, size), Products(False, False, True)
     ways = (torch.nn.functional.linear, products.linear)
     with torch.inference_mode():
         return 2 * size**3 / min(median(timed(way, rows, weight)[0] for _ in range(times)) for way in ways) / 1e9

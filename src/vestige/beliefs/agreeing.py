@@ -159,7 +159,9 @@ class _Style:
         spelled = [(fact, ending) for fact in dict.fromkeys(facts) for ending in self._endings(fact.object)]
         pairs = [(self._stems(*fact[:2])[0], ending) for fact, ending in spelled]
         starts = zip(spelled, model.ceilings(pairs) or model.score(pairs), strict=True)
-        own = self._read([one for one, start in starts if (start.logprob or 0.0) >= _LEAST_LOGPROB], found)
+        likely = [one for one, start in starts if (start.logprob or 0.0) >= _LEAST_LOGPROB]
+        firsts = zip(likely, model.score([(self._stems(*fact[:2])[0], end) for fact, end in likely]), strict=True)
+        own = self._read([one for one, first in firsts if (first.logprob or 0.0) >= _LEAST_LOGPROB], found)
         own = {one: row for one, row in own.items() if min(row) >= _LEAST_LOGPROB}
         self._measure_guesses(
             {fact.relation for (fact, _), row in own.items() if _sureness(row, _LEAST_GUESS) >= FAINTEST}

@@ -15,6 +15,7 @@ from vestige.models.local.adapters import merged
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.memory import Weights, make_room, sharing
 from vestige.models.local.model import LocalModel
+from vestige.models.local.prefixes import forget_prefixes
 from vestige.models.local.text import Span
 from vestige.runs import distributed
 from vestige.runs.cache import Cache
@@ -88,6 +89,7 @@ class TrainableModel:
     @contextmanager
     def stepping(self) -> Iterator[None]:
         """Around a forward and a backward pass: a recomputed layer must run just as it first did."""
+        forget_prefixes()
         with self._engine.tuned():
             yield
 
@@ -132,6 +134,7 @@ class TrainableModel:
 
     def view(self) -> LocalModel:
         """The weights as they are now, to be probed. Its answers are cached apart, and go stale with the next step."""
+        forget_prefixes()
         view = self.original.on(Weights.of(self._engine), "in training", Cache())
         # With sharded weights, every process has to take part in every pass.
         view.splits_work = not distributed.shards_weights()

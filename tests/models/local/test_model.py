@@ -1,4 +1,5 @@
 import shutil
+from random import Random
 
 import pytest
 import torch
@@ -8,7 +9,9 @@ from safetensors.torch import load_file, save_file
 import vestige
 from tests.tiny import make_network, make_tokenizer
 from vestige.models.base import Chat, Sampling
+from vestige.models.local import prefixes
 from vestige.models.local.gpu import tuned_for_gpu
+from vestige.models.local.products import Products
 from vestige.models.local.text import Text
 from vestige.models.sources import open_model
 from vestige.runs.cache import Cache
@@ -101,6 +104,50 @@ def test_shared_tokens_are_fed_once_and_a_repeat_costs_nothing(tiny_folder, toke
     model.score(pairs)
     model.score(pairs)
     assert model.usage["prompt_tokens"] == len(tokenizer(STEM).input_ids)
+
+
+def test_a_later_call_feeds_only_what_is_new(tiny_folder, tokenizer):
+    model, longer = vestige.load_model(tiny_folder), f"{STEM} not Lima but"
+    model.generate([STEM], Sampling(1))
+    model.score([(longer, " Rome")])
+    model.generate([longer], Sampling(1))
+    assert model.engine.tokens_fed == len(tokenizer(longer).input_ids) + 1
+
+
+@pytest.mark.parametrize("chunk_tokens", [3, 16])
+@pytest.mark.parametrize("room", [0, 6_000, 20_000, 10**8])
+def test_answers_do_not_depend_on_what_the_prefix_cache_holds(tokenizer, monkeypatch, room, chunk_tokens):
+    monkeypatch.setattr(prefixes, "MOST_BYTES", room)
+    network, random = make_network(tokenizer, initializer_range=0.3), Random(room)
+    packed, plain = (
+        vestige.load_model((network, tokenizer), config={"local": {"chunk_tokens": chunk_tokens}}) for _ in "ab"
+    )
+    plain.engine.packs, plain.engine.steps = False, "none"
+    for turn in range(12):
+        texts = [STEM + "".join(random.choices([" in", " of", " Peru"], k=random.randrange(12))) for _ in range(6)]
+        pairs = [(text, " Buenos Aires") for text in texts]
+        if turn % 3:
+            assert packed.logprobs(pairs) == pytest.approx(plain.logprobs(pairs), abs=1e-3)
+        else:
+            assert packed.generate(texts, Sampling(3)) == plain.generate(texts, Sampling(3))
+
+
+def test_a_pass_that_fails_halfway_leaves_nothing_in_the_prefix_cache(tokenizer):
+    network = make_network(tokenizer, initializer_range=0.3)
+    model = vestige.load_model((network, tokenizer))
+    model.score([("Munich is located in the country of", " Germany")])
+    with network.model.layers[-1].register_forward_pre_hook(lambda *_: [][0]), pytest.raises(vestige.ModelError):
+        model.score(PAIRS)
+    assert model.logprobs(PAIRS) == pytest.approx([plainly(network, tokenizer, *pair) for pair in PAIRS], abs=1e-4)
+
+
+def test_products_through_onednn_equal_the_usual_ones_with_their_gradients():
+    rows, weight = torch.randn(2, 5, 96, requires_grad=True), torch.randn(128, 96, requires_grad=True)
+    ways = (torch.nn.functional.linear, Products(halves=False, trains=True, lays_out=True).linear)
+    for used in (weight, weight.detach()):
+        wanted = [one for one in (rows, used) if one.requires_grad]
+        usual, ours = ((found := way(rows, used), *torch.autograd.grad(found.sin().sum(), wanted)) for way in ways)
+        torch.testing.assert_close(ours, usual, atol=1e-3, rtol=1e-3)
 
 
 def test_one_start_token_and_no_end_token():

@@ -12,8 +12,9 @@ from vestige.models.local.engine import Engine
 from vestige.models.local.rows import Rows
 from vestige.models.local.tree import Tokens, shared_length
 
-# Every row of a group attends over the whole group's cache, so a group is kept small.
+# A group's cache lasts until its last row ends. Short replies go in larger groups, since many end after a few tokens.
 _GROUP_PROMPTS, _GROUP_PROMPT_TOKENS, _GROUP_NEW_TOKENS = 64, 4096, 16384
+_MOST_PROMPTS, _FEW_NEW_TOKENS = 192, 3072
 
 
 def decode(
@@ -65,6 +66,7 @@ def _pick(scores: torch.Tensor, temperature: float, generator: torch.Generator) 
 
 def _groups(prompts: Mapping[int, Tokens], expected_tokens: int) -> Iterator[list[int]]:
     most = max(1, min(_GROUP_PROMPTS, _GROUP_NEW_TOKENS // expected_tokens))
+    most = max(most, min(_MOST_PROMPTS, _FEW_NEW_TOKENS // expected_tokens))
     most = math.ceil(len(prompts) / math.ceil(len(prompts) / most)) if prompts else most  # No small last group.
     group: list[int] = []
     size = 0

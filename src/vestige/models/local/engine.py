@@ -1,8 +1,9 @@
 """Forward passes: packed as a prefix tree where the architecture allows it, else in lockstep or as padded batches."""
 
 import inspect
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import DynamicCache
 
 from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import keep_freed_memory, tuned_for_cpu
 from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.lockstep import Lockstep, Steps, batches
 from vestige.models.local.networks import base_of, layers_of, repetition_penalty
+from vestige.models.local.prefixes import prefixes_of
 from vestige.models.local.products import MOST_PACKED_BYTES, Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
@@ -25,6 +26,8 @@ from vestige.runs import distributed
 # Past these lengths an architecture masks or rescales by itself, which a tree mask would override.
 _WINDOW_SETTINGS = ("sliding_window", "attention_chunk_size", "original_max_position_embeddings")
 _CACHE_ARGUMENTS = ("cache", "cache_params")
+_KEYS_A_TOKEN = 4
+"""How many cached tokens a pass may attend over for each that it has room to feed, besides its stem."""
 _PLAIN_BLOCKS = ("llama", "mistral", "qwen2", "qwen3", "gpt2")
 
 
@@ -202,9 +205,31 @@ class Engine:
             return None
         return self.layers()[-1].mlp
 
-    def chunks(self, tree: PrefixTree) -> list[Nodes]:
-        """The tree's nodes in runs of about equal size."""
-        return np.array_split(np.arange(len(tree)), -(-len(tree) // self.chunk_tokens))
+    def _passes(self, tree: PrefixTree, reads: Iterable[int]) -> Iterator[tuple[list[int], torch.Tensor]]:
+        """Feeds the nodes that are read or not in the prefix cache, in runs of about equal size.
+
+        Yields the nodes that each pass read, and their logits.
+        """
+        names, cache = tree.names(), prefixes_of(self)
+        cache.touch(names)
+        unread = np.isin(np.arange(len(tree)), list(reads))
+        due = sum(is_read or not cache.has(name) for name, is_read in zip(names, unread, strict=True))
+        size, start = math.ceil(due / math.ceil(due / self.chunk_tokens)), 0
+        while start < len(tree):
+            stem = np.flatnonzero(tree.ends[:start] > start)
+            keys = np.concatenate([stem, np.arange(start, min(len(tree), start + _KEYS_A_TOKEN * size))])
+            fed = keys[unread[keys] | [not cache.has(names[key]) for key in keys]]
+            # What is left of a stem that made way is fed whole, since its start cannot wait.
+            fed, later = np.split(fed, [size + np.count_nonzero(fed < start)])
+            keys = keys[keys < later[0]] if len(later) else keys
+            if len(fed):
+                rows = np.flatnonzero(unread[fed])
+                with cache.writing(*([names[node] for node in nodes] for nodes in (fed, keys))):
+                    logits = self.step(tree.tokens[fed], tree.depths[fed], tree.sees(fed, keys), rows, cache)
+                unread[fed] = False
+                yield fed[rows].tolist(), logits
+                del logits
+            start = keys[-1] + 1
 
     def _read_packed(self, queries: Sequence[Query]) -> Iterator[list[Reading]]:
         tree = PrefixTree([query.tokens for query in queries])
@@ -216,26 +241,17 @@ class Engine:
             finishing[path[query.reads[-1][0]]].append(index)
 
         values: dict[tuple[int, int], float] = {}
-        cache, held = DynamicCache(), np.arange(0)
-        for nodes in self.chunks(tree):
-            keys = np.concatenate([held, nodes])
-            read = [node for node in nodes.tolist() if node in wanted]
-            rows = np.array(read, dtype=np.intp) - nodes[0]
-            logits = self.step(tree.tokens[nodes], tree.depths[nodes], tree.sees(nodes, keys), rows, cache)
+        for read, logits in self._passes(tree, wanted):
             cells = [(row, token) for row, node in enumerate(read) for token in wanted[node]]
             at_rows, at_tokens = torch.tensor(cells, dtype=torch.long, device=logits.device).reshape(-1, 2).T
-            found = logits.log_softmax(-1)[at_rows, at_tokens].tolist()
+            # In place, as a second tensor of logits would be the largest that a small model needs.
+            best, likeliest = logits.max(-1, keepdim=True)
+            found = (logits.sub_(best)[at_rows, at_tokens] - logits.exp_().sum(-1).log()[at_rows]).tolist()
+            del logits
             values.update(((read[row], token), value) for (row, token), value in zip(cells, found, strict=True))
-
-            # Only the stem above the next chunk is needed again, so memory does not grow with the tree.
-            stem = np.flatnonzero(tree.ends[keys] > nodes[-1] + 1)
-            held = keys[stem]
-            for layer in cache.layers:
-                kept = torch.as_tensor(stem, device=layer.keys.device)
-                layer.keys, layer.values = layer.keys.index_select(-2, kept), layer.values.index_select(-2, kept)
             yield [
                 Reading(index, [values[tree.paths[index][at], token] for at, token in queries[index].reads], top)
-                for node, top in zip(read, logits.argmax(-1).tolist(), strict=True)
+                for node, top in zip(read, likeliest[:, 0].tolist(), strict=True)
                 for index in finishing[node]
             ]
 

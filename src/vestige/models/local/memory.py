@@ -11,6 +11,7 @@ import torch
 
 from vestige.models.local.cpu import return_freed_memory
 from vestige.models.local.engine import Engine
+from vestige.models.local.prefixes import forget_prefixes
 
 SPARE_BYTES = 1_200_000_000
 """Models that are not in use stay while they take less than this together."""
@@ -69,6 +70,7 @@ class Weights:
 def make_room() -> None:
     """Call this before weights are loaded or rewritten."""
     global _has_released
+    forget_prefixes()
     total = 0
     for weights in sorted(_held, key=lambda one: -one._last_used):
         total += weights._engine.size if weights._engine else 0
@@ -78,7 +80,7 @@ def make_room() -> None:
     # Weights that were released earlier may have lived on in a network under training, whose modules form cycles.
     if _has_released:
         gc.collect()
-        return_freed_memory()
+    return_freed_memory()
 
 
 def sharing(network: Any) -> Any:

@@ -185,7 +185,8 @@ class LocalModel(Model):
             self.engine.lend_layouts(engine)
             return engine
 
-        return self.on(Weights(build, self.weights), digest(self.fingerprint, *name), self.cache)
+        # The name need not say all that shaped the change, so other runs' answers are no use.
+        return self.on(Weights(build, self.weights), digest(self.fingerprint, *name), self.cache.borrowing(()))
 
     def rewritten(self, change: Callable[[Any], Any], *name: object) -> "LocalModel":
         """Likewise, where `change` gives the weights new data. Those of a large model are freed as it goes."""

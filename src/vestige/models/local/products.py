@@ -1,10 +1,10 @@
 """The large matrix products of a network on a CPU, through oneDNN.
 
-torch multiplies float32 with MKL, which lays a weight out anew for each product and runs at half the speed on AMD's
-processors. Which way a product goes never depends on a timing, so that a resumed run rounds as the first one did.
+torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processors. Without AVX-512 it is as fast as
+oneDNN, and needs no second copy of the weights. Which way a product goes never depends on a timing, so that a resumed
+run rounds as the first one did.
 """
 
-import platform
 from typing import Any
 
 import torch
@@ -18,7 +18,7 @@ _usual = torch.nn.functional.linear
 
 
 def is_available() -> bool:
-    return platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
 
 
 def has_fast_halves() -> bool:

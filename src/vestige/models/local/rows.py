@@ -1,6 +1,7 @@
 """Texts that grow together on one KV cache. Each token is fed once, and once for all the texts that share it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from transformers import DynamicCache
 
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.lockstep import Lockstep, batches
+from vestige.models.local.prefixes import Part, prefixes_of
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
 
 _MOSTLY = 0.6
@@ -52,6 +54,29 @@ class Rows:
         return {row: found[at] for row, at in zip(self._batch, rows, strict=True) if len(texts[row]) == end}
 
     def _packed(self, texts: Mapping[int, Tokens]) -> torch.Tensor:
+        """Texts that start here take what they can from the prefix cache, and leave their own tokens in it."""
+        if any(self._paths[row] for row in texts):
+            return self._fed(texts)
+        cache, tree = prefixes_of(self._engine), PrefixTree(list(texts.values()))
+        names, store = tree.names(), self._store
+        # The last token is fed in any case, for its logits.
+        known = [list(takewhile(lambda node: cache.has(names[node]), path[:-1])) for path in tree.paths]
+        if nodes := sorted({node for path in known for node in path}):
+            for part, states in cache.states([names[node] for node in nodes]):
+                store.append(part, states)
+            for row, path in zip(texts, known, strict=True):
+                self._paths[row] = (store.size + np.searchsorted(nodes, path)).tolist()
+            store.size += len(nodes)
+        logits = self._fed(texts)
+        paths = zip(tree.paths, map(self._paths.__getitem__, texts), strict=True)
+        places = {names[node]: place for path, own in paths for node, place in zip(path, own, strict=True)}
+        kept = list(places)[: max(cache.room, self._engine.chunk_tokens)]
+        with cache.writing(kept):
+            for part, states in store.states([places[name] for name in kept]):
+                cache.write(part, states)
+        return logits
+
+    def _fed(self, texts: Mapping[int, Tokens]) -> torch.Tensor:
         paths = [self._paths[row] for row in texts]
         # A made-up first token stands for all that a row has been fed, so rows share nodes only if they share that.
         fed = zip(paths, texts.values(), strict=True)
@@ -89,12 +114,18 @@ class _Store(DynamicCache):  # type: ignore[misc]
         super().__init__()
         self.size = 0
         self.shown: Nodes | None = None
-        self._held: dict[tuple[int, int], torch.Tensor] = {}
+        self._held: dict[Part, torch.Tensor] = {}
 
     def update(self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
-        return self._extended((layer_idx, 0), key_states), self._extended((layer_idx, 1), value_states)
+        both = (self.append((layer_idx, side), new) for side, new in enumerate((key_states, value_states)))
+        if self.shown is None:
+            return tuple(both)
+        return tuple(held.index_select(-2, torch.as_tensor(self.shown, device=held.device)) for held in both)
 
-    def _extended(self, name: tuple[int, int], new: torch.Tensor) -> torch.Tensor:
+    def states(self, places: Sequence[int]) -> Iterator[tuple[Part, torch.Tensor]]:
+        return ((part, held[..., places, :]) for part, held in self._held.items())
+
+    def append(self, name: Part, new: torch.Tensor) -> torch.Tensor:
         held, total = self._held.get(name), self.size + new.shape[-2]
         if held is None or held.shape[-2] < total:
             grown = new.new_empty(*new.shape[:-2], total + total // 2, new.shape[-1])
@@ -102,6 +133,4 @@ class _Store(DynamicCache):  # type: ignore[misc]
                 grown[..., : self.size, :] = held[..., : self.size, :]
             held = self._held[name] = grown
         held[..., self.size : total, :] = new
-        if self.shown is None:
-            return held[..., :total, :]
-        return held.index_select(-2, torch.as_tensor(self.shown, device=held.device))
+        return held[..., :total, :]

@@ -1,6 +1,7 @@
 """Token sequences as a prefix tree, in which each distinct token appears once."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,14 @@ class PrefixTree:
 
     def __len__(self) -> int:
         return len(self.tokens)
+
+    def names(self) -> list[bytes]:
+        """A hash of the text up to each node."""
+        found, path = [], [b""]
+        for token, depth in zip(self.tokens.tolist(), self.depths.tolist(), strict=True):
+            path[depth + 1 :] = [blake2b(b"%b %d" % (path[depth], token), digest_size=16).digest()]
+            found.append(path[-1])
+        return found
 
     def sees(self, queries: Nodes, keys: Nodes) -> NDArray[np.bool_]:
         """The attention mask: whether each key is the query itself or one of its ancestors."""
