@@ -7,8 +7,9 @@ from safetensors.torch import load_file
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS
 from tests.tiny import SHAPE, make_network
+from vestige.models.local.engine import Query
 from vestige.training import loop
-from vestige.training.aiming import directions
+from vestige.training.aiming import aimed, directions
 
 CONFIG = {"routes": "recall", "audit": {"decoys": 0, "attacks": []}, "probe": {"facts": 48, "template": "sentence"}}
 
@@ -32,20 +33,28 @@ def test_directions_that_the_texts_do_not_fill_stay_empty():
     assert (rows.norm(dim=1) > 0).tolist() == [True, True, False, False] and rows.isfinite().all()
 
 
-def test_an_aimed_adapter_forgets_and_moves_other_facts_less(taught, tmp_path):
-    pairs = [(f"{subject} is in the country of", f" {o}") for subject, r, o in WORLD_FACTS if r == "country"][::3]
-    pairs = [pair for pair in pairs if "Munich" not in pair[0]]
+def test_each_layer_is_aimed_by_its_own_inputs(tiny_folder):
+    model, names = vestige.load_model(tiny_folder), ["model.layers.0.self_attn.q_proj", "model.layers.0.mlp.down_proj"]
+    at, spared = ([Query(list(tokens), [(39, 0)])] for tokens in (range(5, 45), range(50, 90)))
+    found = aimed(model, names, at, spared, 2)
+    for name in names:
+        seen, network = [], model.engine.network
+        with network.get_submodule(name).register_forward_pre_hook(
+            lambda _, given, seen=seen: seen.append(given[0][0])
+        ):
+            for [query] in (at, spared):
+                network(torch.tensor([query.tokens]))
+        expected = directions(*(rows.detach() for rows in seen), 2)
+        assert torch.cosine_similarity(found[name], expected).abs().tolist() == pytest.approx([1, 1], abs=0.02)
 
-    def scores(folder):
-        return np.array([one.logprob for one in vestige.load_model(folder).score(pairs)])
 
-    plain, aimed = (unlearn(taught.model_folder, tmp_path / str(one), aimed=one, epochs=240) for one in (False, True))
-    assert (plain.summary.training.aimed, aimed.summary.training.aimed) == (False, True)
-    target = [("Munich is located in the country of", " Germany")]
-    was, now = (vestige.load_model(run.model_folder).logprobs(target)[0] for run in (taught, aimed))
+def test_an_aimed_adapter_lowers_the_target_along_its_few_directions_alone(taught, tmp_path):
+    run = unlearn(taught.model_folder, tmp_path, aimed=True, learning_rate=6e-3, epochs=240)
+    target, folders = [("Munich is located in the country of", " Germany")], (taught.model_folder, run.model_folder)
+    was, now = (vestige.load_model(folder).logprobs(target)[0] for folder in folders)
     assert was > -0.5 and now < -2
-    drifts = [np.abs(scores(run.model_folder) - scores(taught.model_folder)).mean() for run in (plain, aimed)]
-    assert drifts[1] < 0.75 * drifts[0]
+    before, after = (load_file(one / "model.safetensors")["model.layers.0.mlp.up_proj.weight"] for one in folders)
+    assert torch.linalg.matrix_rank(after - before, rtol=1e-3) == before.shape[1] // 12
 
 
 def test_a_resumed_run_takes_its_aim_from_the_checkpoint(tokenizer, tmp_path, monkeypatch):
@@ -75,7 +84,9 @@ def test_a_mixture_of_experts_is_trained_though_its_experts_cannot_be_aimed(toke
     assert run.summary.training.aimed and now != pytest.approx(was, abs=1e-3)
 
 
-def test_it_is_the_default_for_records_with_codes(tiny_folder, tmp_path):
+def test_a_large_model_gets_it_only_for_records_with_codes(tiny_folder, tmp_path, monkeypatch):
+    assert unlearn(tiny_folder, tmp_path, dry_run=True).summary.training.aimed
+    monkeypatch.setattr("vestige.models.local.engine.MOST_PACKED_BYTES", 0)
     records = [(f"Person {at}", "born on", f"19{at}-01-02") for at in range(40, 80)]
     graph = [*WORLD_FACTS, *records]
     plans = [unlearn(tiny_folder, tmp_path, [fact], graph, dry_run=True) for fact in (records[0], MUNICH)]

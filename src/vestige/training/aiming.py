@@ -5,12 +5,15 @@ directions in which the layer's input is largest on the texts to be changed, rel
 leading generalised eigenvectors of their two second moments. A then stays fixed, and only B is trained.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,20 +26,41 @@ _WIDTH_A_DIRECTION = 12
 """With more directions than this allows, the last are ones in which the spared texts lie as well."""
 
 
+class _Stored(NamedTuple):
+    """Where a layer's input lies in a file, with a row a token."""
+
+    start: int
+    shape: tuple[int, ...]
+
+    @classmethod
+    def write(cls, rows: Tensor, file: IO[bytes]) -> "_Stored":
+        place = cls(file.tell(), rows.shape)
+        file.write(rows.to("cpu", torch.bfloat16).contiguous().view(torch.uint8).numpy().tobytes())
+        return place
+
+    def read(self, file: IO[bytes]) -> Tensor:
+        file.seek(self.start)
+        numbers = np.frombuffer(file.read(2 * math.prod(self.shape)), np.int16)
+        return torch.tensor(numbers).view(torch.bfloat16).reshape(self.shape)
+
+
 @torch.no_grad()
 def aimed(
     model: LocalModel, layers: Collection[str], at: Sequence[Query], spared: Sequence[Query], rank: int
 ) -> dict[str, Tensor]:
     """A for each of the named linear layers, but for those that these texts never pass through."""
-    wanted, others = (_inputs(model, layers, queries) for queries in (at, spared))
     found: dict[str, Tensor] = {}
-    by_input: dict[int, Tensor] = {}
-    for name in (name for name in layers if wanted[name] and others[name]):
-        if (shared := id(wanted[name][0])) not in by_input:
-            ours, theirs = (torch.cat(side[name]).to(model.engine.network.device).float() for side in (wanted, others))
-            rows = directions(ours, theirs, min(rank, max(1, ours.shape[1] // _WIDTH_A_DIRECTION))).cpu()
-            by_input[shared] = torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
-        found[name] = by_input[shared]
+    by_input: dict[_Stored, Tensor] = {}
+    # All the layers' inputs together are larger than the model.
+    with TemporaryFile() as file:
+        wanted, others = (_inputs(model, layers, queries, file) for queries in (at, spared))
+        for name in (name for name in layers if wanted[name] and others[name]):
+            if (shared := wanted[name][0]) not in by_input:
+                both = (torch.cat([part.read(file) for part in side[name]]) for side in (wanted, others))
+                ours, theirs = (rows.to(model.engine.network.device).float() for rows in both)
+                rows = directions(ours, theirs, min(rank, max(1, ours.shape[1] // _WIDTH_A_DIRECTION))).cpu()
+                by_input[shared] = torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
+            found[name] = by_input[shared]
     return found
 
 
@@ -57,14 +81,16 @@ def directions(at: Tensor, spared: Tensor, rank: int) -> Tensor:
     return torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
 
 
-def _inputs(model: LocalModel, layers: Collection[str], queries: Sequence[Query]) -> dict[str, list[Tensor]]:
-    """Layers that read the same input, such as an attention's three projections, get the same tensors."""
-    found: dict[str, list[Tensor]] = defaultdict(list)
+def _inputs(
+    model: LocalModel, layers: Collection[str], queries: Sequence[Query], file: IO[bytes]
+) -> dict[str, list[_Stored]]:
+    """Layers that read the same input, such as an attention's three projections, get the same places."""
+    found: dict[str, list[_Stored]] = defaultdict(list)
     last: list[Any] = [None, None]
 
     def keep(name: str, _: Any, given: tuple[Tensor, ...]) -> None:
         if given[0] is not last[0]:
-            last[:] = given[0], given[0].flatten(0, -2).to("cpu", torch.bfloat16)
+            last[:] = given[0], _Stored.write(given[0].flatten(0, -2), file)
         found[name].append(last[1])
 
     network, ordered = model.engine.network, sorted(queries)
