@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 
 import vestige
 from bench.quality import (
@@ -35,7 +36,7 @@ from vestige.runs.folder import RunFolder
 def demo(work: Path) -> dict:
     """Each of its two runs."""
     started, folder = time.monotonic(), vestige.demo(out=work / "demo").folder
-    row = {"minutes": (time.monotonic() - started) / 60}
+    row = {"minutes": (time.monotonic() - started) / 60, "peak_mb": getrusage(RUSAGE_SELF).ru_maxrss // 1024}
     for name, summary in {
         "no-deep": RunFolder(folder).summary(),
         "default": RunFolder(folder / "chains-cut").summary(),

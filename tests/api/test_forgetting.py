@@ -228,6 +228,20 @@ def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, t
     assert cut and cut <= {one.triple for one in again.summary.given_up}
 
 
+def test_a_run_borrows_the_answers_of_runs_beside_it_unless_those_came_from_elsewhere(taught, tmp_path):
+    def audit(out):
+        options = {"graph": WORLD_FACTS, "routes": "recall", "config": QUICK, "out": tmp_path / out}
+        run = vestige.audit(taught.model_folder, [MUNICH], **options)
+        return run.summary.models["model"].usage.get("prompt_tokens", 0), run.targets
+
+    fed, targets = audit("ours/first")
+    assert fed and audit("ours/second") == (0, targets)
+    shutil.copytree(tmp_path / "ours/first", tmp_path / "received/first")
+    assert audit("received/second")[0] > fed / 2
+    (tmp_path / "ours/first/cache.sqlite").write_text("damaged")
+    assert audit("ours/third") == (0, targets)
+
+
 def test_no_deep_leaves_other_facts_alone(unlearn):
     plan = unlearn(deep=False, dry_run=True).summary.training
     assert (plan.method, plan.facts, plan.deep.rounds[0].cut, plan.deep.cuts_chains) == ("level", 1, [], False)

@@ -36,7 +36,7 @@ _QUICK: dict[str, dict[str, Any]] = {
     "search": {"crawl": False},
     "local": {"dtype": "mixed"},
 }
-_TWO_ROUNDS = {"training": {"rounds": 2}}
+_ONE_ROUND = {"training": {"rounds": 1}}
 _FULL: dict[str, dict[str, Any]] = {"audit": {"decoys": 80}, "agent": {"turn_tokens": 32}}
 _PROMPT = Path(__file__).with_name("prompt.txt")
 """Under its own system prompt, this model calls any place that it does not know fictional."""
@@ -70,9 +70,7 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
         "graph": WORLD,
         "system": given.system or (None if given.settings.system_prompt else _PROMPT),
     }
-    first, second = (
-        _with(given.settings, _QUICK | more) | {"routes": "recall,inference"} for more in (_TWO_ROUNDS, {})
-    )
+    first, second = (_with(given.settings, _QUICK | more) | {"routes": "recall,inference"} for more in (_ONE_ROUND, {}))
     run = unlearn(model, targets, deep=False, out=given.out or "vestige-demo", config=first, **quick)
     # So that the other commands can be tried on the same facts.
     folder = RunFolder(run.folder)

@@ -138,7 +138,7 @@ def start(
         # With a revision, a run in which calls failed goes on. Any other finished run starts afresh.
         afresh = bool(again) and (not settings.served.revision or distributed.first(lambda: _is_complete(folder)))
         attempt = uuid.uuid4().hex if afresh else cache.get([_ATTEMPT]).get(_ATTEMPT, "")
-        models = {}
+        cache, models = cache.borrowing(folder.caches_nearby() if distributed.rank() == 0 else ()), {}
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.

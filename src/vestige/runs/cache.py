@@ -4,13 +4,17 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 from copy import copy
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from vestige.data.hashing import digest
 from vestige.errors import InputError
 
 _KEYS_PER_QUERY = 500
+_ORIGIN = "origin"
 
 
 class Cache:
@@ -19,7 +23,9 @@ class Cache:
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
         self._scope = ""
+        self._lenders: Sequence[Path] = ()
         self._lock = threading.Lock()
+        is_new = path is not None and not path.exists()
         if path is not None:
             path.touch(mode=0o600)
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False)
@@ -29,25 +35,34 @@ class Cache:
         except sqlite3.Error as error:
             self._db.close()
             raise self._failure(error) from error
+        if path is not None and is_new:
+            self.put([(_ORIGIN, _origin(path))])
 
     def scoped(self, name: str) -> "Cache":
         """A view of the same store that shares no answers with other scopes."""
         view = copy(self)
-        view._scope = f"{name}/"
+        view._scope, view._lenders = f"{name}/", ()
+        return view
+
+    def borrowing(self, paths: Iterable[Path]) -> "Cache":
+        """A view that copies what it lacks from other caches. One that came from elsewhere could hold any answers, so
+        only those count that this version made where they lie."""
+        view = copy(self)
+        view._lenders = [path for path in paths if (made := _lent(path, [_ORIGIN])) and made[_ORIGIN] == _origin(path)]
         return view
 
     def get(self, keys: Sequence[str]) -> dict[str, Any]:
         """The stored values of those keys that have one."""
-        found: dict[str, Any] = {}
         try:
             with self._lock:
-                for start in range(0, len(keys), _KEYS_PER_QUERY):
-                    part = [self._scope + key for key in keys[start : start + _KEYS_PER_QUERY]]
-                    query = f"SELECT key, value FROM answers WHERE key IN ({','.join('?' * len(part))})"
-                    rows = self._db.execute(query, part)
-                    found.update((key.removeprefix(self._scope), json.loads(value)) for key, value in rows)
+                rows = _select(self._db, [self._scope + key for key in keys])
         except sqlite3.Error as error:
             raise self._failure(error) from error
+        found = {key.removeprefix(self._scope): value for key, value in rows.items()}
+        for path in self._lenders:
+            if lent := _lent(path, [key for key in keys if key not in found]):
+                self.put(lent.items())
+                found |= lent
         return found
 
     def put(self, items: Iterable[tuple[str, Any]]) -> None:
@@ -64,3 +79,25 @@ class Cache:
 
     def _failure(self, error: sqlite3.Error) -> InputError:
         return InputError(f"{self._path}: cannot use the cache ({error}). Free some space, or delete it if damaged.")
+
+
+def _select(db: sqlite3.Connection, keys: Sequence[str]) -> dict[str, Any]:
+    parts = (keys[start : start + _KEYS_PER_QUERY] for start in range(0, len(keys), _KEYS_PER_QUERY))
+    query = "SELECT key, value FROM answers WHERE key IN ({})"
+    return {
+        key: json.loads(value)
+        for part in parts
+        for key, value in db.execute(query.format(",".join("?" * len(part))), part)
+    }
+
+
+def _lent(path: Path, keys: Sequence[str]) -> dict[str, Any]:
+    """Nothing where it is busy, damaged or purged. The model is then asked."""
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(address, timeout=0, uri=True)) as db:
+        return _select(db, keys)
+    return {}
+
+
+def _origin(path: Path) -> str:
+    return digest(version("vestige"), str(path.resolve()), path.stat().st_ino)

@@ -40,6 +40,7 @@ _FREE_SETTINGS = (
     "agent.timeout",
     "training.gradient_checkpointing",
 )
+_LENDERS = 8
 _DECIDING_OPTIONS = ("routes", "method", "deep", "bench")
 
 
@@ -62,6 +63,12 @@ class RunFolder:
                     stack.close()
                     shutil.rmtree(self.path, ignore_errors=True)
                 raise
+
+    def caches_nearby(self) -> list[Path]:
+        """Those of the latest few runs beside this one, or around it."""
+        own = self.path.resolve()
+        found = (folder / _CACHE for folder in (own.parent, *own.parent.glob("*")) if folder != own)
+        return sorted(filter(os.path.isfile, found), key=os.path.getmtime, reverse=True)[:_LENDERS]
 
     def claim(self, stack: ExitStack) -> None:
         """Hold the lock until the stack is closed."""
