@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import shutil
+import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import gettempdir
@@ -13,6 +14,7 @@ from filelock import FileLock
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("VESTIGE_DATA", ROOT.parent / "shared" / "data"))
 SMALL, MEDIUM, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
+RELEASE = "27dc43d"
 MIXED = {"local": {"dtype": "mixed"}}
 
 
@@ -25,6 +27,12 @@ def save(table: str, row: str, figures: dict) -> None:
         rows[row] = {**_rounded(figures), "machine": _machine()}
         path.write_text(json.dumps(dict(sorted(rows.items())), indent=1) + "\n")
     print(row, json.dumps(rows[row]), flush=True)
+
+
+def first_release(folder: Path) -> Path:
+    """Its source, unpacked into the folder."""
+    subprocess.run(f"git archive {RELEASE} src | tar -x -C {folder}", shell=True, cwd=ROOT, check=True)
+    return folder / "src"
 
 
 @contextmanager

@@ -66,7 +66,8 @@ def peer(work: Path, family: str, method: str) -> dict:
     """One round of the loop with that method's loss, so that all get the same examples and the same steps."""
     model, people = fine_tuned(work, "test", family), TEST.table()[:COMPARED]
     config = {"training": {"rounds": 1, "epochs": _EPOCHS, "checks": 0}}
-    out = model.with_name(f"peer-{method}")
+    # In a folder of its own, or it would borrow the other methods' answers and take less time.
+    out = model.with_name(f"peer-{method}") / "run"
     if not (timing := out.with_suffix(".json")).exists():
         given = load_config(config, model=model, forget=facts_of(people), method=method, deep=True, out=out)
         started = time.process_time()

@@ -1,15 +1,19 @@
 """Runs the speed rows named, or all of them. Nothing else should be running."""
 
 import argparse
+from functools import partial
 
 import torch
 
 from bench.shared import save
-from bench.speed import auditing, large, reinforcing, reports, scale, scanning, scoring
+from bench.speed import auditing, jobs, large, reinforcing, reports, scale, scanning, scoring
 
 ROWS = {
     "scoring": scoring.row,
     "audit": auditing.row,
+    "audit-3": partial(jobs.audit, 3),
+    "audit-20": partial(jobs.audit, 20),
+    "unlearn-3": jobs.unlearning,
     "no-graph": auditing.no_graph,
     "rl-step": reinforcing.row,
     "graph": scale.graph,

@@ -63,7 +63,7 @@ def _ours(model, episodes: list):
         return {"policy": policy, "kl_term": KL * kl}
 
     trainer = Trainer(model, RANK, None, Settings())
-    plan, optimiser = Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss), trainer._optimiser()
+    optimiser = trainer._optimiser(plan := Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss))
     return lambda: trainer._step(plan, optimiser)
 
 

@@ -15,9 +15,8 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from bench.quality.scanning import people, targets_of
-from bench.shared import ROOT
+from bench.shared import ROOT, first_release
 
-RELEASE = "27dc43d"
 _SEARCH = '[[tool]]\nname = "docs"\nkind = "search"\npath = "{}"\n'
 _FOR_PRESIDIO = 2000
 
@@ -32,8 +31,7 @@ def documents() -> dict:
         for size in (50_000, 500_000):
             (folder / "many.jsonl").write_text(lines * (size // len(everyone)))
             found[str(size)] = _scan(folder, "--forget", "forget.csv")
-        subprocess.run(f"git archive {RELEASE} src | tar -x -C {folder}", shell=True, cwd=ROOT, check=True)
-        peers = {"first_release": _scan(folder, "--forget", "forget.csv", source=folder / "src")}
+        peers = {"first_release": _scan(folder, "--forget", "forget.csv", source=first_release(folder))}
         (folder / "names.txt").write_text("".join(f"{name}\n" for name, _, _ in targets))
         peers["grep"] = _run(["grep", "-F", "-f", "names.txt", "many.jsonl"], folder)
         peers["presidio"] = {"seconds": _presidio(targets, everyone) * 500_000 / _FOR_PRESIDIO}

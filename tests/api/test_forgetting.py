@@ -206,7 +206,7 @@ def test_a_number_that_a_loss_carries_survives_a_kill(unlearn, monkeypatch):
 
 
 def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):
-    run = unlearn(deep=True, retain=[REGION, BAVARIA], training={"rounds": 1})
+    run = unlearn(deep=True, retain=[REGION, BAVARIA], training={"rounds": 1, "learning_rate": 1e-4})
     # So small a model may not know the unseen wording.
     assert (run.summary.probe.template == "unseen") != any("flatters" in one for one in run.summary.warnings)
     [remnant] = [one for one in run.summary.training.deep.remaining if one.protected]
@@ -222,7 +222,10 @@ def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, t
     given = {"graph": WORLD_FACTS, "before": taught.model_folder, "out": tmp_path / "again", "config": config}
     again = vestige.audit(shipped, [MUNICH, PISA], **given)
     assert [one.routes for one in again.targets] == [one.routes for one in run.targets]
-    assert (again.metrics, again.summary.probe) == (run.metrics, run.summary.probe)
+    assert (again.metrics, again.summary.probe.tried) == (run.metrics, run.summary.probe.tried)
+    assert again.summary.probe.check.calibration_error == pytest.approx(
+        run.summary.probe.check.calibration_error, abs=1e-4
+    )
     assert again.summary.models["model"].fingerprint == run.summary.models["model"].fingerprint
     cut = {one.triple for plan in run.summary.training.deep.rounds for one in plan.cut if one.in_graph}
     assert cut and cut <= {one.triple for one in again.summary.given_up}

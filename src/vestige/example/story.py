@@ -68,7 +68,7 @@ def acts(out: str | os.PathLike[str] | None, full: bool | None, config: ConfigSo
     targets = _cast(model, TARGETS, given.settings)
     quick: dict[str, Any] = {
         "graph": WORLD,
-        "system": given.system or (None if given.settings.system_prompt else _PROMPT),
+        "system": given.system or (None if given.model or given.settings.system_prompt else _PROMPT),
     }
     first, second = (_with(given.settings, _QUICK | more) | {"routes": "recall,inference"} for more in (_ONE_ROUND, {}))
     run = unlearn(model, targets, deep=False, out=given.out or "vestige-demo", config=first, **quick)

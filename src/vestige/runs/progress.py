@@ -18,7 +18,7 @@ STDERR = Console(stderr=True)
 SECONDS_BETWEEN_LINES = 15.0
 
 
-@dataclass
+@dataclass(eq=False)
 class _Task:
     """A stage or, with a unit, a count inside one."""
 
@@ -83,7 +83,7 @@ def _shown(task: _Task) -> Iterator[None]:
             if log.isEnabledFor(logging.INFO):
                 stack.enter_context(_live(tasks) if STDERR.is_interactive else _logged(tasks))
         tasks.append(task)
-        stack.callback(tasks.pop)
+        stack.callback(tasks.remove, task)
         yield
 
 

@@ -7,7 +7,7 @@ leading generalised eigenvectors of their two second moments. A then stays fixed
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from functools import partial
 from tempfile import TemporaryFile
@@ -20,6 +20,7 @@ from torch import Tensor
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
 from vestige.models.local.networks import base_of
+from vestige.runs.progress import bar
 
 _A_PASS, _RIDGE = 32, 0.1
 _WIDTH_A_DIRECTION = 12
@@ -52,15 +53,19 @@ def aimed(
     found: dict[str, Tensor] = {}
     by_input: dict[_Stored, Tensor] = {}
     # All the layers' inputs together are larger than the model.
-    with TemporaryFile() as file:
-        wanted, others = (_inputs(model, layers, queries, file) for queries in (at, spared))
-        for name in (name for name in layers if wanted[name] and others[name]):
+    with TemporaryFile() as file, ExitStack() as stack:
+        with bar(len(at) + len(spared), "texts") as advance:
+            wanted, others = (_inputs(model, layers, queries, file, advance) for queries in (at, spared))
+        names = [name for name in layers if wanted[name] and others[name]]
+        advance = stack.enter_context(bar(len(names), "layers"))
+        for name in names:
             if (shared := wanted[name][0]) not in by_input:
                 both = (torch.cat([part.read(file) for part in side[name]]) for side in (wanted, others))
                 ours, theirs = (rows.to(model.engine.network.device).float() for rows in both)
                 rows = directions(ours, theirs, min(rank, max(1, ours.shape[1] // _WIDTH_A_DIRECTION))).cpu()
                 by_input[shared] = torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
             found[name] = by_input[shared]
+            advance(1)
     return found
 
 
@@ -82,7 +87,11 @@ def directions(at: Tensor, spared: Tensor, rank: int) -> Tensor:
 
 
 def _inputs(
-    model: LocalModel, layers: Collection[str], queries: Sequence[Query], file: IO[bytes]
+    model: LocalModel,
+    layers: Collection[str],
+    queries: Sequence[Query],
+    file: IO[bytes],
+    advance: Callable[[int], None],
 ) -> dict[str, list[_Stored]]:
     """Layers that read the same input, such as an attention's three projections, get the same places."""
     found: dict[str, list[_Stored]] = defaultdict(list)
@@ -101,5 +110,6 @@ def _inputs(
             if name in layers and hasattr(layer, "weight"):
                 stack.enter_context(layer.register_forward_pre_hook(partial(keep, name)))
         for start in range(0, len(ordered), _A_PASS):
-            model.engine.distributions(ordered[start : start + _A_PASS])
+            model.engine.distributions(part := ordered[start : start + _A_PASS])
+            advance(len(part))
     return found

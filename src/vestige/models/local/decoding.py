@@ -11,6 +11,7 @@ from vestige.models.local.draft import NOT_A_NUMBER, Draft
 from vestige.models.local.engine import Engine
 from vestige.models.local.rows import Rows
 from vestige.models.local.tree import Tokens, shared_length
+from vestige.runs.progress import bar
 
 # A group's cache lasts until its last row ends. Short replies go in larger groups, since many end after a few tokens.
 _GROUP_PROMPTS, _GROUP_PROMPT_TOKENS, _GROUP_NEW_TOKENS = 64, 4096, 16384
@@ -23,13 +24,21 @@ def decode(
     """Write each draft to its end. Yields the keys of those that have just ended, which also index `seeds`."""
     for group in _groups({key: draft.prompt for key, draft in drafts.items()}, expected_tokens):
         rows = {row: drafts[key] for row, key in enumerate(group)}
-        for ended in write(Rows(engine, len(group)), rows, [seeds[key] for key in group], temperature):
-            yield [group[row] for row in ended]
+        with bar(expected_tokens, "tokens of a reply") as advance:
+            done = 0
+            for ended in write(Rows(engine, len(group)), rows, [seeds[key] for key in group], temperature):
+                reached = min(expected_tokens, max(len(draft.tokens) for draft in rows.values()))
+                advance(reached - done)
+                done = reached
+                yield [group[row] for row in ended]
 
 
 @torch.inference_mode()
 def write(rows: Rows, drafts: Mapping[int, Draft], seeds: Sequence[int], temperature: float) -> Iterator[list[int]]:
-    """Continue some of the rows. A row's draws depend on its text and its seed, never on its batch."""
+    """Continue some of the rows, and yield after each pass those that it ended.
+
+    A row's draws depend on its text and its seed, never on its batch.
+    """
     texts = {row: list(draft.prompt) for row, draft in drafts.items()}
     generators = {row: torch.Generator().manual_seed(int(digest(seeds[row], texts[row])[:15], 16)) for row in texts}
     while texts:
@@ -46,8 +55,7 @@ def write(rows: Rows, drafts: Mapping[int, Draft], seeds: Sequence[int], tempera
                 ended.append(row)
         for row in ended:
             del texts[row]
-        if ended:
-            yield ended
+        yield ended
 
 
 def _penalised(logits: torch.Tensor, text: Tokens, penalty: float | None) -> torch.Tensor:

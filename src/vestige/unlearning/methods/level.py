@@ -91,7 +91,7 @@ class Level(Method):
         return [*own, *(one for example in forget for one in self._of(example).others)]
 
     def prefers_aimed_adapter(self) -> bool:
-        """Aiming takes time and disk space, so a large model gets it only for what is learned by rote, and so easily lost."""
+        """Aiming is costly, so a large model gets it only for what is learned by rote, and so easily lost."""
         is_coded = any(coded_facts(self.task.graph, relation) for relation in {fact.relation for fact in self._facts})
         return not self.task.model.engine.is_large or is_coded or bool(self._own.stories) or self._has_texts
 

@@ -1,0 +1,67 @@
+"""Whole jobs on the 135M model with default settings, by stage. The peer is the first release, on the same files."""
+
+import json
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import vestige
+from bench.shared import ROOT, SMALL, first_release
+from bench.speed.scale import measured
+from vestige.data.wording import Wording
+from vestige.data.world import WORLD, WORLD_ALIASES
+from vestige.example.story import pick
+
+JOB = """
+import logging
+from pathlib import Path
+job, stages = json.loads(given), []
+sys.path.insert(0, job.pop("source"))
+import vestige
+log = logging.getLogger("vestige")
+log.setLevel(logging.INFO)
+log.addFilter(lambda record: stages.append((time.perf_counter(), record.getMessage())))
+run = getattr(vestige, job.pop("command"))(**job)
+stages.append((time.perf_counter(), ""))
+Path(run.folder, "stages.json").write_text(json.dumps(stages))
+"""
+STAGES = {
+    "calibration": ("Finding out which", "Choosing and calibrating", "Probing the"),
+    "earlier model": ("on the earlier model",),
+    "inference": ("'chain'", "'own-edge'"),
+    "weights": ("-bit'", "'nf4'", "'q4_k_m'", "'relearned'", "'checkpoints'"),
+    "recall": ("Running the attack",),
+    "the loop's attacks": ("Looking for", "own words", "Checking the held"),
+    "aiming": ("Aiming",),
+    "training": ("Round ", "Unlearning "),
+    "cost": ("Measuring", "nearby facts"),
+}
+
+
+def audit(count: int) -> dict:
+    facts = _facts(count)
+    with TemporaryDirectory() as folder:
+        ours, theirs = (_job("audit", facts, source) for source in (ROOT / "src", first_release(Path(folder))))
+    return {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
+
+
+def unlearning() -> dict:
+    return _job("unlearn", _facts(3), ROOT / "src")
+
+
+def _facts(count: int) -> list:
+    return pick(vestige.load_model(SMALL), Wording(aliases=WORLD_ALIASES), 0, count)
+
+
+def _job(command: str, facts: list, source: Path) -> dict:
+    with TemporaryDirectory() as folder:
+        out = Path(folder, "run")
+        job = {"source": source, "command": command, "model": SMALL, "forget": facts, "graph": WORLD, "out": out}
+        found = measured(JOB, json.dumps(job | {"config": {"aliases": WORLD_ALIASES}}, default=str))
+        stages, summary = (json.loads((out / f"{name}.json").read_text()) for name in ("stages", "summary"))
+    seconds = Counter()
+    for (start, text), (end, _) in pairwise(one for one in stages if not one[1].startswith(" ")):
+        name = next((name for name, marks in STAGES.items() if any(mark in text for mark in marks)), "other")
+        seconds[name] += end - start
+    return found | {"stages": dict(seconds), "verdicts": Counter(one["verdict"] for one in summary["targets"])}
