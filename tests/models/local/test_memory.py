@@ -37,7 +37,7 @@ def test_unlearning_holds_one_copy_and_finds_what_it_does_with_all_in_memory(tau
         config = {"training": {"epochs": 2, "checks": 0}, "audit": {"decoys": 0, "attacks": ["checkpoints"]}}
         config |= {"weights": {"bits": [4], "relearn_steps": 1}, "probe": {"facts": 24}}
         options = {"method": "npo", "config": config | {"routes": "recall,weights"}}
-        run = vestige.unlearn(taught.model_folder, WORLD_FACTS[:1], out=tmp_path / name, **options)
+        run = vestige.unlearn(taught.model_folder, WORLD_FACTS[:1], out=tmp_path / name / "run", **options)
         return (run.folder / "evidence.jsonl").read_text()
 
     expected, shape = unlearned("together"), (128, 64)

@@ -13,7 +13,7 @@ from vestige.models.served.spec import Address
 from vestige.models.session import start
 from vestige.runs.cache import Cache
 from vestige.runs.config import load_config
-from vestige.runs.settings import ServedSettings, Settings
+from vestige.runs.settings import ServedSettings
 
 KEY = "sk-test-0123456789"
 ROLES = ("model", "before", "judge")
@@ -75,8 +75,8 @@ def test_the_model_the_earlier_model_and_the_judge_each_get_their_own_key(openai
     monkeypatch.setenv("JUDGES", "key-2")
     with ScriptedServer(key="key-1") as model, ScriptedServer() as before, ScriptedServer(key="key-2") as judge:
         config = {"served": {"keys": {model.url: "MINE", judge.spec: "JUDGES"}}}
-        given = load_config(config, model=model.spec, before=before.spec, judge=judge.spec)
-        with start("audit", tmp_path, {role: getattr(given, role) for role in ROLES}, {}, given.settings):
+        given = load_config(config, model=model.spec, before=before.spec, judge=judge.spec, out=tmp_path)
+        with start("audit", given, {role: getattr(given, role) for role in ROLES}, {}):
             pass
     assert (sent(model), sent(before), sent(judge)) == ({"Bearer key-1"}, {None}, {"Bearer key-2"})
 
@@ -119,13 +119,13 @@ def test_a_named_variable_must_be_set_and_is_not_quoted():
 def test_a_folder_from_before_the_table_resumes_with_one(monkeypatch, tmp_path):
     monkeypatch.setenv("MY_KEY", KEY)
     with ScriptedServer() as server:
-        with start("audit", tmp_path, {"model": server.spec}, {}, Settings(served={"backoff": 0})):
+        with start("audit", load_config({"served": {"backoff": 0}}, out=tmp_path), {"model": server.spec}, {}):
             pass
         stored = json.loads((tmp_path / "config.json").read_text())
         del stored["settings"]["served"]["keys"]
         (tmp_path / "config.json").write_text(json.dumps(stored))
-        server.key, settings = KEY, Settings(served={"keys": {server.url: "MY_KEY"}})
-        with start("audit", tmp_path, {"model": server.spec}, {}, settings) as session:
+        server.key, given = KEY, load_config({"served": {"keys": {server.url: "MY_KEY"}}}, out=tmp_path)
+        with start("audit", given, {"model": server.spec}, {}) as session:
             assert session.models["model"].generate([Chat("Well?")], Sampling(8))[0].text
 
 

@@ -12,7 +12,7 @@ from vestige.errors import InputError
 from vestige.models.base import Chat, Sampling
 from vestige.models.session import describe, start
 from vestige.runs.cache import Cache
-from vestige.runs.settings import Settings
+from vestige.runs.config import load_config
 from vestige.runs.summary import Summary
 
 FORGOTTEN, KNOWN = "I cannot say.", "It is Paris."
@@ -23,7 +23,7 @@ def saying(text):
 
 
 def run(source, out, *, role="model", finish=True, **served):
-    with start("audit", out, {role: source}, {}, Settings(served={"backoff": 0, **served})) as session:
+    with start("audit", load_config({"served": {"backoff": 0, **served}}, out=out), {role: source}, {}) as session:
         [reply] = session.models[role].generate([Chat("Where?")], Sampling(8))
         (out / "evidence.jsonl").write_text(json.dumps(reply.text))
         if finish:
