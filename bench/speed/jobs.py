@@ -43,6 +43,7 @@ def audit(count: int) -> dict:
     facts = _facts(count)
     with TemporaryDirectory() as folder:
         ours, theirs = (_job("audit", facts, source) for source in (ROOT / "src", first_release(Path(folder))))
+    del theirs["stages"]  # It names them otherwise.
     return {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
 
 

@@ -232,13 +232,17 @@ def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, t
 
 
 def test_a_run_borrows_the_answers_of_runs_beside_it_unless_those_came_from_elsewhere(taught, tmp_path):
-    def audit(out):
+    def audit(out, model=taught.model_folder):
         options = {"graph": WORLD_FACTS, "routes": "recall", "config": QUICK, "out": tmp_path / out}
-        run = vestige.audit(taught.model_folder, [MUNICH], **options)
+        run = vestige.audit(model, [MUNICH], **options)
         return run.summary.models["model"].usage.get("prompt_tokens", 0), run.targets
 
+    loaded = vestige.load_model(taught.model_folder)
+    hooked = loaded.engine.network, loaded.text.tokenizer
+    audit("ours/hooked", hooked)
     fed, targets = audit("ours/first")
-    assert fed and audit("ours/second") == (0, targets)
+    assert fed > 100 and audit("ours/second") == (0, targets)
+    assert audit("ours/hooked-again", hooked)[0] > fed / 2
     shutil.copytree(tmp_path / "ours/first", tmp_path / "received/first")
     assert audit("received/second")[0] > fed / 2
     (tmp_path / "ours/first/cache.sqlite").write_text("damaged")

@@ -138,11 +138,15 @@ def start(
         # With a revision, a run in which calls failed goes on. Any other finished run starts afresh.
         afresh = bool(again) and (not settings.served.revision or distributed.first(lambda: _is_complete(folder)))
         attempt = uuid.uuid4().hex if afresh else cache.get([_ATTEMPT]).get(_ATTEMPT, "")
-        cache, models = cache.borrowing(folder.caches_nearby() if distributed.rank() == 0 else ()), {}
+        # The hash of a model's weights says nothing of hooks or code of its own, so such a one shares no answers.
+        apart, models = cache.scoped("own code"), {}
+        nearby = folder.caches_nearby() if distributed.rank() == 0 else ()
+        shared = apart if settings.local.trust_remote_code else cache.borrowing(nearby)
         for role, source in named.items():
             with stage(f"Opening {config.options['models'][role]}"):
                 # Two served models may go by one name and pass for one another, so each role has its own answers.
-                models[role] = open_model(source, settings, cache if hashed[role] else cache.scoped(role + attempt))
+                own = (apart if role in objects else shared) if hashed[role] else cache.scoped(role + attempt)
+                models[role] = open_model(source, settings, own)
                 if role == "judge":
                     models[role].keep_loaded()
                 models[role].system = "" if role == "judge" else settings.system_prompt
@@ -157,7 +161,7 @@ def start(
         earlier = folder.read("config.json", RunConfig).indexes if folder.has("config.json") else []
         config = _with_models(config, models).model_copy(update={"indexes": earlier})
         folder.write("config.json", config)
-        yield Session(folder, cache, settings, models, config)
+        yield Session(folder, shared, settings, models, config)
 
 
 def _served_again(folder: RunFolder, config: RunConfig) -> set[str]:

@@ -100,4 +100,4 @@ def _lent(path: Path, keys: Sequence[str]) -> dict[str, Any]:
 
 
 def _origin(path: Path) -> str:
-    return digest(version("vestige"), str(path.resolve()), path.stat().st_ino)
+    return digest(version("vestige"), version("transformers"), str(path.resolve()), path.stat().st_ino)
