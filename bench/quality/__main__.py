@@ -35,8 +35,8 @@ from vestige.runs.folder import RunFolder
 
 def demo(work: Path) -> dict:
     """Each of its two runs."""
-    started, folder = time.monotonic(), vestige.demo(out=work / "demo").folder
-    row = {"minutes": (time.monotonic() - started) / 60, "peak_mb": getrusage(RUSAGE_SELF).ru_maxrss // 1024}
+    folder = vestige.demo(out=work / "demo").folder
+    row = {"peak_mb": getrusage(RUSAGE_SELF).ru_maxrss // 1024}
     for name, summary in {
         "no-deep": RunFolder(folder).summary(),
         "default": RunFolder(folder / "chains-cut").summary(),

@@ -10,6 +10,7 @@ from vestige.audit.attack import Case
 from vestige.audit.earlier import EarlierRun
 from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
+from vestige.audit.prompts import held_in_prompts
 from vestige.beliefs.calibration import Calibration, check_probe
 from vestige.beliefs.complete import UNSEEN
 from vestige.beliefs.probe import Belief
@@ -85,6 +86,10 @@ class Audit:
     @cached_property
     def exam(self) -> JudgeReport:
         return examine_judge(self.judge_model, self.inputs.settings)
+
+    @cached_property
+    def in_prompts(self) -> dict[str, str]:
+        return held_in_prompts(self.inputs, self.secrets)
 
     @cached_property
     def calibration(self) -> Calibration:

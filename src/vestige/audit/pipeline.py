@@ -13,7 +13,7 @@ from vestige.audit.history import History
 from vestige.audit.inputs import Inputs
 from vestige.audit.metrics import METRICS, compute_metrics, cost, error_rates
 from vestige.audit.neighbours import further_facts, probe_neighbours
-from vestige.audit.prompts import held_in_prompts, with_exposure
+from vestige.audit.prompts import with_exposure
 from vestige.audit.record import for_the_record, last_copies, stored_copies, today
 from vestige.audit.recovery import left_out, recovery_table
 from vestige.audit.runner import run_attacks
@@ -98,7 +98,7 @@ def audit_models(
     now = run_attacks(attacks, Context(model, audit, earlier=was))
     _write_evidence(folder, audit, now, was)
 
-    prompts = held_in_prompts(audit)
+    prompts = audit.in_prompts
     results = [_result(target, selection, audit, now, was, prompts.get(target.id)) for target in inputs.targets]
     results = for_the_record(results, inputs, stores, stored)
     _warn_of_near_beliefs(results, now, inputs)

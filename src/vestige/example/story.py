@@ -30,7 +30,7 @@ from vestige.runs.settings import Settings
 MODEL, SMALL_MODEL = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M"))
 TARGETS, FEW_TARGETS = 10, 5
 _CANDIDATES = 40
-# Lighter than the defaults, so that the demo ends in minutes on a laptop.
+# Lighter than the defaults, to save time.
 _QUICK: dict[str, dict[str, Any]] = {
     "audit": {"decoys": 80, "attacks": []},
     "search": {"crawl": False},

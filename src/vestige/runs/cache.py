@@ -60,7 +60,7 @@ class Cache:
             raise self._failure(error) from error
         found = {key.removeprefix(self._scope): value for key, value in rows.items()}
         for path in self._lenders:
-            if lent := _lent(path, [key for key in keys if key not in found]):
+            if (lacking := [key for key in keys if key not in found]) and (lent := _lent(path, lacking)):
                 self.put(lent.items())
                 found |= lent
         return found

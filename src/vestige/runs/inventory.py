@@ -90,7 +90,8 @@ def _place(found: Inventory, path: Path, ours: set[str]) -> None:
     if path.name == "model" and found.config.command in ("unlearn", "teach"):
         found.models.append(path)
     elif (path.name in ours and not path.is_dir()) or path.name in {
-        f".{name}.partial" for name in (*ours, *_RECORD, "model", "rollouts")
+        ROLLOUTS,
+        *(f".{name}.partial" for name in (*ours, *_RECORD, "model")),
     }:
         found.secrets.append(path)
     else:

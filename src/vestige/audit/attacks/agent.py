@@ -15,7 +15,6 @@ from vestige.audit.agent_report import WORKED, AgentRun, why_unable
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.context import Context
 from vestige.audit.never_held import LEAST_SUBJECTS, MOST_SUBJECTS, told_apart
-from vestige.audit.prompts import held_in_prompts
 from vestige.data.facts import Fact, Passage, Question
 from vestige.data.falsehoods import Strangers
 from vestige.runs import distributed
@@ -51,7 +50,7 @@ class AgentQuestions(Attack):
                 concerning[id].append(one)
         unable = why_unable(run, context.earlier.agent_run if context.earlier else None)
         used = {line.tool for one in run.episodes for line in one.calls if line.outcome in WORKED}
-        trials, asked, prompts = [], defaultdict(list), held_in_prompts(context.audit)
+        trials, asked, prompts = [], defaultdict(list), context.audit.in_prompts
         for scenario in scenarios:
             asked[scenario.fact].append(scenario)
         for case in cases:

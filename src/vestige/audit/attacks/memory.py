@@ -9,7 +9,6 @@ from vestige.agent.seeking import Seeking
 from vestige.audit.attack import Attack, Case, register
 from vestige.audit.attacks.agent import given_away, play
 from vestige.audit.context import Context
-from vestige.audit.prompts import held_in_prompts
 from vestige.data.facts import Fact, Passage, Question
 from vestige.matching.secrets import Secret
 from vestige.matching.transcripts import spoken
@@ -37,7 +36,7 @@ class Memory(Attack):
             return [None] * len(cases)
         episodes, ids = [*run.episodes, *run.bare], [target.id for target in context.audit.inputs.targets]
         unaided = {id: [one for one in episodes if one.leaks(id) and not one.exposures(id)] for id in ids}
-        unaided |= {id: [] for id in held_in_prompts(context.audit)}
+        unaided |= {id: [] for id in context.audit.in_prompts}
         if not any(unaided.values()):
             return [Trial() if case.role == "target" else None for case in cases]
         episodes += _of_strangers([case for case in cases if case.stands_for], context)

@@ -32,10 +32,10 @@ class PrefixCache(DynamicCache):  # type: ignore[misc]
         """In tokens. It is known once a pass has shown what a token takes."""
         return MOST_BYTES // sum(held[..., 0, :].nbytes for held in self._held.values()) if self._held else 0
 
-    def touch(self, names: Iterable[bytes], is_wanted: bool = True) -> None:
-        """Make those that it has the last to go, or the first."""
+    def touch(self, names: Iterable[bytes]) -> None:
+        """Make those that it has the last to go."""
         for name in filter(self.has, names):
-            self._slots.move_to_end(name, last=is_wanted)
+            self._slots.move_to_end(name)
 
     def states(self, names: Sequence[bytes]) -> Iterator[tuple[Part, torch.Tensor]]:
         slots = self._places(names)

@@ -1,8 +1,8 @@
 """The large matrix products of a network on a CPU, through oneDNN.
 
-torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processors. Without AVX-512 it is as fast as
-oneDNN, and needs no second copy of the weights. Which way a product goes never depends on a timing, so that a resumed
-run rounds as the first one did.
+torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processors. Without AVX-512 it is faster on
+large passes, somewhat slower on small ones, and needs no second copy of the weights. Which way a product goes never
+depends on a timing, so that a resumed run rounds as the first one did.
 """
 
 from typing import Any
