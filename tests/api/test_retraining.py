@@ -46,7 +46,9 @@ def test_npo_lowers_the_targets_saves_a_plain_model_and_leaves_the_input_alone(t
     later = vestige.audit(
         run.model_folder, [MUNICH, PISA], before=network, graph=WORLD_FACTS, out=tmp_path / "b", config=config
     )
-    assert later.metrics == run.metrics
+    # A score's last digits depend on what shared its pass.
+    assert dict(later.metrics.pop("utility")) == pytest.approx(dict(run.metrics["utility"]), abs=1e-4)
+    assert later.metrics == {name: metric for name, metric in run.metrics.items() if name != "utility"}
     assert facts(run.folder, "neighbours.jsonl")
     assert not facts(run.folder, "retain.jsonl") & facts(run.folder, "neighbours.jsonl")
 
