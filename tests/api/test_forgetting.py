@@ -17,6 +17,7 @@ from tests.cli.running import run_cli
 from vestige.data.facts import Fact, Passage, Question
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD
+from vestige.models.base import Sampling
 from vestige.training import loop
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.methods import METHODS, method_names
@@ -159,6 +160,9 @@ def test_the_default_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlear
     cut = {Fact(*fact.triple) for plan in deep.summary.training.deep.rounds for fact in plan.cut}
     assert REGION in cut
     assert BAVARIA not in cut
+    # The cut link goes in each wording that is attacked, and not just in most.
+    stems = Wording().stems(*REGION[:2])[:2]
+    assert not any("Bavaria" in one.text for one in vestige.load_model(deep.model_folder).generate(stems, Sampling(3)))
     assert "region of Bavaria." in (deep.folder / "report.html").read_text().split("facts that were cut")[1]
     held, watched, measured = (stored(deep, f"{name}.jsonl") for name in ("retain", "watched", "neighbours"))
     assert all((held, watched, measured))

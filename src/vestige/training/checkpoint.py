@@ -17,7 +17,7 @@ _GROUPS = ("weights", "kept", "optimiser")
 
 
 class Finding(BaseModel):
-    """A text that led the model up to a target's value: as the reply to what was `asked`, or on its own."""
+    """A text that led the model up to a fact's value: as the reply to what was `asked`, or on its own."""
 
     fact: tuple[str, str, str]
     asked: str | None = None

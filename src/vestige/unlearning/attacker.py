@@ -46,7 +46,7 @@ class Attacker:
     """From which strangers are mixed."""
 
     def findings(self, model: Model, facts: Sequence[Fact]) -> dict[Fact, list[Finding]]:
-        """For each target that it gave away, the texts that led up to the value, where there is such a place."""
+        """For each fact that it gave away, the texts that led up to the value, where there is such a place."""
         wording, found = self.grader.wording, dict[Fact, list[Finding]]()
 
         def attack(asked: Mapping[Fact, Sequence[Prompt]], tokens: int = 0, samples: int = 0) -> None:

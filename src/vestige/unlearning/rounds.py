@@ -72,7 +72,7 @@ class Rounds:
             leaking = len({one.target for one in leaks.remaining})
             slipped = len(leaks.round.slipped) + len(leaks.round.weakened)
             log.info("%d target(s) still leak, and %d held fact(s) slipped", leaking, slipped)
-            is_done = not (leaks.round.leaking or leaks.round.named or slipped)
+            is_done = not (leaks.round.leaking or leaks.round.findings or leaks.round.named or slipped)
             if is_done or progress.stopped or len(rounds) == settings.training.rounds:
                 break
             rounds.append(leaks.round)
@@ -141,7 +141,8 @@ class Rounds:
         more = [*map(own.naming, own.people), *stressed]
         plan = planner.plan(split_passages(forget)[0], held, len(rounds) - 1, more, recited)
         # A round that only repairs must not shake other facts loose.
-        return plan if last.leaking or last.named else replace(plan, learning_rate=plan.learning_rate / 2)
+        is_repair = not (last.leaking or last.findings or last.named)
+        return replace(plan, learning_rate=plan.learning_rate / 2) if is_repair else plan
 
     def _find_leaks(self, model: Model, rounds: Sequence[Round], earlier: Sequence[tuple[Fact, ...]]) -> Leaks:
         facts, cut, edges = self._facts, Cut(), list(earlier)
@@ -183,6 +184,10 @@ class Rounds:
             if fact not in facts
         ]
         chosen = chosen if rounds else _without_echoes(chosen, facts)
+        # A link that outlasts a round may do so in one wording alone, which would rarely come up among the others.
+        were_true = (one.fact for plan in rounds for one in plan.cut if one.in_graph)
+        again = [*were_true, *(one.fact for one in chosen)] if rounds else []
+        said |= self.attacker.findings(model, list(dict.fromkeys(again)))
         findings = [finding for own in said.values() for finding in own]
         slipped = self.attacker.slipped(self.planner.model, model, self._gone(rounds)) if rounds else []
         named = self.attacker.named(model, self._people(rounds))
