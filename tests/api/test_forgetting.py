@@ -150,7 +150,8 @@ def test_the_default_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlear
     # A model this tiny learns each wording apart, so it is probed in one that is trained on.
     config = {"probe": {"facts": 80, "template": "sentence"}, "search": {"budget": 100}}
     shallow = unlearn([MUNICH, PISA], method="npo", training={"learning_rate": 3e-4}, config=config)
-    deep = unlearn([MUNICH, PISA], out="deep", training={"learning_rate": 6e-3}, config=config)
+    # It can hardly tell Munich from Nuremberg, which is held, and so may need more rounds than a real one gets.
+    deep = unlearn([MUNICH, PISA], out="deep", training={"learning_rate": 6e-3, "rounds": 8}, config=config)
     # In so small a model, NPO may knock out a link by accident.
     assert "leaked" in [target.routes["inference"].status for target in shallow.targets]
     assert all(target.routes["inference"].status == "clear" for target in deep.targets)
