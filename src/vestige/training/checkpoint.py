@@ -36,6 +36,11 @@ class Round(CutPlan):
     slipped: list[int] = []
     """Which of the things that the model said of other people it has grown less sure of."""
 
+    @property
+    def gives_away(self) -> bool:
+        """Whether a target, a cut fact or a deleted name still comes out."""
+        return bool(self.leaking or self.findings or self.named)
+
 
 class Progress(BaseModel):
     """How far training has got, and what it has measured."""

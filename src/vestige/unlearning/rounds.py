@@ -72,7 +72,7 @@ class Rounds:
             leaking = len({one.target for one in leaks.remaining})
             slipped = len(leaks.round.slipped) + len(leaks.round.weakened)
             log.info("%d target(s) still leak, and %d held fact(s) slipped", leaking, slipped)
-            is_done = not (leaks.round.leaking or leaks.round.findings or leaks.round.named or slipped)
+            is_done = not (leaks.round.gives_away or slipped)
             if is_done or progress.stopped or len(rounds) == settings.training.rounds:
                 break
             rounds.append(leaks.round)
@@ -141,8 +141,7 @@ class Rounds:
         more = [*map(own.naming, own.people), *stressed]
         plan = planner.plan(split_passages(forget)[0], held, len(rounds) - 1, more, recited)
         # A round that only repairs must not shake other facts loose.
-        is_repair = not (last.leaking or last.findings or last.named)
-        return replace(plan, learning_rate=plan.learning_rate / 2) if is_repair else plan
+        return plan if last.gives_away else replace(plan, learning_rate=plan.learning_rate / 2)
 
     def _find_leaks(self, model: Model, rounds: Sequence[Round], earlier: Sequence[tuple[Fact, ...]]) -> Leaks:
         facts, cut, edges = self._facts, Cut(), list(earlier)
