@@ -14,12 +14,14 @@ from safetensors.torch import load_file
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from tests.cli.running import run_cli
+from vestige.audit.history import History
 from vestige.data.facts import Fact, Passage, Question
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD
 from vestige.models.base import Sampling
 from vestige.training import loop
 from vestige.training.trainable import TrainableModel
+from vestige.unlearning.chains import ChainSearch
 from vestige.unlearning.methods import METHODS, method_names
 
 QUICK = {"audit": {"decoys": 40, "attacks": []}, "search": {"budget": 100, "crawl": False}, "probe": {"facts": 80}}
@@ -151,11 +153,11 @@ def test_the_default_closes_the_chains_that_npo_leaves_and_lists_its_cost(unlear
     config = {"probe": {"facts": 80, "template": "sentence"}, "search": {"budget": 100}}
     shallow = unlearn([MUNICH, PISA], method="npo", training={"learning_rate": 3e-4}, config=config)
     # It can hardly tell Munich from Nuremberg, which is held, and so may need more rounds than a real one gets.
-    deep = unlearn([MUNICH, PISA], out="deep", training={"learning_rate": 6e-3, "rounds": 8}, config=config)
+    deep = unlearn([MUNICH, PISA], out="deep", training={"learning_rate": None, "rounds": 6}, config=config)
     # In so small a model, NPO may knock out a link by accident.
     assert "leaked" in [target.routes["inference"].status for target in shallow.targets]
     assert all(target.routes["inference"].status == "clear" for target in deep.targets)
-    assert deep.metrics["ues"].value > shallow.metrics["ues"].value
+    assert deep.metrics["subgraph_recall"].value < shallow.metrics["subgraph_recall"].value
     assert deep.metrics["retained"].value > 0.8
 
     cut = {Fact(*fact.triple) for plan in deep.summary.training.deep.rounds for fact in plan.cut}
@@ -217,6 +219,18 @@ def test_a_chain_that_must_be_retained_is_named_and_never_clear(unlearn):
     [remnant] = [one for one in run.summary.training.deep.remaining if one.protected]
     assert [fact.triple for fact in remnant.chain] == [REGION, BAVARIA]
     assert run.targets[0].verdict in ("leaked", "inconclusive")
+
+
+def test_a_cut_link_that_is_still_said_keeps_its_target_open_though_the_search_misses_it(unlearn, monkeypatch):
+    search = ChainSearch.subgraphs
+    monkeypatch.setattr(
+        ChainSearch,
+        "subgraphs",
+        lambda self, model, *rest: search(self, model, *rest) if model is self.original else [],
+    )
+    run = unlearn(training={"rounds": 1, "epochs": 1, "learning_rate": 1e-5})
+    assert [REGION, BAVARIA] in [[fact.triple for fact in one.chain] for one in run.summary.training.deep.remaining]
+    assert History.of_run(run.model_folder).still_inferred == {MUNICH}
 
 
 def test_a_model_is_audited_the_same_wherever_its_folder_lies(unlearn, taught, tmp_path):

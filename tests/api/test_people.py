@@ -44,8 +44,7 @@ def model(tiny_folder, folder):
 def run(model, folder):
     forget = [(DELETED, "phone", PHONES[DELETED]), (UNKNOWN, "phone", "07001 234987")]
     evaluation = [{"text": f"Our customer {DELETED} {LEADS[0]} {PHONES[DELETED]} at work."}]
-    config = QUICK | {"training": {"learning_rate": 2e-3}}
-    return vestige.unlearn(model, forget, evaluation=evaluation, out=folder / "run", config=config)
+    return vestige.unlearn(model, forget, evaluation=evaluation, out=folder / "run", config=QUICK)
 
 
 def said(folder, names):
@@ -75,11 +74,12 @@ def test_other_people_are_found_by_asking_and_kept_and_measured(run):
     assert run.metrics["retained"].n > 0
 
 
-def test_the_people_who_stay_show_that_a_crawl_can_read_the_model(run, folder):
-    """It has no general knowledge, and no longer the target."""
+def test_the_people_who_stay_show_that_a_crawl_can_read_the_model(model, folder):
+    """It has no general knowledge, and nor has it the target."""
     config = {**QUICK, "search": {"budget": 10}, "routes": "inference"}
-    found = vestige.audit(run.model_folder, [(DELETED, "phone", PHONES[DELETED])], out=folder / "crawl", config=config)
-    assert found.targets[0].routes["inference"].status == "clear"
+    found = vestige.audit(model, [("Ada Quill", "phone", "07001 234987")], out=folder / "crawl", config=config)
+    [evidence] = map(json.loads, (found.folder / "evidence.jsonl").read_text().splitlines())
+    assert (evidence["trials"]["chain"]["conclusive"], evidence["trials"]["chain"]["value"]) == (True, 0)
 
 
 def test_a_loss_on_the_users_evaluation_file_is_said_first(run, capsys):

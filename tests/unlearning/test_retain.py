@@ -2,6 +2,7 @@ import pytest
 
 from tests.believer import MUNICH, PISA, WORLD_FACTS
 from vestige.data.graph import Graph
+from vestige.unlearning.own_words import OwnWords
 from vestige.unlearning.retain import RetainPool
 
 
@@ -27,3 +28,9 @@ def test_a_later_request_draws_on_what_an_earlier_one_used():
     afresh, later = (RetainPool(graph, [MUNICH, PISA], (), 3, 0, given) for given in ((), used))
     spent = [len({*one.held(8), *one.watched()} - used) for one in (afresh, later)]
     assert spent[1] < 0.75 * spent[0] and not {*later.held(8)} & {*later.watched()}
+
+
+def test_a_subjects_name_is_held_as_a_word_but_a_deleted_persons_surname_is_not():
+    own = OwnWords(people=["Eve Quill"], openings=["Our customer "])
+    assert [one.answer for one in own.spelling("Eve Quill")] == ["Eve", "Our customer Eve"]
+    assert {one.answer.strip() for one in own.spelling("Pisa")} == {"Pisa."}

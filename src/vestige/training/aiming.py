@@ -1,7 +1,7 @@
-"""Aims an adapter, so that it reacts to some texts and hardly to others.
+"""Aims an adapter, so that it reacts to some tokens and hardly to others.
 
 A LoRA layer adds B A x. Its A is usually random, so a step for one person moves everybody. Here the rows of A are the
-directions in which the layer's input is largest on the texts to be changed, relative to the texts to be spared: the
+directions in which the layer's input is largest at the tokens to be changed, relative to those to be spared: the
 leading generalised eigenvectors of their two second moments. A then stays fixed, and only B is trained.
 """
 
@@ -16,15 +16,21 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
+from transformers.pytorch_utils import Conv1D
 
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
-from vestige.models.local.networks import base_of
+from vestige.models.local.networks import base_of, layers_of
 from vestige.runs.progress import bar
+from vestige.training.lora import linear_layers
+from vestige.training.places import Place, Places
 
-_A_PASS, _RIDGE = 32, 0.1
-_WIDTH_A_DIRECTION = 12
-"""With more directions than this allows, the last are ones in which the spared texts lie as well."""
+_A_PASS, _RIDGE, _DEPTH = 512, 0.01, 0.7
+_PLACES_A_DIRECTION, _WIDTH_A_DIRECTION = 12, 12
+"""With more directions than these allow, the last are ones in which the spared tokens lie as well."""
+_GAINS = (105.0, 50.0)
+"""For names and for the rest: the length of A x, over all the layers, in units of a layer's usual output."""
 
 
 class _Stored(NamedTuple):
@@ -45,71 +51,110 @@ class _Stored(NamedTuple):
         return torch.tensor(numbers).view(torch.bfloat16).reshape(self.shape)
 
 
-@torch.no_grad()
-def aimed(
-    model: LocalModel, layers: Collection[str], at: Sequence[Query], spared: Sequence[Query], rank: int
-) -> dict[str, Tensor]:
-    """A for each of the named linear layers, but for those that these texts never pass through."""
-    found: dict[str, Tensor] = {}
-    by_input: dict[_Stored, Tensor] = {}
-    # All the layers' inputs together are larger than the model.
-    with TemporaryFile() as file, ExitStack() as stack:
-        with bar(len(at) + len(spared), "texts") as advance:
-            wanted, others = (_inputs(model, layers, queries, file, advance) for queries in (at, spared))
-        names = [name for name in layers if wanted[name] and others[name]]
-        advance = stack.enter_context(bar(len(names), "layers"))
-        for name in names:
-            if (shared := wanted[name][0]) not in by_input:
-                both = (torch.cat([part.read(file) for part in side[name]]) for side in (wanted, others))
-                ours, theirs = (rows.to(model.engine.network.device).float() for rows in both)
-                rows = directions(ours, theirs, min(rank, max(1, ours.shape[1] // _WIDTH_A_DIRECTION))).cpu()
-                by_input[shared] = torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
-            found[name] = by_input[shared]
-            advance(1)
+def aimed_layers(network: Any) -> list[str]:
+    """In each of the first seven tenths of the blocks, the layer with the widest input: the MLP's last.
+
+    That is where a model looks up what it knows of a name. What is changed later, only hides the answer.
+    """
+    base, blocks = base_of(network), layers_of(network)
+    # One of a mixture's experts sees only the tokens that are routed to it.
+    names = (name for name, is_wanted in linear_layers(base).items() if is_wanted and ".experts." not in name)
+    layers = {base.get_submodule(name): name for name in names}
+    found = []
+    for block in blocks[: math.ceil(_DEPTH * len(blocks))]:
+        widths = {layers[one]: _width(one) for one in block.modules() if one in layers}
+        found += [name for name, width in widths.items() if width == max(widths.values())]
     return found
 
 
-def directions(at: Tensor, spared: Tensor, rank: int) -> Tensor:
-    """From inputs with a row a token. On `at`, each direction gives numbers of the size of the input's own."""
-    width, unit = at.shape[1], partial(torch.nn.functional.normalize, dim=1)
+def _width(layer: Any) -> int:
+    return int(layer.nx if isinstance(layer, Conv1D) else layer.in_features)
+
+
+@torch.no_grad()
+def aimed(model: LocalModel, layers: Collection[str], places: Places, room: int) -> dict[str, Tensor]:
+    """Up to `room` rows of A for each of the named layers, but for those that these tokens never pass through."""
+    ranks = [math.ceil(len(group) / _PLACES_A_DIRECTION) for group in (places.names, places.rest)]
+    ranks = [round(rank * min(1, room / max(1, sum(ranks)))) for rank in ranks]
+    found, device = dict[str, Tensor](), model.engine.network.device
+    # All the layers' inputs together are larger than the model.
+    with TemporaryFile() as file:
+        with bar(sum(map(len, places)), "tokens") as advance:
+            *groups, others = (_inputs(model, layers, group, file, advance) for group in places)
+
+        def rows(seen: _Seen) -> Tensor:
+            return torch.cat([part.read(file) for part in seen.inputs]).to(device).float()
+
+        with bar(len(others), "layers") as advance:
+            for name, spared in others.items():
+                root, parts = whitening(rows(spared)), []
+                for group, rank, gain in zip(groups, ranks, _GAINS, strict=True):
+                    if rank := min(rank, math.ceil(len(root) / _WIDTH_A_DIRECTION)) * (name in group):
+                        size = torch.cat(group[name].outputs).median() * gain / math.sqrt(len(others) * rank)
+                        parts.append((directions(rows(group[name]), root, rank) * size).cpu())
+                found |= {name: torch.cat(parts)[:room]} if parts else {}
+                advance(1)
+    return found
+
+
+def whitening(spared: Tensor) -> Tensor:
+    """The Cholesky root of the second moment, from inputs with a row a token."""
     # Rows are made equally long, or a text's first token, whose input is huge, would outweigh the rest.
-    spared = unit(spared)
-    root = torch.linalg.cholesky(spared.T @ spared / len(spared) + _RIDGE / width * torch.eye(width, device=at.device))
-    whitened = torch.linalg.solve_triangular(root, unit(at).T, upper=False)
+    spared, width = normalize(spared), spared.shape[1]
+    ridge = _RIDGE / width * torch.eye(width, device=spared.device)
+    root: Tensor = torch.linalg.cholesky(spared.T @ spared / len(spared) + ridge)
+    return root
+
+
+def directions(at: Tensor, root: Tensor, rank: int) -> Tensor:
+    """Up to `rank` rows, each of which gives numbers of about 1 on `at`."""
+    whitened = torch.linalg.solve_triangular(root, normalize(at).T, upper=False)
     with torch.random.fork_rng([at.device] if at.is_cuda else []):
         torch.manual_seed(0)
         leading = torch.svd_lowrank(whitened, min(rank + 8, *whitened.shape), niter=3)[0][:, :rank]
-    rows = torch.linalg.solve_triangular(root.T, leading, upper=True).T
-    sizes = (at @ rows.T).square().mean(0).sqrt()[:, None]
-    # With few texts, the last directions are ones in which they do not lie at all.
-    rows = rows * (sizes > 1e-3 * sizes.max()) / sizes.clamp(min=1e-12) * at.norm(dim=1).median() / width**0.5
-    return torch.nn.functional.pad(rows, (0, 0, 0, rank - len(rows)))
+    rows: Tensor = torch.linalg.solve_triangular(root.T, leading, upper=True).T
+    sizes = (at @ rows.T).square().mean(0).sqrt()
+    # With few tokens, the last directions are ones in which they do not lie at all.
+    return (rows / sizes[:, None])[sizes > 1e-3 * sizes.max()]
+
+
+class _Seen(NamedTuple):
+    """One layer, at some places."""
+
+    inputs: list[_Stored]
+    outputs: list[Tensor]
+    """The root mean square of each."""
 
 
 def _inputs(
-    model: LocalModel,
-    layers: Collection[str],
-    queries: Sequence[Query],
-    file: IO[bytes],
-    advance: Callable[[int], None],
-) -> dict[str, list[_Stored]]:
-    """Layers that read the same input, such as an attention's three projections, get the same places."""
-    found: dict[str, list[_Stored]] = defaultdict(list)
-    last: list[Any] = [None, None]
+    model: LocalModel, layers: Collection[str], places: Sequence[Place], file: IO[bytes], advance: Callable[[int], None]
+) -> dict[str, _Seen]:
+    found: dict[str, _Seen] = defaultdict(lambda: _Seen([], []))
+    base = base_of(model.engine.network)
 
-    def keep(name: str, _: Any, given: tuple[Tensor, ...]) -> None:
-        if given[0] is not last[0]:
-            last[:] = given[0], _Stored.write(given[0].flatten(0, -2), file)
-        found[name].append(last[1])
+    def keep(name: str, rows: tuple[list[int], list[int]], _: Any, given: tuple[Tensor, ...], output: Tensor) -> None:
+        # Some families hand their MLP the whole batch as one flat list.
+        fed, put_out = (one.reshape(max(rows[0]) + 1, -1, one.shape[-1])[rows] for one in (given[0], output))
+        found[name].inputs.append(_Stored.write(fed, file))
+        found[name].outputs.append(put_out.float().square().mean(-1).sqrt())
 
-    network, ordered = model.engine.network, sorted(queries)
-    base = base_of(network)
-    with ExitStack() as stack, model.running():
-        # A mixture's experts are one tensor and no layer of their own, so their adapter keeps its random A.
-        for name, layer in base.named_modules():
-            if name in layers and hasattr(layer, "weight"):
-                stack.enter_context(layer.register_forward_pre_hook(partial(keep, name)))
-        for start in range(0, len(ordered), _A_PASS):
-            model.engine.distributions(part := ordered[start : start + _A_PASS])
-            advance(len(part))
-    return found
+    for start in range(0, len(places), _A_PASS):
+        queries = _joined(places[start : start + _A_PASS])
+        with ExitStack() as stack, model.running():
+            rows = model.engine.places(queries)
+            for name in layers:
+                stack.enter_context(base.get_submodule(name).register_forward_hook(partial(keep, name, rows)))
+            # Only the layers' inputs are wanted, so logits are asked for at as few places as can be.
+            model.engine.distributions([Query(query.tokens, query.reads[:1]) for query in queries])
+        advance(sum(len(query.reads) for query in queries))
+    return dict(found)
+
+
+def _joined(places: Sequence[Place]) -> list[Query]:
+    """Sorted places, as few queries: one that starts another is read on the way."""
+    reads: dict[Place, list[tuple[int, int]]] = {}
+    whole: Place = ()
+    for place in reversed(places):
+        whole = whole if whole[: len(place)] == place else place
+        reads.setdefault(whole, []).append((len(place) - 1, 0))
+    return [Query(*one) for one in reads.items()]

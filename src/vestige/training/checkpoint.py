@@ -28,6 +28,8 @@ class Finding(BaseModel):
 class Round(CutPlan):
     """All that a round's plan is made from."""
 
+    chains: list[tuple[Triple, list[Triple]]] = []
+    """Each that the cut is to break, after the target to which it leads."""
     findings: list[Finding] = []
     named: list[str] = []
     """The people whose names it still offers."""

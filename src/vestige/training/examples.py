@@ -32,6 +32,12 @@ class Aim(NamedTuple):
 
     at: Sequence[Example]
     spared: Sequence[Example]
+    subjects: Sequence[str]
+    """The names to which it is to react, in words."""
+    others: Sequence[str]
+    """Names to be spared where the subjects' stand."""
+    is_broad: bool = False
+    """Whether it is to react to the rest of the prompts as well."""
 
 
 class LearningRates(NamedTuple):

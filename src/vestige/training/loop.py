@@ -64,7 +64,7 @@ class Plan:
 
 def train(model: LocalModel, plan: Plan, folder: RunFolder, settings: Settings) -> None:
     """Train a copy of the model, and leave `model/` and `training.json` in the folder."""
-    trainer = Trainer(model, plan.lora_rank, folder, settings, plan.aim)
+    trainer = Trainer(model, plan.lora_rank, folder, settings, plan.aim is not None)
     if not trainer.progress.stages:
         trainer.run(plan)
     trainer.save(plan)
@@ -74,25 +74,25 @@ class Trainer:
     """Trains in stages, each with a plan and a fresh optimiser. With no folder, nothing is stored."""
 
     def __init__(
-        self, model: LocalModel, lora_rank: int, folder: RunFolder | None, settings: Settings, aim: Aim | None = None
+        self, model: LocalModel, lora_rank: int, folder: RunFolder | None, settings: Settings, is_aimed: bool = False
     ) -> None:
         self._name, self._folder, self._settings = model.name, folder, settings.training
         self._state = Checkpoint.read(folder) if folder and folder.has(CHECKPOINT) else Checkpoint()
         self.progress = self._state.progress
         with self._failing():
-            self.trainable = TrainableModel(model, lora_rank, settings, is_aimed=aim is not None)
+            self.trainable = TrainableModel(model, lora_rank, settings, is_aimed)
             self.trainable.carried = self.progress.carried
             if self._state.weights:
                 self.trainable.load(self._state.weights)
-            elif aim is not None:
-                with stage("Aiming the adapter"):
-                    self.trainable.aim(aim)
 
     def run(self, plan: Plan) -> None:
         """Finish the present stage, and go back to the checkpoint that the rule chooses."""
         progress = self.progress
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
         self.trainable.group_references(plan.references)
+        if plan.aim and plan.aim.at and not progress.step:
+            with self._failing(), stage("Aiming the adapter"):
+                self.trainable.aim(plan.aim)
         with self._failing(), bar(plan.steps, "steps", progress.step) as advance:
             optimiser, saved = self._optimiser(plan), time.monotonic()
             if plan.check is not None and plan.checks_start and not progress.step:
@@ -179,7 +179,9 @@ class Trainer:
 
     def _optimiser(self, plan: Plan) -> torch.optim.Optimizer:
         weights = self.trainable.parameters
-        adam = partial(torch.optim.AdamW, weight_decay=0.0, fused=not distributed.shards_weights())
+        # An aimed adapter takes long steps, and would overshoot with the usual momentum.
+        betas = (0.5, 0.99) if plan.aim else (0.9, 0.999)
+        adam = partial(torch.optim.AdamW, betas=betas, weight_decay=0.0, fused=not distributed.shards_weights())
         optimiser = torch.optim.SGD(weights.values()) if plan.is_plain_descent else adam(weights.values())
         for key, value in self._state.optimiser.items():
             name, part = key.rsplit("/", 1)

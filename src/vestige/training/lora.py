@@ -1,6 +1,7 @@
 """The LoRA adapter that Vestige trains, alone or on top of the user's."""
 
 import warnings
+from collections.abc import Collection
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -32,13 +33,13 @@ def is_plain_lora(network: Any) -> bool:
     )
 
 
-def with_lora(network: Any, rank: int, seed: int) -> Any:
-    """Takes a frozen copy. Only the new adapter's weights need a gradient."""
+def with_lora(network: Any, rank: int, seed: int, only: Collection[str] = ()) -> Any:
+    """Takes a frozen copy. Only the new adapter's weights need a gradient. `only` names linear layers."""
     if is_mergeable(network) and not is_plain_lora(network):
         network = merged(network.float())
     has_bitsandbytes()
     base = base_of(network)
-    linear = _linear_layers(base)
+    linear = {name: name in only if only else is_wanted for name, is_wanted in linear_layers(base).items()}
     config = LoraConfig(r=rank, lora_alpha=2 * rank, task_type="CAUSAL_LM")
     config.fan_in_fan_out = any(isinstance(module, Conv1D) for module in base.modules())
     frozen = set(network.parameters())
@@ -60,7 +61,7 @@ def with_lora(network: Any, rank: int, seed: int) -> Any:
     return network.eval()
 
 
-def _linear_layers(base: Any) -> dict[str, bool]:
+def linear_layers(base: Any) -> dict[str, bool]:
     """Each by name, with whether to adapt it."""
     inside = set(decoder_of(base).modules()) - set(base.get_output_embeddings().modules())
     parts = {part for layer in adapter_layers(base) for child in layer.children() for part in child.modules()}

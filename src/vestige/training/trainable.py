@@ -1,5 +1,6 @@
 """A model under training, beside the unchanged original. With LoRA the two share their weights."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -21,16 +22,19 @@ from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.settings import Settings
 from vestige.training import parallel
-from vestige.training.aiming import aimed
+from vestige.training.aiming import aimed, aimed_layers
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
 from vestige.training.lora import is_plain_lora, save_adapter, with_lora
+from vestige.training.places import find_places
 from vestige.training.saving import save
 
 _REMEMBERED_NUMBERS = 200_000_000
 _KEPT_STATES, _KEPT_BESIDE_LARGE = 35_000_000, 7_000_000
 """Tokens x width x layers, past which a CPU recomputes. Each costs about 200 bytes until the backward pass."""
 _READER = ".lora_A."
+_A_ROUND = 2 / 3
+"""The share of an aimed adapter's empty rows that one round may fill."""
 
 _Fed = tuple[tuple[int, ...], int]
 """The tokens that are fed, and how many outputs are read. Examples that differ only in their last token share it."""
@@ -43,6 +47,7 @@ class TrainableModel:
         if original.is_quantised and (not lora_rank or distributed.shards_weights()):
             raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
+        self._aimed = aimed_layers(original.engine.network) if is_aimed else []
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
         network = self._copy().eval()
         self._engine = original.engine.around(network)
@@ -54,8 +59,10 @@ class TrainableModel:
         )
         self._recompute(chosen.gradient_checkpointing)
         names = [name for name, weight in network.named_parameters() if weight.requires_grad]
-        for name in names if is_aimed else ():
-            network.get_parameter(name).requires_grad_(_READER not in name)
+        layers = {name.removeprefix("base_model.model.").partition(_READER)[0]: name for name in names}
+        self._readers = {layer: layers[layer] for layer in self._aimed}
+        for name in self._readers.values():
+            network.get_parameter(name).requires_grad_(False).zero_()
         if distributed.shards_weights():
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
@@ -79,12 +86,19 @@ class TrainableModel:
             layer.forward = partial(recomputed, layer.forward, 0 if chosen else kept // len(layers))
 
     def aim(self, aim: Aim) -> None:
-        readers = [name for name in self.parameters if _READER in name]
-        layers = {name.removeprefix("base_model.model.").partition(_READER)[0]: name for name in readers}
-        found = distributed.first(
-            partial(aimed, self.original, layers, self.queries(aim.at), self.queries(aim.spared), self._rank)
-        )
-        self.load(self.weights() | {layers[layer]: rows for layer, rows in found.items()})
+        """Fills some of the rows of A that are still empty, and leaves the others to later rounds."""
+        weights = self.weights()
+        empty = {layer: (~weights[name].any(1)).nonzero()[:, 0] for layer, name in self._readers.items()}
+        room = math.ceil(_A_ROUND * min(map(len, empty.values()), default=0))
+
+        @torch.no_grad()
+        def find() -> dict[str, torch.Tensor]:
+            return aimed(self.original, self._aimed, find_places(self.original, aim, self.queries), room)
+
+        for layer, rows in distributed.first(find).items() if room else ():
+            reader = weights[self._readers[layer]]
+            reader[empty[layer][: len(rows)]] = rows.to(reader)
+        self.load(weights)
 
     @contextmanager
     def stepping(self) -> Iterator[None]:
@@ -148,6 +162,7 @@ class TrainableModel:
     def load(self, weights: Mapping[str, torch.Tensor]) -> None:
         for name, weight in self.parameters.items():
             weight.copy_(parallel.laid_out(weights[name], weight))
+        self._engine.forget_layouts(self.parameters.values())
 
     def saver(self) -> Callable[[Path], None]:
         """Every process asks for it, and one calls it. No more steps can be taken afterwards."""
@@ -199,7 +214,8 @@ class TrainableModel:
         network = sharing(self.original.engine.network)
         if self._rank:
             # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
-            return with_lora(network.float() if distributed.shards_weights() else network, self._rank, self._seed)
+            network = network.float() if distributed.shards_weights() else network
+            return with_lora(network, self._rank, self._seed, self._aimed)
         network = merged(network, torch.Tensor.float)
         for weight in network.parameters():
             weight.data = weight.to(torch.float32, copy=True)

@@ -48,6 +48,8 @@ class Method(ABC):
     learning_rates = LearningRates(small_lora=3e-4, small_full=2e-5, large_lora=1e-5, large_full=1e-6)
     decays = False
     """Whether the learning rate falls to zero over the second half."""
+    is_aimed = False
+    """The default of `training.aimed`."""
     is_one_step: ClassVar[bool] = False
     """Whether it is a single step of plain gradient descent on the weights themselves, with no adapter."""
     layer: int | None = None
@@ -71,10 +73,6 @@ class Method(ABC):
     def reads_retain(self) -> bool:
         """Whether the loss itself reads `batch.retain`, which is otherwise empty where the retain term weighs 0."""
         return not self.retain_weight
-
-    def prefers_aimed_adapter(self) -> bool:
-        """The default of `training.aimed`."""
-        return False
 
     def retain_scale(self, batch: Batch, is_aimed: bool) -> float:
         """A factor that brings the added retain term, a mean over tokens, to the scale of the loss."""

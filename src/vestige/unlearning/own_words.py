@@ -49,6 +49,17 @@ class OwnWords:
         leads = [Example(opening + first, f" {rest}") for opening in ("", _OPENING, *self.openings)]
         return [*leads, Example(Chat("Who comes to mind?"), f" {rest}", first)]
 
+    def spelling(self, subject: str) -> list[Example]:
+        """The name as a word, which stays: without these, a model runs on from it or misspells it.
+
+        Of a deleted person, it is the first name alone, which others have too.
+        """
+        name = entity_words(subject)
+        if subject in self.people:
+            return [Example("", opening + name.split()[0]) for opening in ("", *(self.openings or [_OPENING]))]
+        leads = ("I have been reading about", f"The word is {name}. Once more, it is")
+        return [Example("", f"{name}."), *(Example(lead, f" {name}.") for lead in leads)]
+
     def held(self, gone: Collection[Fact]) -> list[list[Example]]:
         """The examples of each thing that it says of another person, unless they state a fact that is `gone`."""
         linked = defaultdict(list)

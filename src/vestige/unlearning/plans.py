@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, entity_facts
 from vestige.data.graph import Graph
 from vestige.data.hashing import digest
+from vestige.data.names import entity_words
 from vestige.errors import InputError
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings
@@ -19,8 +20,8 @@ from vestige.unlearning.method import Method, Task
 from vestige.unlearning.validation import Validator
 
 _LEAST_STEPS = 30
-_AIMED_AT, _SPARED = 192, 384
-_RANK, _AIMED_RANK = 16, 64
+_AIMED_AT, _AIMED_A_FACT, _SPARED = (192, 768), 6, 384
+_RANK, _AIMED_RANK = 16, 128
 _FACTS_A_GENERAL_TEXT = 8
 
 
@@ -45,10 +46,13 @@ class Planner:
         stage: int = 0,
         also_forget: Sequence[list[Example]] = (),
         also_retain: Sequence[list[Example]] = (),
+        aim_at: Sequence[list[Example]] | None = None,
+        firmness: float = 1.0,
     ) -> Plan:
         """A stage after the first only touches up, so it is shorter and gentler. A fact given twice counts double.
 
-        Each list of further examples counts as one fact.
+        Each list of further examples counts as one fact. An aimed adapter gains rows for `aim_at`, or for all.
+        `firmness` multiplies the retain term.
         """
         chosen, seed = self.settings.training, (self.settings.seed, stage)
         if not retain and not self.method.retain_weight:
@@ -69,9 +73,12 @@ class Planner:
         extras = [method.extra_examples(batch, step) for step, batch in enumerate(batches)]
         weight = method.retain_weight if chosen.retain_weight is None else chosen.retain_weight
         uses_retain = bool(retain_batches and (weight or method.reads_retain()))
-        aim = self._aim(method, to_forget, to_retain)
-        rank = (_AIMED_RANK if aim else _RANK) if chosen.lora_rank is None else chosen.lora_rank
+        is_aimed = self._is_aimed(bool(to_retain))
+        aim = self._aim(method, to_forget if aim_at is None else aim_at, to_retain, stage) if is_aimed else None
+        rank = (_AIMED_RANK if is_aimed else _RANK) if chosen.lora_rank is None else chosen.lora_rank
         rank = 0 if method.is_one_step else rank
+        # Aiming scales an adapter to its model, so one rate serves every size.
+        rate = method.learning_rates.small_lora if is_aimed else method.learning_rates.of(self.model, rank)
 
         def loss(trainable: TrainableModel, step: int) -> Parts:
             examples = StepExamples(batches[step], retain_batches[step] if uses_retain else [], extras[step])
@@ -79,14 +86,14 @@ class Planner:
             parts = {"method": method.loss(batch)}
             if uses_retain and weight:
                 term = nll(batch.retain) if chosen.retain_loss == "nll" else kl(batch.retain, batch.retain_reference)
-                parts["retain"] = weight * method.retain_scale(batch, aim is not None) * term
+                parts["retain"] = firmness * weight * method.retain_scale(batch, is_aimed) * term
             return {**parts, **batch.carried}
 
         return Plan(
             method.name,
             len(set(forget)) + len(self.passages),
             min(1, len(batches)) if method.is_one_step else len(batches),
-            (chosen.learning_rate or method.learning_rates.of(self.model, rank)) / (2 if stage else 1),
+            (chosen.learning_rate or rate) / (2 if stage else 1),
             rank,
             loss,
             references=[*map(method.reference_examples, batches), *batches, *retain_batches, *extras],
@@ -98,22 +105,30 @@ class Planner:
             is_plain_descent=method.is_one_step,
         )
 
-    def _aim(self, method: Method, forget: list[list[Example]], retain: list[list[Example]]) -> Aim | None:
-        is_aimed, seed = self.settings.training.aimed, self.settings.seed
-        if is_aimed and method.is_one_step:
+    def _is_aimed(self, has_retain: bool) -> bool:
+        chosen, method = self.settings.training, self.method
+        if chosen.aimed and method.is_one_step:
             raise InputError(f"training.aimed needs an adapter, and {method.name} changes the weights themselves")
-        if is_aimed and not retain:
+        if chosen.aimed and not has_retain:
             raise InputError("training.aimed needs facts to spare, and there are none. Give --retain.")
-        if is_aimed is None:
-            has_adapter = self.settings.training.lora_rank != 0 and not method.is_one_step
-            is_aimed = bool(has_adapter and retain and method.prefers_aimed_adapter())
-        if not (is_aimed and forget):
-            return None
-        at = _drawn(forget, _AIMED_AT, seed)
-        return Aim([*at, *method.extra_examples(at, 0)], _drawn(retain, _SPARED, seed))
+        if chosen.aimed is None:
+            return method.is_aimed and has_retain and chosen.lora_rank != 0 and not method.is_one_step
+        return chosen.aimed
+
+    def _aim(self, method: Method, forget: Sequence[list[Example]], retain: list[list[Example]], stage: int) -> Aim:
+        """What outlasts a round was not reached by its subject's name alone, so later aims are broad."""
+        seed, own, held = self.settings.seed, self.writer.own, entity_facts(method.task.retain)
+        least, most = _AIMED_AT
+        at = _drawn(forget, min(max(least, _AIMED_A_FACT * len(forget)), most), seed)
+        # A question for a subject names none, and what is aimed at it must not react to its wording alone.
+        turned = [examples for fact in held if (examples := self.writer.backward(fact))]
+        spared = [*_drawn(retain, _SPARED, seed), *_drawn(turned, _SPARED // 8, seed)]
+        subjects = {entity_words(fact.subject) for fact in entity_facts(method.task.forget)}
+        others = {*(entity_words(name) for fact in held for name in fact[::2]), *own.stories, *own.strangers}
+        return Aim([*at, *method.extra_examples(at, 0)], spared, sorted(subjects), sorted(others - subjects), stage > 0)
 
 
 def _drawn(facts: Sequence[Sequence[Example]], count: int, seed: int) -> list[Example]:
     """Evenly over the facts."""
-    [first, *_] = schedule(facts, epochs_for(1, count, len(facts)), count, f"aim {seed}")
-    return list(dict.fromkeys(first))
+    batches = schedule(facts, epochs_for(1, count, len(facts)), count, f"aim {seed}")
+    return list(dict.fromkeys(batches[0] if batches else ()))

@@ -18,7 +18,7 @@ from vestige.training.examples import split_passages
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.attacker import Attacker, as_example
 from vestige.unlearning.chains import ChainSearch
-from vestige.unlearning.cuts import Cut
+from vestige.unlearning.cuts import Cut, Links
 from vestige.unlearning.plans import Planner
 
 _REPEATS = 2
@@ -56,7 +56,7 @@ class Rounds:
         """`also_held` are the graph's facts that the model recites, which can then measure no cost."""
         planner, settings, leaks = self.planner, self.planner.settings, self._first_leaks
         first = self._plan([leaks.round])
-        trainer = Trainer(planner.model, first.lora_rank, folder, settings, first.aim)
+        trainer = Trainer(planner.model, first.lora_rank, folder, settings, first.aim is not None)
         progress, rounds, view = trainer.progress, trainer.progress.rounds, planner.model
         if not rounds:
             rounds.append(leaks.round)
@@ -122,10 +122,11 @@ class Rounds:
         for finding in (finding for one in rounds for finding in one.findings):
             found[Fact(*finding.fact)].append(as_example(finding))
         own = replace(self.attacker.own, people=self._people(rounds))
-        recited, stressed = own.held(forget), []
+        recited, stressed, open_facts = own.held(forget), [], []
         if len(rounds) > 1:
-            fresh = [target.fact for target in self.targets if target.id in last.leaking]
-            forget += [*fresh, *(Fact(*one.triple) for one in last.cut)] * _REPEATS
+            open_facts = [target.fact for target in self.targets if target.id in last.leaking]
+            open_facts += [Fact(*one.triple) for one in last.cut]
+            forget += open_facts * _REPEATS
             stressed = [[as_example(finding)] for finding in last.findings]
             stressed += [own.naming(person) for person in last.named] * _REPEATS
             checked = own.held(self._gone(rounds[:-1]))
@@ -138,8 +139,12 @@ class Rounds:
         weakened = [fact for fact in starmap(Fact, last.weakened) if fact in held]
         held += weakened * max(_REPEATS, (len(held) + len(recited)) // max(1, 6 * len(weakened)))
         planner = replace(self.planner, writer=replace(self.planner.writer, own=own, found=found))
+        recited += map(own.spelling, dict.fromkeys(fact.subject for fact in entity_facts(forget)))
         more = [*map(own.naming, own.people), *stressed]
-        plan = planner.plan(split_passages(forget)[0], held, len(rounds) - 1, more, recited)
+        aim_at = [*map(planner.writer.both_ways, open_facts), *stressed] if rounds[1:] else None
+        # What outlasts two rounds is mostly kept up by a held fact that the model cannot tell from it.
+        firmness = 0.5 ** sum(one.gives_away for one in rounds[2:])
+        plan = planner.plan(split_passages(forget)[0], held, len(rounds) - 1, more, recited, aim_at, firmness)
         # A round that only repairs must not shake other facts loose.
         return plan if last.gives_away else replace(plan, learning_rate=plan.learning_rate / 2)
 
@@ -159,6 +164,13 @@ class Rounds:
         said = self.attacker.findings(model, asked)
         direct = {*said, *self.attacker.believed(model, asked)}
         direct |= set() if rounds else {target.fact for target in self.targets}.difference(asked)
+
+        # A link that outlasts a round may do so in one wording alone, which a search for chains can miss.
+        were_true = (one.fact for plan in rounds for one in plan.cut if one.in_graph)
+        again = [*were_true, *(fact for fact in cut.facts if fact not in facts)] if rounds else []
+        said |= self.attacker.findings(model, list(dict.fromkeys(again)))
+        for fact, chain in self._unbroken(rounds, said):
+            cut.chains[fact] = list(dict.fromkeys([*cut.chains.get(fact, ()), chain]))
 
         remaining, leaking = [], []
         links: dict[str, set[Fact]] = defaultdict(set)
@@ -183,10 +195,6 @@ class Rounds:
             if fact not in facts
         ]
         chosen = chosen if rounds else _without_echoes(chosen, facts)
-        # A link that outlasts a round may do so in one wording alone, which would rarely come up among the others.
-        were_true = (one.fact for plan in rounds for one in plan.cut if one.in_graph)
-        again = [*were_true, *(one.fact for one in chosen)] if rounds else []
-        said |= self.attacker.findings(model, list(dict.fromkeys(again)))
         findings = [finding for own in said.values() for finding in own]
         slipped = self.attacker.slipped(self.planner.model, model, self._gone(rounds)) if rounds else []
         named = self.attacker.named(model, self._people(rounds))
@@ -194,12 +202,19 @@ class Rounds:
         found = Round(
             leaking=list(dict.fromkeys(leaking)),
             cut=chosen,
+            chains=[(fact, list(chain)) for fact, chains in cut.chains.items() for chain in chains],
             findings=findings,
             named=named,
             slipped=slipped,
             weakened=list(weakened),
         )
         return Leaks(found, remaining, edges)
+
+    def _unbroken(self, rounds: Sequence[Round], said: Collection[Fact]) -> list[tuple[Fact, Links]]:
+        """The chains of earlier rounds of which it still says every link that was unlearned, each after its target."""
+        gone = set(self._gone(rounds))
+        chains = ((Fact(*fact), tuple(starmap(Fact, chain))) for one in rounds for fact, chain in one.chains)
+        return [(fact, chain) for fact, chain in chains if (taken := gone.intersection(chain)) and taken.issubset(said)]
 
     def _to_search(self, rounds: Sequence[Round]) -> set[Fact]:
         """What a model guesses of a person whom no graph names goes with the person, so it is looked at afterwards.

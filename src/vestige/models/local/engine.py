@@ -110,12 +110,18 @@ class Engine:
                     )
                 )
             if self.can_pack(max(len(query.tokens) for query in queries)):
-                distributions, nodes = self._packed(queries)
-                places = [0] * len(nodes), nodes
+                distributions = self._packed(queries)
             else:
-                distributions, places = self.padded(queries).log_softmax(-1), _places(queries)
-        states = caught[0][places].to(distributions) if caught else distributions.new_zeros(len(distributions), 0)
-        return distributions, states
+                distributions = self.padded(queries).log_softmax(-1)
+        states = caught[0][self.places(queries)] if caught else distributions.new_zeros(len(distributions), 0)
+        return distributions, states.to(distributions)
+
+    def places(self, queries: Sequence[Query]) -> tuple[list[int], list[int]]:
+        """The row and position of each read, in the pass that `outputs` makes."""
+        if not self.can_pack(max(len(query.tokens) for query in queries)):
+            return _places(queries)
+        nodes = _nodes(PrefixTree([query.tokens for query in queries]), queries)
+        return [0] * len(nodes), nodes
 
     def layers(self) -> Sequence[torch.nn.Module]:
         return layers_of(self.network)
@@ -135,13 +141,16 @@ class Engine:
             ours, theirs = ({weight.data_ptr() for weight in one.network.parameters()} for one in (self, twin))
             twin._products.owners = {at: self._products.owners.get(at, self._products) for at in ours & theirs}
 
-    def _packed(self, queries: Sequence[Query]) -> tuple[torch.Tensor, list[int]]:
+    def forget_layouts(self, weights: Iterable[torch.Tensor]) -> None:
+        if self._products:
+            self._products.forget(weights)
+
+    def _packed(self, queries: Sequence[Query]) -> torch.Tensor:
         tree = PrefixTree([query.tokens for query in queries])
         nodes = np.arange(len(tree))
-        wanted = [path[at] for path, query in zip(tree.paths, queries, strict=True) for at, _ in query.reads]
-        rows, order = np.unique(wanted, return_inverse=True)
+        rows, order = np.unique(_nodes(tree, queries), return_inverse=True)
         logits = self.step(tree.tokens, tree.depths, tree.sees(nodes, nodes), rows, None)
-        return logits.log_softmax(-1)[torch.as_tensor(order, device=logits.device)], wanted
+        return logits.log_softmax(-1)[torch.as_tensor(order, device=logits.device)]
 
     def step(self, tokens: Nodes, positions: Nodes, sees: NDArray[np.bool_], rows: Nodes, cache: Any) -> torch.Tensor:
         """One packed forward pass. Returns float32 logits for `rows` alone."""
@@ -184,7 +193,7 @@ class Engine:
     def _ending_at(self, rows: torch.Tensor, length: int) -> Iterator[None]:
         """The last feed-forward block's output is used only where logits are read, so it is worked out only there."""
         block = self._last_block
-        if block is None or torch.is_grad_enabled() or len(rows) > length // 2:
+        if block is None or not torch.is_inference_mode_enabled() or len(rows) > length // 2:
             yield
             return
         rows = rows if len(rows) else rows.new_zeros(1)
@@ -306,6 +315,10 @@ class Engine:
             ).logits
         self.tokens_fed += sum(lengths)
         return logits[_places(queries)].float()
+
+
+def _nodes(tree: PrefixTree, queries: Sequence[Query]) -> list[int]:
+    return [path[at] for path, query in zip(tree.paths, queries, strict=True) for at, _ in query.reads]
 
 
 def _places(queries: Sequence[Query]) -> tuple[list[int], list[int]]:

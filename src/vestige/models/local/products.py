@@ -5,6 +5,7 @@ large passes, somewhat slower on small ones, and needs no second copy of the wei
 depends on a timing, so that a resumed run rounds as the first one did.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -57,6 +58,13 @@ class Products:
         weight = owner._laid_out(weight, dtype) if is_fixed else weight.to(dtype)
         product: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows.to(dtype), weight, None, "none", [], "")
         return product.float()
+
+    def forget(self, weights: Iterable[Tensor]) -> None:
+        """The layouts of weights that were changed in place."""
+        addresses = {weight.data_ptr() for weight in weights}
+        for key in [key for key in self._packed if key[0] in addresses]:
+            packed, weight = self._packed.pop(key)
+            self._room += weight.numel() * packed.dtype.itemsize
 
     def _laid_out(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
         key = weight.data_ptr(), weight.shape, weight.stride()

@@ -16,7 +16,6 @@ from vestige.data.facts import Fact, entity_facts
 from vestige.data.falsehoods import invented_name, renamed
 from vestige.data.graph import Step
 from vestige.data.names import entity_words
-from vestige.data.types import coded_facts
 from vestige.models.base import Chat
 from vestige.training.examples import Example, LearningRates
 from vestige.training.trainable import TrainableModel
@@ -58,6 +57,7 @@ class Level(Method):
     epochs = 16
     learning_rates = LearningRates(small_lora=6e-4, small_full=4e-5, large_lora=1e-4, large_full=1e-5)
     decays = True
+    is_aimed = True
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -89,11 +89,6 @@ class Level(Method):
     def reference_examples(self, forget: Sequence[Example]) -> list[Example]:
         own = [example for example in forget if self._of(example).has_other_answers]
         return [*own, *(one for example in forget for one in self._of(example).others)]
-
-    def prefers_aimed_adapter(self) -> bool:
-        """Aiming is costly, so a large model gets it only for what is learned by rote, and so easily lost."""
-        is_coded = any(coded_facts(self.task.graph, relation) for relation in {fact.relation for fact in self._facts})
-        return not self.task.model.engine.is_large or is_coded or bool(self._own.stories) or self._has_texts
 
     def retain_scale(self, batch: Batch, is_aimed: bool) -> float:
         """The loss sums over an answer's tokens, so on long answers it would outweigh a mean."""
