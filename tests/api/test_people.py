@@ -79,7 +79,7 @@ def test_the_people_who_stay_show_that_a_crawl_can_read_the_model(model, folder)
     config = {**QUICK, "search": {"budget": 10}, "routes": "inference"}
     found = vestige.audit(model, [("Ada Quill", "phone", "07001 234987")], out=folder / "crawl", config=config)
     [evidence] = map(json.loads, (found.folder / "evidence.jsonl").read_text().splitlines())
-    assert (evidence["trials"]["chain"]["conclusive"], evidence["trials"]["chain"]["value"]) == (True, 0)
+    assert (evidence["trials"]["chain"]["problem"], evidence["trials"]["chain"]["value"]) == (None, 0)
 
 
 def test_a_loss_on_the_users_evaluation_file_is_said_first(run, capsys):
