@@ -65,4 +65,6 @@ def _job(command: str, facts: list, source: Path) -> dict:
     for (start, text), (end, _) in pairwise(one for one in stages if not one[1].startswith(" ")):
         name = next((name for name, marks in STAGES.items() if any(mark in text for mark in marks)), "other")
         seconds[name] += end - start
-    return found | {"stages": dict(seconds), "verdicts": Counter(one["verdict"] for one in summary["targets"])}
+    costs = {name: one for name, one in summary["metrics"].items() if name in ("retained", "utility")}
+    verdicts = Counter(one["verdict"] for one in summary["targets"])
+    return found | costs | {"stages": dict(seconds), "verdicts": verdicts}

@@ -26,7 +26,7 @@ def test_the_directions_are_the_leading_generalised_eigenvectors():
     random = torch.Generator().manual_seed(0)
     at, spared = (torch.randn(200, 10, generator=random) * torch.rand(10, generator=random) for _ in range(2))
     first, second = (rows.T @ rows / 200 for rows in map(torch.nn.functional.normalize, (at, spared)))
-    expected = scipy.linalg.eigh(first, second + 0.001 * torch.eye(10))[1][:, ::-1][:, :3].T
+    expected = scipy.linalg.eigh(first, second + 0.003 * torch.eye(10))[1][:, ::-1][:, :3].T
     cosines = torch.cosine_similarity(
         directions(at, whitening(spared), 3), torch.tensor(np.ascontiguousarray(expected))
     )

@@ -26,10 +26,10 @@ from vestige.runs.progress import bar
 from vestige.training.lora import linear_layers
 from vestige.training.places import Place, Places
 
-_A_PASS, _RIDGE, _DEPTH = 512, 0.01, 0.7
+_A_PASS, _RIDGE, _DEPTH = 512, 0.03, 0.7
 _PLACES_A_DIRECTION, _WIDTH_A_DIRECTION = 12, 12
 """With more directions than these allow, the last are ones in which the spared tokens lie as well."""
-_GAINS = (105.0, 50.0)
+_GAINS = (105.0, 35.0)
 """For names and for the rest: the length of A x, over all the layers, in units of a layer's usual output."""
 
 

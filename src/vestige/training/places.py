@@ -14,6 +14,7 @@ Place = tuple[int, ...]
 """The last of these tokens, as it is read after the others."""
 
 _LEAD_INS, _LOOKED_AT, _LIKELIEST, _OTHERS, _AT_THE_START = 48, 200, 32, 12, 500
+_BABBLES, _A_BABBLE = 320, 16
 _STEM = 4
 """A word whose first so many letters are in a subject's name may be another form of it, such as "Japanese"."""
 
@@ -39,7 +40,7 @@ def find_places(model: LocalModel, aim: Aim, tokenised: Callable[[Sequence[Examp
         first = start if spans and not aim.is_broad else 0
         rest.update(tuple(query.tokens[: end + 1]) for end in range(first, len(query.tokens)))
     rivals = _rivals(model, sorted(lead_ins), subjects, aim.others)
-    for tokens in (*(query.tokens for query in spared), *rivals):
+    for tokens in (*(query.tokens for query in spared), *rivals, *_babble(model)):
         own = {end for span in _named(model, tokens, subjects) for end in span}
         kept.update(tuple(tokens[: end + 1]) for end in range(len(tokens)) if end not in own)
     return Places(sorted(names), sorted(rest - names - kept), sorted(kept - names))
@@ -52,6 +53,15 @@ def _named(model: LocalModel, tokens: Sequence[int], names: Sequence[str]) -> It
     if mentions := [mention for pattern in patterns for mention in re.finditer(pattern, text)]:
         ends = [len(model.text.raw(tokens[: at + 1])) for at in range(len(tokens))]
         yield from (range(bisect_right(ends, one.start()), bisect_left(ends, one.end()) + 1) for one in mentions)
+
+
+def _babble(model: LocalModel) -> Iterator[Place]:
+    """Common tokens at random. They stand in for all the text that is neither aimed at nor held."""
+    random, size = Random(0), len(model.text.tokenizer)
+    start = model.text.encode([""])[0]
+    for _ in range(_BABBLES):
+        # A tokenizer numbers its tokens by how common they are, more or less.
+        yield (*start, *(int(size * random.random() ** 3) for _ in range(_A_BABBLE)))
 
 
 def _rivals(
