@@ -81,7 +81,7 @@ def test_a_layer_is_aimed_by_its_own_inputs_at_those_places(tokenizer, packs, bl
 
 
 def test_an_aimed_adapter_lowers_the_target_along_its_few_directions_alone(taught, tmp_path):
-    run = unlearn(taught.model_folder, tmp_path, epochs=240)
+    run = unlearn(taught.model_folder, tmp_path, learning_rate=3e-3, epochs=240)
     target, folders = [("Munich is located in the country of", " Germany")], (taught.model_folder, run.model_folder)
     was, now = (vestige.load_model(folder).logprobs(target)[0] for folder in folders)
     assert was > -0.5 and now < -2
