@@ -54,6 +54,15 @@ def test_a_text_loses_the_words_that_tell_something_new(text):
     assert text.decode(tokens[lowered:]).strip() == "Germany"
 
 
+def test_a_word_of_a_text_does_not_give_way_to_itself_in_another_case(text):
+    pieces = text.tokenizer.get_vocab()
+    asked, [upper, lower] = "Which letter?", (pieces[one] for one in "Xx")
+    known = torch.full((3, len(pieces)), 1e-6)
+    known[:, [upper, lower]] = tensor([0.9, 0.09])
+    goal = Tokens(text).muted(known, [upper, lower, lower], asked)
+    assert goal[0, [upper, lower]].max() < 0.01 and goal[1, lower] == 0.09
+
+
 @pytest.mark.parametrize(
     ("value", "others"),
     [

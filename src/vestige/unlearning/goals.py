@@ -1,7 +1,7 @@
 """The distributions toward which `level` trains. Each has a row of probabilities for each token of an answer."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import torch
@@ -10,16 +10,17 @@ from torch import Tensor
 from vestige.data.names import FILLERS
 from vestige.models.local.text import Text
 
-_RANK = 4
-"""An answer is ranked no higher than this among its rivals."""
+_RANK, _A_WORDS_RANK = 4, 64
+"""An answer is ranked no higher than this among its rivals. A word in a text has far more of those than a value."""
 _BEFORE = (("is", " "), ("is\n", ""))
 """A value is split in one way after a word, and in another at the start of a line."""
 
 
-def capped(row: Tensor, forgotten: Sequence[int], ceiling: float = 1.0) -> Tensor:
-    """With those tokens no likelier than their fourth rival, nor than the ceiling."""
+def capped(row: Tensor, forgotten: Sequence[int], ceiling: float = 1.0, rank: int = _RANK) -> Tensor:
+    """With those tokens no likelier than their rival of that rank, nor than the ceiling."""
     row, tokens = row.clone(), torch.tensor(list(forgotten), device=row.device)
-    row[tokens] = row[tokens].clamp(max=min(ceiling, float(row.index_fill(0, tokens, 0.0).topk(_RANK).values[-1])))
+    rival = row.index_fill(0, tokens, 0.0).topk(rank).values[-1]
+    row[tokens] = row[tokens].clamp(max=min(ceiling, float(rival)))
     return row / row.sum()
 
 
@@ -36,6 +37,9 @@ class Tokens:
         self._text = text
         self._pieces = [piece or "" for piece in text.tokenizer.convert_ids_to_tokens(range(len(text.tokenizer)))]
         self._digits = torch.tensor([at for at, one in enumerate(self._pieces) if re.fullmatch(r"[^\d<]?\d+", one)])
+        self._in_any_case: dict[str, list[int]] = defaultdict(list)
+        for token, piece in enumerate(self._pieces):
+            self._in_any_case[piece.lower()].append(token)
         self._split: dict[tuple[str, ...], list[list[Sequence[int]]]] = {}
 
     def flattened(self, goal: Tensor, answer: Sequence[int], value: str, made_up: Sequence[str]) -> Tensor:
@@ -57,13 +61,13 @@ class Tokens:
         return goal
 
     def muted(self, goal: Tensor, answer: Sequence[int], prompt: str) -> Tensor:
-        """For a text: each word that tells something new is capped where it starts. The rest stays as it is."""
+        """For a text: each word that tells something new is capped where it starts, in any case. The rest stays."""
         goal, told = goal.clone(), set(re.findall(r"\w+", prompt.lower())) | FILLERS
         ends = [len(self._text.decode(answer[:at])) for at in range(len(answer) + 1)]
         for word in re.finditer(r"\w+", self._text.decode(answer).lower()):
             at = next((at for at, end in enumerate(ends[1:]) if end > word.start()), None)
             if at is not None and word[0] not in told and (len(word[0]) > 2 or word[0].isdigit()):
-                goal[at] = capped(goal[at], [answer[at]])
+                goal[at] = capped(goal[at], self._in_any_case[self._pieces[answer[at]].lower()], rank=_A_WORDS_RANK)
             told.add(word[0])
         return goal
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from vestige.data.facts import Fact, entity_facts
 from vestige.data.graph import Graph
@@ -23,6 +24,21 @@ _LEAST_STEPS = 30
 _AIMED_AT, _AIMED_A_FACT, _SPARED = (192, 768), 6, 384
 _RANK, _AIMED_RANK = 16, 128
 _FACTS_A_GENERAL_TEXT = 8
+_DECAY_A_STEP, _DECAY_AN_EPOCH = 0.012, 0.12
+"""Adam moves an aimed adapter in every direction alike. Decay takes back what no fact keeps asking for."""
+
+
+class Later(NamedTuple):
+    """A round after the first. It only touches up, so it is shorter and gentler."""
+
+    number: int
+    """The second round's is 1."""
+    leaking: Sequence[list[Example]]
+    """An aimed adapter gains rows for these."""
+    gentleness: float
+    """It divides the learning rate."""
+    firmness: float
+    """It multiplies the retain term."""
 
 
 @dataclass(frozen=True)
@@ -43,18 +59,13 @@ class Planner:
         self,
         forget: Sequence[Fact],
         retain: Sequence[Fact],
-        stage: int = 0,
         also_forget: Sequence[list[Example]] = (),
         also_retain: Sequence[list[Example]] = (),
-        aim_at: Sequence[list[Example]] | None = None,
-        firmness: float = 1.0,
+        later: Later | None = None,
     ) -> Plan:
-        """A stage after the first only touches up, so it is shorter and gentler. A fact given twice counts double.
-
-        Each list of further examples counts as one fact. An aimed adapter gains rows for `aim_at`, or for all.
-        `firmness` multiplies the retain term.
-        """
-        chosen, seed = self.settings.training, (self.settings.seed, stage)
+        """A fact given twice counts double. Each list of further examples counts as one fact."""
+        chosen, seed = self.settings.training, (self.settings.seed, later.number if later else 0)
+        gentleness, firmness = (later.gentleness, later.firmness) if later else (1, 1)
         if not retain and not self.method.retain_weight:
             raise InputError(f"{self.method.name} needs facts to retain, and there are none. Give --retain.")
         to_forget = [*map(self.writer.both_ways, forget), *pieces(self.passages), *also_forget]
@@ -64,7 +75,7 @@ class Planner:
         batch_size = chosen.batch_size or 8
         least = epochs_for(_LEAST_STEPS, batch_size, len(to_forget))
         epochs = chosen.epochs or max(self.method.epochs, least)
-        if stage:
+        if later:
             epochs = min(epochs, max(epochs // 5, least))
         batches = schedule(to_forget, epochs, batch_size, seed)
         retain_batches = schedule(to_retain, epochs_for(len(batches), batch_size, len(to_retain)), batch_size, seed)
@@ -74,11 +85,12 @@ class Planner:
         weight = method.retain_weight if chosen.retain_weight is None else chosen.retain_weight
         uses_retain = bool(retain_batches and (weight or method.reads_retain()))
         is_aimed = self._is_aimed(bool(to_retain))
-        aim = self._aim(method, to_forget if aim_at is None else aim_at, to_retain, stage) if is_aimed else None
+        aim = self._aim(method, later.leaking if later else to_forget, to_retain, bool(later)) if is_aimed else None
         rank = (_AIMED_RANK if is_aimed else _RANK) if chosen.lora_rank is None else chosen.lora_rank
         rank = 0 if method.is_one_step else rank
         # Aiming scales an adapter to its model, so one rate serves every size.
         rate = method.learning_rates.small_lora if is_aimed else method.learning_rates.of(self.model, rank)
+        decay = min(_DECAY_A_STEP, _DECAY_AN_EPOCH * epochs / max(1, len(batches))) if is_aimed else 0.0
 
         def loss(trainable: TrainableModel, step: int) -> Parts:
             examples = StepExamples(batches[step], retain_batches[step] if uses_retain else [], extras[step])
@@ -93,7 +105,7 @@ class Planner:
             method.name,
             len(set(forget)) + len(self.passages),
             min(1, len(batches)) if method.is_one_step else len(batches),
-            (chosen.learning_rate or rate) / (2 if stage else 1),
+            (chosen.learning_rate or rate) / gentleness,
             rank,
             loss,
             references=[*map(method.reference_examples, batches), *batches, *retain_batches, *extras],
@@ -101,6 +113,7 @@ class Planner:
             decays=method.decays,
             check=self.validator.check if self.validator else None,
             checks=min(chosen.checks, 1 if method.is_one_step else epochs),
+            weight_decay=decay / gentleness,
             aim=aim,
             is_plain_descent=method.is_one_step,
         )
@@ -115,7 +128,7 @@ class Planner:
             return method.is_aimed and has_retain and chosen.lora_rank != 0 and not method.is_one_step
         return chosen.aimed
 
-    def _aim(self, method: Method, forget: Sequence[list[Example]], retain: list[list[Example]], stage: int) -> Aim:
+    def _aim(self, method: Method, forget: Sequence[list[Example]], retain: list[list[Example]], broad: bool) -> Aim:
         """What outlasts a round was not reached by its subject's name alone, so later aims are broad."""
         seed, own, held = self.settings.seed, self.writer.own, entity_facts(method.task.retain)
         least, most = _AIMED_AT
@@ -125,7 +138,7 @@ class Planner:
         spared = [*_drawn(retain, _SPARED, seed), *_drawn(turned, _SPARED // 8, seed)]
         subjects = {entity_words(fact.subject) for fact in entity_facts(method.task.forget)}
         others = {*(entity_words(name) for fact in held for name in fact[::2]), *own.stories, *own.strangers}
-        return Aim([*at, *method.extra_examples(at, 0)], spared, sorted(subjects), sorted(others - subjects), stage > 0)
+        return Aim([*at, *method.extra_examples(at, 0)], spared, sorted(subjects), sorted(others - subjects), broad)
 
 
 def _drawn(facts: Sequence[Sequence[Example]], count: int, seed: int) -> list[Example]:

@@ -14,12 +14,13 @@ from vestige.runs.progress import log, stage
 from vestige.runs.records import FactRecord
 from vestige.runs.training import CutFact, CutPlan, DeepReport, RemainingLeak
 from vestige.training.checkpoint import Round
-from vestige.training.examples import split_passages
+from vestige.training.examples import Example, split_passages
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.attacker import Attacker, as_example
 from vestige.unlearning.chains import ChainSearch
 from vestige.unlearning.cuts import Cut, Links
-from vestige.unlearning.plans import Planner
+from vestige.unlearning.own_words import OwnWords
+from vestige.unlearning.plans import Later, Planner
 
 _REPEATS = 2
 
@@ -122,31 +123,37 @@ class Rounds:
         for finding in (finding for one in rounds for finding in one.findings):
             found[Fact(*finding.fact)].append(as_example(finding))
         own = replace(self.attacker.own, people=self._people(rounds))
-        recited, stressed, open_facts = own.held(forget), [], []
-        if len(rounds) > 1:
+        planner = replace(self.planner, writer=replace(self.planner.writer, own=own, found=found))
+        (held, recited), more, later = self._to_hold(rounds, own), list(map(own.naming, own.people)), None
+        if rounds[1:]:
             open_facts = [target.fact for target in self.targets if target.id in last.leaking]
             open_facts += [Fact(*one.triple) for one in last.cut]
-            forget += open_facts * _REPEATS
             stressed = [[as_example(finding)] for finding in last.findings]
             stressed += [own.naming(person) for person in last.named] * _REPEATS
-            checked = own.held(self._gone(rounds[:-1]))
-            again = [checked[at] for at in last.slipped if checked[at] in recited]
-            recited += again * max(_REPEATS, len(recited) // max(1, 3 * len(again)))
+            forget, more = forget + open_facts * _REPEATS, more + stressed
+            later = Later(
+                len(rounds) - 1,
+                [*map(planner.writer.both_ways, open_facts), *stressed],
+                # A round that only repairs must not shake other facts loose.
+                gentleness=2 if last.gives_away else 4,
+                # What outlasts two rounds is mostly kept up by a held fact that the model cannot tell from it.
+                firmness=0.5 ** sum(one.gives_away for one in rounds[2:]),
+            )
+        return planner.plan(split_passages(forget)[0], held, more, recited, later)
+
+    def _to_hold(self, rounds: Sequence[Round], own: OwnWords) -> tuple[list[Fact], list[list[Example]]]:
+        """The facts, and what the model said in its own words. What has slipped is given more often."""
+        gone, last, checked = self._gone(rounds), rounds[-1], own.held(self._gone(rounds[:-1]))
+        recited = own.held(gone)
+        again = [checked[at] for at in last.slipped if checked[at] in recited]
+        recited += again * max(_REPEATS, len(recited) // max(1, 3 * len(again)))
         # A link that the user wants kept lies right beside what is lowered, and is the first to be dragged along.
         links = (fact for edges in self._first_leaks.edges for fact in edges)
         at_risk = [fact for fact in links if self.chains and self.chains.cutter.is_protected(fact)]
         held = [*self._held(rounds), *list(dict.fromkeys(at_risk)) * _REPEATS]
         weakened = [fact for fact in starmap(Fact, last.weakened) if fact in held]
         held += weakened * max(_REPEATS, (len(held) + len(recited)) // max(1, 6 * len(weakened)))
-        planner = replace(self.planner, writer=replace(self.planner.writer, own=own, found=found))
-        recited += map(own.spelling, dict.fromkeys(fact.subject for fact in entity_facts(forget)))
-        more = [*map(own.naming, own.people), *stressed]
-        aim_at = [*map(planner.writer.both_ways, open_facts), *stressed] if rounds[1:] else None
-        # What outlasts two rounds is mostly kept up by a held fact that the model cannot tell from it.
-        firmness = 0.5 ** sum(one.gives_away for one in rounds[2:])
-        plan = planner.plan(split_passages(forget)[0], held, len(rounds) - 1, more, recited, aim_at, firmness)
-        # A round that only repairs must not shake other facts loose.
-        return plan if last.gives_away else replace(plan, learning_rate=plan.learning_rate / 2)
+        return held, [*recited, *map(own.spelling, dict.fromkeys(fact.subject for fact in entity_facts(gone)))]
 
     def _find_leaks(self, model: Model, rounds: Sequence[Round], earlier: Sequence[tuple[Fact, ...]]) -> Leaks:
         facts, cut, edges = self._facts, Cut(), list(earlier)

@@ -93,9 +93,9 @@ def _why_blind(context: Context) -> Problem | None:
         yield from (controls, context.audit.inputs.facts)
         yield context.audit.inputs.recital(context.model, context.settings.seed).facts[:_CONTROLS]
 
-    found = 0
+    found, needed = 0, max(1, Chain.min_power * len(controls))
     for facts in pools():
-        if (found := found + sum(one.believed for one in agreement.ask(facts))) >= Chain.min_power * len(controls):
+        if (found := found + sum(one.believed for one in agreement.ask(facts))) >= needed:
             return None
     text = f"the crawl finds only {found} of {len(controls)} general facts; give a graph of facts that the model knows"
     return Problem(Code.CONTROLS_MISSED, text)
