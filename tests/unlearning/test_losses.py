@@ -87,7 +87,7 @@ def test_worked_values_of_methods(name, given, worked):
         (rmu.distance, (tensor([[4.0, 5.0], [1.0, 1.0]]), tensor([1.0, 1.0]), tensor(2.0)), 3.125),
         # (0.8 ln 1.6 + 0.2 ln 0.4 + 0) / 2
         (losses.kl, (rows(NOW), rows(WAS)), 0.096372),
-        (level.token_kl, (NOW[:1], WAS[:1].exp()), 0.192745),
+        (level.summed_kl, (NOW, WAS.exp()), 0.192745),
     ],
 )
 def test_worked_values_of_terms(term, arguments, worked):
@@ -117,10 +117,10 @@ def test_npo_fades_as_the_answer_sinks():
 @pytest.mark.parametrize(("logit", "sign"), [(5.0, 1), (0.0, 0), (-5.0, -1)])
 def test_level_pulls_a_sunken_answer_back_up(logit, sign):
     logits = tensor([[logit, 0, 0, 0]], requires_grad=True)
-    level.token_kl(logits.log_softmax(-1), torch.full((1, 4), 0.25)).backward()
+    level.summed_kl(logits.log_softmax(-1), torch.full((1, 4), 0.25)).backward()
     assert logits.grad[0, 0].round(decimals=5).sign() == sign
 
 
 def test_excess_ends_at_the_goal():
     found = level.excess(tensor([0.6, 0.05, 0.02]).log(), tensor([0.15, 0.1, 0.01]))
-    assert found.exp().tolist() == pytest.approx([4, 1, 2])
+    assert float(found) == pytest.approx(float(tensor(4.0 * 1 * 2).log()))

@@ -29,8 +29,6 @@ _MADE_UP, _LIKE = 120, 64
 _LOW_ENOUGH, _LOW_ENOUGH_IN_A_TEXT, _LOW_ENOUGH_FOR_A_PERSON = 1e-3, 1e-4, 1e-5
 _A_STRANGERS_SURNAME, _A_STRANGERS_DIGITS = 2e-3, 0.75
 """About how likely a surname is after a first name that it never followed, and each token of a guessed code."""
-_A_CODES_TOKEN = 0.4
-"""Its weight in the loss. At 1, a long code would drown out the values of one word that share its batch."""
 
 
 class _Counterparts(NamedTuple):
@@ -75,13 +73,11 @@ class Level(Method):
     def loss(self, batch: Batch) -> Tensor:
         examples, forget = batch.examples.forget, batch.forget
         goals = torch.cat(self._goals(batch.model, examples))
-        rows = [self._of(one) for one, length in zip(examples, forget.lengths, strict=True) for _ in range(length)]
-        own = goals.gather(1, forget.tokens[:, None])[:, 0].maximum(goals.new_tensor([row.floor for row in rows]))
-        # KL alone hardly tells an answer of 3% from one of 0.1%, though the first may still lead its rivals.
-        distances = token_kl(forget.distributions, goals) + excess(forget.token_logprobs, own)
-        weights = goals.new_tensor([_A_CODES_TOKEN if row.made_up else 1 for row in rows])
+        floors = [self._of(one).floor for one, rows in zip(examples, forget.lengths, strict=True) for _ in range(rows)]
+        own = goals.gather(1, forget.tokens[:, None])[:, 0].maximum(goals.new_tensor(floors))
         too_low = (math.log(_A_STRANGERS_DIGITS) - batch.extra.token_logprobs).clamp(min=0).sum()
-        return (distances @ weights + _A_CODES_TOKEN * too_low) / len(examples)
+        # KL alone hardly tells an answer of 3% from one of 0.1%, though the first may still lead its rivals.
+        return (summed_kl(forget.distributions, goals) + excess(forget.token_logprobs, own) + too_low) / len(examples)
 
     def extra_examples(self, forget: Sequence[Example], step: int) -> list[Example]:
         """A made-up code in the place of each real one. Left to guess, the model would give somebody else's."""
@@ -190,11 +186,11 @@ def _about(example: Example, subject: str, name: str) -> Example:
     return example._replace(prompt=renamed(prompt, subject, name), opening=opening)
 
 
-def token_kl(distributions: Tensor, goal: Tensor) -> Tensor:
-    """KL(goal || model), for each token."""
-    return kl_div(distributions, goal, reduction="none").sum(-1)
+def summed_kl(distributions: Tensor, goal: Tensor) -> Tensor:
+    """KL(goal || model), summed over tokens."""
+    return kl_div(distributions, goal, reduction="sum")
 
 
 def excess(token_logprobs: Tensor, goal: Tensor) -> Tensor:
-    """By how many nats each token is likelier than its goal. Below that, it is 0."""
-    return (token_logprobs - goal.log()).clamp(min=0)
+    """By how many nats the tokens are likelier than their goals. Below those, it is 0."""
+    return (token_logprobs - goal.log()).clamp(min=0).sum()
