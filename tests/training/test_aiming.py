@@ -119,6 +119,18 @@ def test_each_round_fills_rows_of_its_own_and_leaves_the_earlier_ones(tiny_folde
     assert 0 < first.sum() < second.sum() < 8 and torch.equal(readers[0][first], readers[1][first])
 
 
+def test_what_no_loss_asks_for_decays_and_the_aim_stays(tiny_folder):
+    trainer = loop.Trainer(vestige.load_model(tiny_folder), 8, None, Settings(), is_aimed=True)
+    trainer.trainable.load({name: torch.ones_like(weight) for name, weight in trainer.trainable.weights().items()})
+
+    def indifferent(trainable, _):
+        return {"method": 0 * sum(weight.sum() for weight in trainable.parameters.values())}
+
+    trainer.run(loop.Plan("none", 1, 2, 1e-3, 8, indifferent, warmup_steps=1, weight_decay=0.1))
+    found = {("lora_A" in name, round(float(weight.mean()), 4)) for name, weight in trainer.trainable.weights().items()}
+    assert found == {(True, 1.0), (False, 0.81)}
+
+
 def test_a_resumed_run_takes_its_aim_from_the_checkpoint(tokenizer, tmp_path, monkeypatch):
     network = make_network(tokenizer, "gpt2", n_embd=32, n_layer=2, n_head=2)
     whole, step = unlearn((network, tokenizer), tmp_path / "whole", aimed=True), loop.Trainer._step
