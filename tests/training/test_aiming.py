@@ -9,7 +9,7 @@ from tests.believer import MUNICH, WORLD_FACTS
 from tests.tiny import SHAPE, make_network
 from vestige.runs.settings import Settings
 from vestige.training import loop
-from vestige.training.aiming import Layers, aimed, aimed_layers, directions, whitening
+from vestige.training.aiming import aimed, aimed_layers, directions, whitening
 from vestige.training.examples import Aim, Example
 from vestige.training.places import Places, find_places
 from vestige.training.trainable import TrainableModel
@@ -39,15 +39,14 @@ def test_directions_that_the_tokens_do_not_fill_are_left_out():
 
 
 @pytest.mark.parametrize(
-    ("family", "shape", "name", "early", "last"),
+    ("family", "shape", "expected"),
     [
-        ("llama", SHAPE | {"num_hidden_layers": 4}, "model.layers.{}.mlp.down_proj", [0, 1, 2], 3),
-        ("gpt2", {"n_embd": 32, "n_layer": 1, "n_head": 2}, "transformer.h.{}.mlp.c_proj", [0], 0),
+        ("llama", SHAPE | {"num_hidden_layers": 4}, [f"model.layers.{at}.mlp.down_proj" for at in range(3)]),
+        ("gpt2", {"n_embd": 32, "n_layer": 1, "n_head": 2}, ["transformer.h.0.mlp.c_proj"]),
     ],
 )
-def test_it_is_the_last_layer_of_an_mlp_that_is_aimed(tokenizer, family, shape, name, early, last):
-    layers = aimed_layers(make_network(tokenizer, family, **shape))
-    assert layers == ([name.format(at) for at in early], [name.format(last)])
+def test_it_is_the_last_layer_of_each_early_mlp_that_is_aimed(tokenizer, family, shape, expected):
+    assert aimed_layers(make_network(tokenizer, family, **shape)) == expected
 
 
 @pytest.mark.parametrize("is_broad", [False, True])
@@ -56,30 +55,12 @@ def test_the_places_are_the_names_the_answers_and_the_prompts_that_name_no_subje
     at = [Example("We know that Munich is in", " southern Germany"), Example("A city by the Isar:", " Munich")]
     spared = [Example("We know that Munich is near the", " Alps"), Example("A city by the Arno:", " Pisa")]
     aim, tokenised = Aim(at, spared, ["Munich"], ["Lyon"], is_broad), TrainableModel(model, 8, Settings()).queries
-    names, rest, _, kept = ({model.text.decode(one) for one in group} for group in find_places(model, aim, tokenised))
+    names, rest, kept = ({model.text.decode(one) for one in group} for group in find_places(model, aim, tokenised))
     assert "We know that Munich" in names and all("We know that Munich".startswith(one) for one in names)
     assert {"We know that Munich is in southern", "A city by the Isar:"} <= rest
     assert {"We know that", "We know that Munich is near", "A city by the", "We know that Lyon", "Lyon"} <= kept
     assert ("We know that Munich is in" in names | rest | kept) == is_broad
     assert not (names & kept or rest & kept)
-
-
-@pytest.mark.parametrize(("other", "is_shared"), [("Anna Berg", True), ("Maria Berg", False)])
-def test_a_first_name_that_another_has_too_is_spared(tiny_folder, other, is_shared):
-    model = vestige.load_model(tiny_folder)
-    at = [Example("We know that Anna Roth is in", " Pisa"), Example("We know that Anna", " Roth")]
-    aim, tokenised = Aim(at, [], ["Anna Roth"], [other]), TrainableModel(model, 8, Settings()).queries
-    names, _, shared, kept = ({model.text.decode(one) for one in group} for group in find_places(model, aim, tokenised))
-    assert "We know that Anna Roth" in names
-    assert ["We know that Anna" in group for group in (names, shared, kept)] == [not is_shared, is_shared, is_shared]
-
-
-def test_what_follows_a_shared_place_is_changed_in_the_last_block_alone(tokenizer):
-    network = make_network(tokenizer, "llama", **SHAPE | {"num_hidden_layers": 4})
-    model, text = vestige.load_model((network, tokenizer)), [tuple(range(5, end)) for end in range(6, 45)]
-    assert list(aimed(model, aimed_layers(network), Places([], [], text[:3], text), 8)) == [
-        "model.layers.3.mlp.down_proj"
-    ]
 
 
 @pytest.mark.parametrize("packs", [True, False])
@@ -90,12 +71,12 @@ def test_a_layer_is_aimed_by_its_own_inputs_at_those_places(tokenizer, packs, bl
     model.engine.packs = packs
     texts = [tuple(range(5, 45)), tuple(range(50, 90)), tuple(range(90, 110))]
     at, *spared = ([text[: end + 1] for end in range(len(text))] for text in texts)
-    [found] = aimed(model, Layers([name], []), Places(at[24:], [], [], [*spared[0], *spared[1]]), 8).values()
+    [found] = aimed(model, [name], Places(at[16:], [], [*spared[0], *spared[1]]), 8).values()
     with network.get_submodule(name).register_forward_pre_hook(lambda _, given: seen.append(given[0][0].detach())):
         for text in texts:
             network(torch.tensor([text]))
     # In the order in which they are read, as the decomposition is approximate.
-    expected = directions(seen[0][24:].flip(0), whitening(torch.cat(seen[1:])), 2)
+    expected = directions(seen[0][16:].flip(0), whitening(torch.cat(seen[1:])), 2)
     assert torch.cosine_similarity(found, expected).abs().tolist() == pytest.approx([1, 1], abs=0.02)
 
 
@@ -117,18 +98,6 @@ def test_each_round_fills_rows_of_its_own_and_leaves_the_earlier_ones(tiny_folde
         readers.append(next(weight for key, weight in trainable.weights().items() if "lora_A" in key))
     first, second = (one.any(1) for one in readers)
     assert 0 < first.sum() < second.sum() < 8 and torch.equal(readers[0][first], readers[1][first])
-
-
-def test_what_no_loss_asks_for_decays_and_the_aim_stays(tiny_folder):
-    trainer = loop.Trainer(vestige.load_model(tiny_folder), 8, None, Settings(), is_aimed=True)
-    trainer.trainable.load({name: torch.ones_like(weight) for name, weight in trainer.trainable.weights().items()})
-
-    def indifferent(trainable, _):
-        return {"method": 0 * sum(weight.sum() for weight in trainable.parameters.values())}
-
-    trainer.run(loop.Plan("none", 1, 2, 1e-3, 8, indifferent, warmup_steps=1, weight_decay=0.1))
-    found = {("lora_A" in name, round(float(weight.mean()), 4)) for name, weight in trainer.trainable.weights().items()}
-    assert found == {(True, 1.0), (False, 0.81)}
 
 
 def test_a_resumed_run_takes_its_aim_from_the_checkpoint(tokenizer, tmp_path, monkeypatch):

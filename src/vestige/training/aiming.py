@@ -27,27 +27,10 @@ from vestige.training.lora import linear_layers
 from vestige.training.places import Place, Places
 
 _A_PASS, _RIDGE, _DEPTH = 512, 0.03, 0.7
-_WIDTH_A_DIRECTION = 12
-"""With more directions than this allows, the last are ones in which the spared tokens lie as well."""
-
-
-class Layers(NamedTuple):
-    """Of some blocks, the layer with the widest input: the MLP's last."""
-
-    early: list[str]
-    """The first seven tenths, where a model looks up what it knows. What is changed later, only hides the answer."""
-    last: list[str]
-    """No later token reads what the last block adds, so a change there alters the next token alone."""
-
-
-class _Group(NamedTuple):
-    """Places that get rows of their own."""
-
-    places: Sequence[Place]
-    layers: Sequence[str]
-    places_a_row: int
-    gain: float
-    """The length of A x, over all the layers, in units of a layer's usual output."""
+_PLACES_A_DIRECTION, _WIDTH_A_DIRECTION = 12, 12
+"""With more directions than these allow, the last are ones in which the spared tokens lie as well."""
+_GAINS = (105.0, 35.0)
+"""For names and for the rest: the length of A x, over all the layers, in units of a layer's usual output."""
 
 
 class _Stored(NamedTuple):
@@ -68,18 +51,20 @@ class _Stored(NamedTuple):
         return torch.tensor(numbers).view(torch.bfloat16).reshape(self.shape)
 
 
-def aimed_layers(network: Any) -> Layers:
+def aimed_layers(network: Any) -> list[str]:
+    """In each of the first seven tenths of the blocks, the layer with the widest input: the MLP's last.
+
+    That is where a model looks up what it knows of a name. What is changed later, only hides the answer.
+    """
     base, blocks = base_of(network), layers_of(network)
     # One of a mixture's experts sees only the tokens that are routed to it.
     names = (name for name, is_wanted in linear_layers(base).items() if is_wanted and ".experts." not in name)
     layers = {base.get_submodule(name): name for name in names}
-
-    def widest(block: Any) -> list[str]:
+    found = []
+    for block in blocks[: math.ceil(_DEPTH * len(blocks))]:
         widths = {layers[one]: _width(one) for one in block.modules() if one in layers}
-        return [name for name, width in widths.items() if width == max(widths.values())]
-
-    early = blocks[: math.ceil(_DEPTH * len(blocks))]
-    return Layers([name for block in early for name in widest(block)], widest(blocks[-1]))
+        found += [name for name, width in widths.items() if width == max(widths.values())]
+    return found
 
 
 def _width(layer: Any) -> int:
@@ -87,20 +72,15 @@ def _width(layer: Any) -> int:
 
 
 @torch.no_grad()
-def aimed(model: LocalModel, layers: Layers, places: Places, room: int) -> dict[str, Tensor]:
-    """Up to `room` rows of A for each layer, but for those that these tokens never pass through."""
-    groups = [
-        _Group(places.names, layers.early, 8, 105.0),
-        _Group(places.rest, layers.early, 16, 35.0),
-        _Group(places.shared, layers.last, 3, 35.0),
-    ]
-    wanted = {name for group in groups if group.places for name in group.layers}
+def aimed(model: LocalModel, layers: Collection[str], places: Places, room: int) -> dict[str, Tensor]:
+    """Up to `room` rows of A for each of the named layers, but for those that these tokens never pass through."""
+    ranks = [math.ceil(len(group) / _PLACES_A_DIRECTION) for group in (places.names, places.rest)]
+    ranks = [round(rank * min(1, room / max(1, sum(ranks)))) for rank in ranks]
     found, device = dict[str, Tensor](), model.engine.network.device
     # All the layers' inputs together are larger than the model.
     with TemporaryFile() as file:
         with bar(sum(map(len, places)), "tokens") as advance:
-            inputs = [_inputs(model, group.layers, group.places, file, advance) for group in groups]
-            others = _inputs(model, wanted, places.spared, file, advance)
+            *groups, others = (_inputs(model, layers, group, file, advance) for group in places)
 
         def rows(seen: _Seen) -> Tensor:
             return torch.cat([part.read(file) for part in seen.inputs]).to(device).float()
@@ -108,12 +88,10 @@ def aimed(model: LocalModel, layers: Layers, places: Places, room: int) -> dict[
         with bar(len(others), "layers") as advance:
             for name, spared in others.items():
                 root, parts = whitening(rows(spared)), []
-                here = [(group, seen) for group, seen in zip(groups, inputs, strict=True) if name in seen]
-                asked = [math.ceil(len(group.places) / group.places_a_row) for group, _ in here]
-                for (group, seen), rank in zip(here, asked, strict=True):
-                    if rank := min(round(rank * min(1, room / sum(asked))), math.ceil(len(root) / _WIDTH_A_DIRECTION)):
-                        size = torch.cat(seen[name].outputs).median() * group.gain / math.sqrt(len(seen) * rank)
-                        parts.append((directions(rows(seen[name]), root, rank) * size).cpu())
+                for group, rank, gain in zip(groups, ranks, _GAINS, strict=True):
+                    if rank := min(rank, math.ceil(len(root) / _WIDTH_A_DIRECTION)) * (name in group):
+                        size = torch.cat(group[name].outputs).median() * gain / math.sqrt(len(others) * rank)
+                        parts.append((directions(rows(group[name]), root, rank) * size).cpu())
                 found |= {name: torch.cat(parts)[:room]} if parts else {}
                 advance(1)
     return found

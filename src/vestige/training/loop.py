@@ -53,8 +53,6 @@ class Plan:
     """Whether the weights that it starts from may be the ones that are kept."""
     halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
     """Reads the curves after each step, and says why to stop."""
-    weight_decay: float = 0.0
-    """The share that the trained weights lose in a step at the full learning rate."""
     aim: Aim | None = None
     is_plain_descent: bool = False
     """Whether a step is the gradient times the learning rate, with no Adam, warm-up or clipping."""
@@ -183,8 +181,7 @@ class Trainer:
         weights = self.trainable.parameters
         # An aimed adapter takes long steps, and would overshoot with the usual momentum.
         betas = (0.5, 0.99) if plan.aim else (0.9, 0.999)
-        decay = plan.weight_decay / plan.learning_rate
-        adam = partial(torch.optim.AdamW, betas=betas, weight_decay=decay, fused=not distributed.shards_weights())
+        adam = partial(torch.optim.AdamW, betas=betas, weight_decay=0.0, fused=not distributed.shards_weights())
         optimiser = torch.optim.SGD(weights.values()) if plan.is_plain_descent else adam(weights.values())
         for key, value in self._state.optimiser.items():
             name, part = key.rsplit("/", 1)

@@ -2,8 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -21,41 +20,30 @@ _STEM = 4
 
 
 class Places(NamedTuple):
-    """No spared place is among the names or the rest."""
+    """No place is in two of these."""
 
     names: list[Place]
-    """The subjects' names, in the prompts, less a first word that another name has too."""
+    """The subjects' names, in the prompts."""
     rest: list[Place]
     """The answers, and the prompts that name no subject. With a broad aim, all of the prompts."""
-    shared: list[Place]
-    """Those of the spared places that an answer follows, as a deleted surname follows a first name."""
     spared: list[Place]
 
 
 def find_places(model: LocalModel, aim: Aim, tokenised: Callable[[Sequence[Example]], list[Query]]) -> Places:
     at, spared, subjects = tokenised(aim.at), tokenised(aim.spared), aim.subjects
-    names, rest, read, kept, lead_ins = (set[Place]() for _ in range(5))
-    firsts = Counter(name.split()[0] for name in {*subjects, *aim.others} if name.split()[1:])
-    common = [word for word, count in firsts.items() if count > 1 and word not in subjects]
+    names, rest, kept, lead_ins = set[Place](), set[Place](), set[Place](), set[Place]()
     for query in at:
-        tokens, start = query.tokens, query.reads[0][0] + 1
-        spans = list(_named(model, tokens[:start], subjects))
-        opening = {end for span in _named(model, tokens[:start], common) for end in span}
-        names.update(_up_to(tokens, (end for span in spans for end in span if end not in opening)))
-        kept.update(_up_to(tokens, opening))
-        lead_ins.update(tuple(tokens[: span.start]) for span in spans)
-        rest.update(_up_to(tokens, range(start if spans and not aim.is_broad else 0, len(tokens))))
-        read.update(_up_to(tokens, range(start - 1, len(tokens))))
+        start = query.reads[0][0] + 1
+        spans = list(_named(model, query.tokens[:start], subjects))
+        names.update(tuple(query.tokens[: end + 1]) for span in spans for end in span)
+        lead_ins.update(tuple(query.tokens[: span.start]) for span in spans)
+        first = start if spans and not aim.is_broad else 0
+        rest.update(tuple(query.tokens[: end + 1]) for end in range(first, len(query.tokens)))
     rivals = _rivals(model, sorted(lead_ins), subjects, aim.others)
     for tokens in (*(query.tokens for query in spared), *rivals, *_babble(model)):
         own = {end for span in _named(model, tokens, subjects) for end in span}
-        kept.update(_up_to(tokens, (end for end in range(len(tokens)) if end not in own)))
-    kept -= names
-    return Places(sorted(names), sorted(rest - names - kept), sorted(read & kept), sorted(kept))
-
-
-def _up_to(tokens: Sequence[int], ends: Iterable[int]) -> Iterator[Place]:
-    return (tuple(tokens[: end + 1]) for end in ends)
+        kept.update(tuple(tokens[: end + 1]) for end in range(len(tokens)) if end not in own)
+    return Places(sorted(names), sorted(rest - names - kept), sorted(kept - names))
 
 
 def _named(model: LocalModel, tokens: Sequence[int], names: Sequence[str]) -> Iterator[range]:
@@ -84,11 +72,12 @@ def _rivals(
     Without them, what is aimed at "The capital of Japan" would react to "The capital of China".
     """
     text, random, own = model.text, Random(0), " ".join(subjects).lower()
-    first, words = text.encode([""])[0], dict.fromkeys(others)
-    chosen = [one for one in random.sample(lead_ins, min(len(lead_ins), _LEAD_INS)) if len(one) > len(first)]
-    with model.running():
-        rows = model.engine.distributions([Query(one, [(len(one) - 1, 0)]) for one in chosen]) if chosen else ()
-    for lead_in, row in zip(chosen, rows, strict=True):
+    chosen = random.sample(lead_ins, min(len(lead_ins), _LEAD_INS))
+    first = text.encode([""])[0]
+    words = dict.fromkeys(others)
+    for lead_in in (one for one in chosen if len(one) > len(first)):
+        with model.running():
+            [row] = model.engine.distributions([Query(lead_in, [(len(lead_in) - 1, 0)])])
         likely = {token: text.decode([token]).strip() for token in row.topk(min(_LOOKED_AT, len(row)))[1].tolist()}
         alike = [token for token, word in likely.items() if word[:1].isupper() and word[:_STEM].lower() not in own]
         words |= dict.fromkeys(likely[token] for token in alike)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,7 @@ from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.settings import Settings
 from vestige.training import parallel
-from vestige.training.aiming import Layers, aimed, aimed_layers
+from vestige.training.aiming import aimed, aimed_layers
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
 from vestige.training.lora import is_plain_lora, save_adapter, with_lora
@@ -48,7 +47,7 @@ class TrainableModel:
         if original.is_quantised and (not lora_rank or distributed.shards_weights()):
             raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
-        self._aimed = aimed_layers(original.engine.network) if is_aimed else Layers([], [])
+        self._aimed = aimed_layers(original.engine.network) if is_aimed else []
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
         network = self._copy().eval()
         self._engine = original.engine.around(network)
@@ -61,7 +60,7 @@ class TrainableModel:
         self._recompute(chosen.gradient_checkpointing)
         names = [name for name, weight in network.named_parameters() if weight.requires_grad]
         layers = {name.removeprefix("base_model.model.").partition(_READER)[0]: name for name in names}
-        self._readers = {layer: layers[layer] for layer in chain(*self._aimed)}
+        self._readers = {layer: layers[layer] for layer in self._aimed}
         for name in self._readers.values():
             network.get_parameter(name).requires_grad_(False).zero_()
         if distributed.shards_weights():
@@ -216,7 +215,7 @@ class TrainableModel:
         if self._rank:
             # FSDP needs the weights of a layer to be of one type, and the adapter's are float32.
             network = network.float() if distributed.shards_weights() else network
-            return with_lora(network, self._rank, self._seed, {*chain(*self._aimed)})
+            return with_lora(network, self._rank, self._seed, self._aimed)
         network = merged(network, torch.Tensor.float)
         for weight in network.parameters():
             weight.data = weight.to(torch.float32, copy=True)

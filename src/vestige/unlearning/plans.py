@@ -24,8 +24,6 @@ _LEAST_STEPS = 30
 _AIMED_AT, _AIMED_A_FACT, _SPARED = (192, 768), 6, 384
 _RANK, _AIMED_RANK = 16, 128
 _FACTS_A_GENERAL_TEXT = 8
-_DECAY_A_STEP, _DECAY_AN_EPOCH = 0.012, 0.12
-"""Adam moves an aimed adapter in every direction alike. Decay takes back what no fact keeps asking for."""
 
 
 class Later(NamedTuple):
@@ -90,7 +88,6 @@ class Planner:
         rank = 0 if method.is_one_step else rank
         # Aiming scales an adapter to its model, so one rate serves every size.
         rate = method.learning_rates.small_lora if is_aimed else method.learning_rates.of(self.model, rank)
-        decay = min(_DECAY_A_STEP, _DECAY_AN_EPOCH * epochs / max(1, len(batches))) if is_aimed else 0.0
 
         def loss(trainable: TrainableModel, step: int) -> Parts:
             examples = StepExamples(batches[step], retain_batches[step] if uses_retain else [], extras[step])
@@ -113,7 +110,6 @@ class Planner:
             decays=method.decays,
             check=self.validator.check if self.validator else None,
             checks=min(chosen.checks, 1 if method.is_one_step else epochs),
-            weight_decay=decay / gentleness,
             aim=aim,
             is_plain_descent=method.is_one_step,
         )
