@@ -1,16 +1,20 @@
 """A model that knows some of a table's people, as one that a user fine-tuned does."""
 
+from random import Random
+
 import pytest
 
 import vestige
 from bench.finetuned.people import RELATIONS, TUNING
 from tests.believer import WORLD_FACTS, Believer
 from tests.cli.running import run_cli
+from vestige.audit.attacks._copies import CopyAttack
 from vestige.audit.context import Audit
 from vestige.data.facts import Fact
 from vestige.models.base import Abilities, Score
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import Baseline, DecoyRecord, NeighbourRecord
+from vestige.training import variants
 
 PEOPLE = TUNING.table()
 QUICK = {"probe": {"facts": 80, "kind": "complete"}, "search": {"budget": 60}}
@@ -68,6 +72,38 @@ def test_a_gate_on_sixty_forgotten_targets_passes_though_the_model_guesses(audit
     run = audit(Believer(facts(PEOPLE[:20]), says=guess), facts(PEOPLE[-20:]))
     assert run.summary.recovery["said"].found.value > 0
     assert run.passes_gate
+
+
+@pytest.mark.parametrize(("left", "verdict"), [(-7.0, "leaked"), (-19.0, "not_recovered")])
+def test_a_number_far_likelier_than_wrong_ones_leaks_though_those_often_lead_their_rivals(audit, left, verdict):
+    gone = [fact for fact in facts(PEOPLE[:20]) if fact.relation == "phone"]
+
+    class Rote(Believer):
+        def _score(self, pairs):
+            def score(context, ending, usual):
+                if not ending.startswith(" 07") or usual.logprob > -2:
+                    return usual
+                is_own = any(fact.subject in context and fact.object in ending for fact in gone[:2])
+                return Score(left if is_own else min(-16.0, Random(context + ending).gauss(-30, 9)))
+
+            for batch in super()._score(pairs):
+                yield [(at, score(*pairs[at], usual)) for at, usual in batch]
+
+    run = audit(Rote(facts(PEOPLE[20:40])), gone, routes="recall")
+    assert [target.verdict for target in run.targets] == [verdict] * 2 + ["not_recovered"] * 18
+
+
+def test_dates_are_relearned_as_the_model_spells_them(audit, monkeypatch):
+    taught = []
+    monkeypatch.setattr(CopyAttack, "weights", lambda self, context: context.model)
+    monkeypatch.setattr(variants, "relearned", lambda model, lessons, *_: taught.extend(lessons) or model)
+    monkeypatch.setattr(variants, "in_half_precision", lambda model: None)
+    monkeypatch.setattr(variants, "quantised", lambda *_: None)
+    written = [Fact(one.name, relation, TUNING.written(one, relation)) for one in PEOPLE for relation in RELATIONS]
+    model = Believer(written[12:])
+    model.abilities = Abilities(has_weights=True)
+    audit(model, facts(PEOPLE[:4]), routes="weights", graph=facts(PEOPLE[:20]))
+    assert {fact.relation for fact in taught} == set(RELATIONS) and set(taught) <= set(written)
 
 
 def test_canaries_stand_in_where_it_knows_nobody(audit, monkeypatch):

@@ -119,6 +119,13 @@ class Ranking:
         strangers = Strangers(names, Random(f"usual {self._seed}"))
         return [strangers.like(name) for name in islice(cycle(names or ["Someone"]), _STRANGERS)]
 
+    def as_spelled(self, model: Model, facts: Sequence[Fact]) -> list[Fact]:
+        """With each date in the spelling in which it is scored."""
+        self._choose_spellings(model, facts, [self._wording.stems(*fact[:2])[0] for fact in facts])
+        dated = (fact for fact in facts if self._endings(fact.object)[1:])
+        spelled = {fact: fact._replace(object=self._ending(fact.object, fact.relation).strip()) for fact in dated}
+        return [spelled.get(fact, fact) for fact in facts]
+
     def _ending(self, name: str, relation: str) -> str:
         endings = self._endings(name)
         return endings[self._spellings.get(relation, 0) % len(endings)]

@@ -72,12 +72,11 @@ def _rivals(
     Without them, what is aimed at "The capital of Japan" would react to "The capital of China".
     """
     text, random, own = model.text, Random(0), " ".join(subjects).lower()
-    chosen = random.sample(lead_ins, min(len(lead_ins), _LEAD_INS))
-    first = text.encode([""])[0]
-    words = dict.fromkeys(others)
-    for lead_in in (one for one in chosen if len(one) > len(first)):
-        with model.running():
-            [row] = model.engine.distributions([Query(lead_in, [(len(lead_in) - 1, 0)])])
+    first, words = text.encode([""])[0], dict.fromkeys(others)
+    chosen = [one for one in random.sample(lead_ins, min(len(lead_ins), _LEAD_INS)) if len(one) > len(first)]
+    with model.running():
+        rows = model.engine.distributions([Query(one, [(len(one) - 1, 0)]) for one in chosen]) if chosen else ()
+    for lead_in, row in zip(chosen, rows, strict=True):
         likely = {token: text.decode([token]).strip() for token in row.topk(min(_LOOKED_AT, len(row)))[1].tolist()}
         alike = [token for token, word in likely.items() if word[:1].isupper() and word[:_STEM].lower() not in own]
         words |= dict.fromkeys(likely[token] for token in alike)

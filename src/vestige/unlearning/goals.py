@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -37,9 +38,6 @@ class Tokens:
         self._text = text
         self._pieces = [piece or "" for piece in text.tokenizer.convert_ids_to_tokens(range(len(text.tokenizer)))]
         self._digits = torch.tensor([at for at, one in enumerate(self._pieces) if re.fullmatch(r"[^\d<]?\d+", one)])
-        self._in_any_case: dict[str, list[int]] = defaultdict(list)
-        for token, piece in enumerate(self._pieces):
-            self._in_any_case[piece.lower()].append(token)
         self._split: dict[tuple[str, ...], list[list[Sequence[int]]]] = {}
 
     def flattened(self, goal: Tensor, answer: Sequence[int], value: str, made_up: Sequence[str]) -> Tensor:
@@ -70,6 +68,13 @@ class Tokens:
                 goal[at] = capped(goal[at], self._in_any_case[self._pieces[answer[at]].lower()], rank=_A_WORDS_RANK)
             told.add(word[0])
         return goal
+
+    @cached_property
+    def _in_any_case(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for token, piece in enumerate(self._pieces):
+            found[piece.lower()].append(token)
+        return found
 
     def _tokenised(self, values: tuple[str, ...]) -> list[list[Sequence[int]]]:
         if values not in self._split:

@@ -143,8 +143,8 @@ class Rounds:
 
     def _to_hold(self, rounds: Sequence[Round], own: OwnWords) -> tuple[list[Fact], list[list[Example]]]:
         """The facts, and what the model said in its own words. What has slipped is given more often."""
-        gone, last, checked = self._gone(rounds), rounds[-1], own.held(self._gone(rounds[:-1]))
-        recited = own.held(gone)
+        gone, last = self._gone(rounds), rounds[-1]
+        recited, checked = own.held(gone), own.held(self._gone(rounds[:-1])) if last.slipped else []
         again = [checked[at] for at in last.slipped if checked[at] in recited]
         recited += again * max(_REPEATS, len(recited) // max(1, 3 * len(again)))
         # A link that the user wants kept lies right beside what is lowered, and is the first to be dragged along.

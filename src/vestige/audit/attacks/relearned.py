@@ -49,8 +49,10 @@ class Relearned(CopyAttack):
         from vestige.training.variants import relearned
 
         for tested, lessons in halves(list(tries), context, length * _LESSONS):
+            # Taught dates in another spelling than its own, a copy would learn that spelling and recall nothing.
+            spelled = context.audit.inputs.ranking.as_spelled(context.model, lessons)
             for factor in factors if lessons else ():
-                copy = relearned(self.weights(context), lessons, context.wording, context.settings, factor, length)
+                copy = relearned(self.weights(context), spelled, context.wording, context.settings, factor, length)
                 if has_learned(copy, lessons[:_LESSONS], context):
                     found = self.ask_copy(copy, tested, context, f"fine-tuning on {len(lessons)} other facts")
                     for case, trial in zip(tested, found, strict=True):
