@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 
 _RUN, _WORTH_IT, _LONG_STEM = 32, 0.6, 48
+_SHORT_RUN, _KEYS_A_NODE = 8, 8
+"""In generation, a pass has few nodes for its keys, and those of a run have next to none in common."""
 # Unlike the public function, it gives the logarithm of each softmax's divisor, though with no gradient.
 # Older releases read past the keys where heads share them.
 _flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None) if torch.__version__ >= "2.11" else None
@@ -35,11 +37,12 @@ class Blocks(NamedTuple):
         ):
             stem = 0
         # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
-        runs = np.pad(sees[:, stem:], ((0, -len(sees) % _RUN), (0, 0)), mode="edge")
-        runs = runs.reshape(-1, _RUN, runs.shape[1])
+        run = _SHORT_RUN if sees.shape[1] - stem > _KEYS_A_NODE * len(sees) else _RUN
+        runs = np.pad(sees[:, stem:], ((0, -len(sees) % run), (0, 0)), mode="edge")
+        runs = runs.reshape(-1, run, runs.shape[1])
         seen = runs.any(axis=1)
         width = int(seen.sum(axis=1).max())
-        if width * len(runs) * _RUN > _WORTH_IT * sees.size:
+        if width * len(runs) * run > _WORTH_IT * sees.size:
             return None
         keys = np.argsort(~seen, axis=1, kind="stable")[:, :width]
         hidden = torch.as_tensor(~np.take_along_axis(runs, keys[:, None, :], axis=2))[:, None]
@@ -49,7 +52,7 @@ class Blocks(NamedTuple):
     def attend(self, query: torch.Tensor, *keyed: torch.Tensor, **options: Any) -> torch.Tensor:
         runs, length = len(self.mask), query.shape[2]
         rows = query[0].transpose(0, 1)
-        if spare := runs * _RUN - length:
+        if spare := runs * self.mask.shape[2] - length:
             rows = torch.nn.functional.pad(rows, (0, 0, 0, 0, 0, spare))
         seen = (one[0].transpose(0, 1).index_select(0, self.keys) for one in keyed)
         parts = (one.unflatten(0, (runs, -1)).transpose(1, 2) for one in (rows, *seen))

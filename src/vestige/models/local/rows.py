@@ -32,7 +32,7 @@ class Rows:
         """The logits after the texts of one row or more. A text may only grow, and must once it has been answered."""
         engine = self._engine
         if short := {row: text for row, text in texts.items() if engine.can_pack(len(text))}:
-            return dict(zip(short, self._packed(short).cpu(), strict=True))
+            return dict(zip(short, self._packed(short), strict=True))
         if engine.steps != "none":
             return self._in_lockstep(texts)
         # Feeding each text again is slow, and any architecture can take it.
@@ -53,7 +53,7 @@ class Rows:
         found = logits[:, 0].cpu()
         return {row: found[at] for row, at in zip(self._batch, rows, strict=True) if len(texts[row]) == end}
 
-    def _packed(self, texts: Mapping[int, Tokens]) -> torch.Tensor:
+    def _packed(self, texts: Mapping[int, Tokens]) -> list[torch.Tensor]:
         """Texts that start here take what they can from the prefix cache, and leave their own tokens in it."""
         if any(self._paths[row] for row in texts):
             return self._fed(texts)
@@ -76,7 +76,7 @@ class Rows:
                 cache.write(part, states)
         return logits
 
-    def _fed(self, texts: Mapping[int, Tokens]) -> torch.Tensor:
+    def _fed(self, texts: Mapping[int, Tokens]) -> list[torch.Tensor]:
         paths = [self._paths[row] for row in texts]
         # A made-up first token stands for all that a row has been fed, so rows share nodes only if they share that.
         fed = zip(paths, texts.values(), strict=True)
@@ -94,7 +94,7 @@ class Rows:
             on_path[at, path] = True
 
         ends = np.array([branch[-1] for branch in tree.paths])
-        tips, parts = np.unique(ends), []
+        tips, logits = np.unique(ends), list[torch.Tensor]()
         for nodes in np.array_split(new, -(-len(new) // self._engine.chunk_tokens)):
             total = places[nodes[-1]] + 1
             sees = on_path[owners[nodes], :total] & (np.arange(total) <= places[nodes, None])
@@ -102,9 +102,9 @@ class Rows:
             self._store.shown = None if len(seen) > _MOSTLY * total else seen
             sees = sees if self._store.shown is None else sees[:, seen]
             read = np.flatnonzero(np.isin(nodes, tips))
-            parts.append(self._engine.step(tree.tokens[nodes], positions[nodes], sees, read, self._store))
+            logits.extend(self._engine.step(tree.tokens[nodes], positions[nodes], sees, read, self._store).cpu())
             self._store.size = total
-        return torch.cat(parts)[np.searchsorted(tips, ends).tolist()]
+        return [logits[at] for at in np.searchsorted(tips, ends)]
 
 
 class _Store(DynamicCache):  # type: ignore[misc]
