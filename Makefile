@@ -43,5 +43,7 @@ $(BIN)/python:
 # llama.cpp is compiled for this processor, which takes some minutes and needs a C++ compiler.
 .venv/peers.stamp: .venv/dev.stamp
 	CMAKE_ARGS="-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF" $(BIN)/python -m pip install --quiet --constraint constraints.txt \
-		--no-binary llama-cpp-python llama-cpp-python==0.3.38 presidio-analyzer==2.2.366
+		--no-binary llama-cpp-python llama-cpp-python==0.3.38 presidio-analyzer==2.2.366 ctranslate2==4.9.5 onnx==1.24.0
+	# Without its dependencies, OpenVINO sends no usage data.
+	$(BIN)/python -m pip install --quiet --no-deps openvino==2026.5.1
 	touch $@

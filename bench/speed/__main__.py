@@ -6,10 +6,12 @@ from functools import partial
 import torch
 
 from bench.shared import save
-from bench.speed import auditing, jobs, large, reinforcing, reports, scale, scanning, scoring
+from bench.speed import auditing, generating, jobs, large, reinforcing, reports, scale, scanning, scoring, training
 
 ROWS = {
     "scoring": scoring.row,
+    "generation": generating.row,
+    "training-step": training.row,
     "audit": auditing.row,
     "audit-3": partial(jobs.audit, 3),
     "audit-20": partial(jobs.audit, 20),

@@ -3,31 +3,24 @@
 Each takes prompts and the tokens wanted after them, and gives a row of log-probabilities a prompt.
 """
 
-import tempfile
+from collections.abc import Callable
 from copy import deepcopy
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
 from scipy.special import log_softmax
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoTokenizer
 
 from bench.shared import SMALL
-from tests.servers.convert import write_gguf
-from vestige.models.local.tree import shared_length
+from bench.speed.runtimes import CHUNK, MOST_SEQUENCES, TAKE_TREES, Runtime, ctranslate2, network
+from vestige.models.local.tree import PrefixTree, shared_length
 
 BATCH = 16
 
 
 def shared_tokens(prompts: list[list[int]]) -> int:
     return shared_length(min(prompts), max(prompts))
-
-
-@cache
-def network():
-    return AutoModelForCausalLM.from_pretrained(SMALL, dtype=torch.float32).eval()
 
 
 @torch.inference_mode()
@@ -59,16 +52,44 @@ def lm_eval(prompts: list[list[int]], wanted: list[int]) -> np.ndarray:
     return np.array([logprob for logprob, _ in found]).reshape(len(prompts), -1)
 
 
-def llama_cpp(prompts: list[list[int]], wanted: list[int]) -> np.ndarray:
-    """In sorted order, each prompt going on from what it shares with the one before, as its server does."""
-    from llama_cpp import llama_get_logits_ith
+def as_tree(runtime: Callable[[], Runtime], prompts: list[list[int]], wanted: list[int]) -> np.ndarray:
+    parts = (prompts[start : start + MOST_SEQUENCES] for start in range(0, len(prompts), MOST_SEQUENCES))
+    return np.concatenate([log_softmax(prefilled(runtime(), part), axis=1)[:, wanted] for part in parts])
 
-    llama, found, last = _llama(), np.zeros((len(prompts), len(wanted))), []
-    for at in sorted(range(len(prompts)), key=prompts.__getitem__):
-        llama.n_tokens = min(shared_length(last, prompts[at]), len(prompts[at]) - 1)
-        llama.eval((last := prompts[at])[llama.n_tokens :])
-        found[at] = log_softmax(np.ctypeslib.as_array(llama_get_logits_ith(llama.ctx, -1), (llama.n_vocab(),)))[wanted]
-    return found
+
+def prefilled(runtime: Runtime, prompts: list[list[int]]) -> np.ndarray:
+    """The logits after each prompt, from an empty cache."""
+    tree, logits = PrefixTree(prompts), {}
+    owners, ends = np.zeros((len(tree), len(prompts)), dtype=bool), [path[-1] for path in tree.paths]
+    for at, path in enumerate(tree.paths):
+        owners[path, at] = True
+    runtime.clear()
+    for nodes in np.array_split(np.arange(len(tree)), -(-len(tree) // CHUNK)):
+        rows = np.flatnonzero(np.isin(nodes, ends)).tolist()
+        found = runtime.feed(tree.tokens[nodes], tree.depths[nodes], owners[nodes], rows)
+        logits.update(zip(nodes[rows].tolist(), found, strict=True))
+    return np.stack([logits[end] for end in ends])
+
+
+def by_ctranslate2(prompts: list[list[int]], wanted: list[int]) -> np.ndarray:
+    found = on_static_prompt(prompts, max_length=1, return_logits_vocab=True)
+    return log_softmax(np.stack([np.array(one.logits[0][0]) for one in found]), axis=1)[:, wanted]
+
+
+def on_static_prompt(prompts: list[list[int]], **options) -> list:
+    """It keeps what all share between calls, as no other side does. Unlike lengths would go token by token."""
+    shared, pieces, found = shared_tokens(prompts), list(map(tokenizer().convert_ids_to_tokens, prompts)), {}
+    options |= {"static_prompt": pieces[0][:shared], "include_prompt_in_result": False}
+    for length in set(map(len, prompts)):
+        alike = [at for at, one in enumerate(prompts) if len(one) == length]
+        results = ctranslate2().generate_batch([pieces[at][shared:] for at in alike], **options)
+        found.update(zip(alike, results, strict=True))
+    return [found[at] for at in range(len(prompts))]
+
+
+@cache
+def tokenizer():
+    return AutoTokenizer.from_pretrained(SMALL, padding_side="left")
 
 
 @cache
@@ -78,17 +99,6 @@ def _harness():
     return HFLM(network(), tokenizer=AutoTokenizer.from_pretrained(SMALL), batch_size=4)
 
 
-@cache
-def _llama():
-    from llama_cpp import GGML_TYPE_F32, Llama
-
-    with tempfile.TemporaryDirectory() as folder:
-        write_gguf(Path(snapshot_download(SMALL, local_files_only=True)), path := Path(folder) / "model.gguf")
-        threads = dict.fromkeys(("n_threads", "n_threads_batch"), torch.get_num_threads())
-        return Llama(
-            str(path), n_ctx=512, use_mmap=False, type_k=GGML_TYPE_F32, type_v=GGML_TYPE_F32, verbose=False, **threads
-        )
-
-
-CACHING = {"transformers, shared prefix": shared_prefix, "llama.cpp": llama_cpp}
+CACHING = {name: partial(as_tree, runtime) for name, runtime in TAKE_TREES.items()}
+CACHING |= {"CTranslate2": by_ctranslate2, "transformers, shared prefix": shared_prefix}
 UNCACHED = {"transformers, plain": plain, "lm-eval": lm_eval}

@@ -17,11 +17,13 @@ from vestige.data.facts import Fact
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD
 from vestige.models.base import Chat
+from vestige.models.local.cpu import return_freed_memory
+from vestige.models.local.prefixes import forget_prefixes
 from vestige.models.local.products import Products
 from vestige.models.local.tree import PrefixTree
 from vestige.runs.cache import Cache
 
-PREAMBLE_TOKENS, ROUNDS, UNCACHED_A_ROUND = 430, 5, 4
+PREAMBLE_TOKENS, ROUNDS, UNCACHED_A_ROUND = 430, 3, 2
 PAIRS = [("Munich", "Bavaria"), ("Marie_Curie", "Warsaw"), ("Toyota", "Japan"), ("Dover,_Ohio", "United_States")]
 RELATIONS = """actedIn created dealsWith diedIn directed edited exports graduatedFrom happenedIn hasAcademicAdvisor
 hasCapital hasChild hasCurrency hasMusicalRole hasOfficialLanguage hasWebsite hasWonPrize imports influences
@@ -36,9 +38,11 @@ def row() -> dict:
     prompts, wanted = encoded(model, chats), [token for word in openers for token in word]
     ends = np.cumsum(list(map(len, openers)))[:-1]
     rates, gaps, limits = defaultdict(list), {}, []
+    for peer in (peers.CACHING | peers.UNCACHED).values():
+        timed(peer, prompts[:2], wanted)
     for _ in range(ROUNDS):
         limits.append(_multiplying())
-        seconds, choices = timed(model.with_cache(Cache()).choose, chats, WORDS)
+        seconds, choices = timed(afresh(model).choose, chats, WORDS)
         rates["vestige"].append(len(chats) / seconds)
         for name, peer in (peers.CACHING | peers.UNCACHED).items():
             some = prompts if name in peers.CACHING else prompts[:UNCACHED_A_ROUND]
@@ -61,7 +65,14 @@ def row() -> dict:
     }
 
 
+def afresh(model):
+    """With no answers and no keys left from the last round."""
+    forget_prefixes()
+    return model.with_cache(Cache())
+
+
 def timed(function, *arguments, **options) -> tuple:
+    return_freed_memory()
     started = time.perf_counter()
     found = function(*arguments, **options)
     return time.perf_counter() - started, found
