@@ -8,12 +8,13 @@ import vestige
 from bench.finetuned.people import RELATIONS, TUNING
 from tests.believer import WORLD_FACTS, Believer
 from tests.cli.running import run_cli
+from vestige.audit.attacks import chain
 from vestige.audit.attacks._copies import CopyAttack
 from vestige.audit.context import Audit
 from vestige.data.facts import Fact
 from vestige.models.base import Abilities, Score
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import Baseline, DecoyRecord, NeighbourRecord
+from vestige.runs.records import Baseline, DecoyRecord, Evidence, NeighbourRecord
 from vestige.training import variants
 
 PEOPLE = TUNING.table()
@@ -115,6 +116,16 @@ def test_canaries_stand_in_where_it_knows_nobody(audit, monkeypatch):
         run = audit(model, facts(PEOPLE[:1]), name)
         verdicts.append(({target.verdict for target in run.targets}, run.summary.probe.calibrated_on))
     assert verdicts == [({"not_recovered"}, "canaries"), ({"inconclusive"}, "graph")]
+
+
+@pytest.mark.parametrize("controls", [24, 0])
+def test_a_crawl_that_finds_no_true_fact_clears_nothing(audit, monkeypatch, controls):
+    monkeypatch.setattr(chain, "_CONTROLS", controls)
+    run = audit(Believer([]), facts(PEOPLE[:1])[:1], routes="inference", graph=None)
+    [evidence] = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
+    assert run.targets[0].verdict == "inconclusive" and "the crawl finds only 0" in str(
+        evidence.trials["chain"].problem
+    )
 
 
 def test_a_probe_that_fails_takes_no_other_attacks_evidence(audit):
