@@ -37,7 +37,8 @@ def chosen(cases: Sequence[Case], context: Context, wording: int, when: str = ""
     shared = [case for case in cases if not is_unique(case.fact)]
     rows = context.audit.inputs.ranking.for_strangers(context.model, [case.in_graph for case in shared], wording)
     usual = dict(zip(shared, map(_checked, rows), strict=True))
-    found, wrong = list(zip(cases, scored(cases, context, wording), strict=True)), defaultdict(list)
+    found = list(zip(cases, scored(cases, context, wording), strict=True))
+    wrong: dict[tuple[str, str], list[float]] = defaultdict(list)
     for case, row in found:
         wrong[_kind(case)] += row[1:] if isinstance(row, list) else ()
     common = {kind: fmean(scores) + pstdev(scores) for kind, scores in wrong.items() if scores}
