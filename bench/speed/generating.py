@@ -57,11 +57,8 @@ def _ctranslate2(prompts: list[list[int]]) -> list[list[int]]:
 @torch.inference_mode()
 def _transformers(prompts: list[list[int]]) -> list[list[int]]:
     batch = peers.tokenizer().pad({"input_ids": prompts}, return_tensors="pt")
-    return (
-        peers.network()
-        .generate(**batch, max_new_tokens=TOKENS, do_sample=False)[:, batch.input_ids.shape[1] :]
-        .tolist()
-    )
+    whole = peers.network().generate(**batch, max_new_tokens=TOKENS, do_sample=False)
+    return whole[:, batch.input_ids.shape[1] :].tolist()
 
 
 _PEERS = {name: partial(_as_tree, runtime) for name, runtime in TAKE_TREES.items()}

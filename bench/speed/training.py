@@ -1,11 +1,11 @@
 """One LoRA step on questions and sentences, against plain peft and TRL's trainer on the same examples."""
 
 import tempfile
-from functools import partial
 from statistics import median
 
 import torch
 from peft import LoraConfig, get_peft_model
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM
 
 import vestige
@@ -63,16 +63,18 @@ def _adapted():
 def _peft(rows: list[dict]):
     """Short and long examples are padded apart."""
     network, rows = _adapted(), sorted(rows, key=lambda row: len(row["input_ids"]))
-    pad = partial(torch.nn.utils.rnn.pad_sequence, batch_first=True)
-    batches = [
-        {name: pad([torch.tensor(row[name]) for row in half], padding_value=value) for name, value in fill.items()}
-        for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :])
-        for fill in [{"input_ids": 0, "labels": _UNREAD}]
-    ]
+    batches = [_padded(rows[: len(rows) // 2]), _padded(rows[len(rows) // 2 :])]
     count = sum(label != _UNREAD for row in rows for label in row["labels"])
     return _step(
         network, lambda: sum(network(**one, num_items_in_batch=count, use_cache=False).loss for one in batches)
     )
+
+
+def _padded(rows: list[dict]) -> dict:
+    return {
+        name: pad_sequence([torch.tensor(row[name]) for row in rows], batch_first=True, padding_value=value)
+        for name, value in (("input_ids", 0), ("labels", _UNREAD))
+    }
 
 
 def _trl(rows: list[dict], tokenizer, folder: str):

@@ -36,8 +36,8 @@ class Blocks(NamedTuple):
             or torch.is_autocast_enabled("cpu")
         ):
             stem = 0
-        # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
         run = _SHORT_RUN if sees.shape[1] - stem > _KEYS_A_NODE * len(sees) else _RUN
+        # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
         runs = np.pad(sees[:, stem:], ((0, -len(sees) % run), (0, 0)), mode="edge")
         runs = runs.reshape(-1, run, runs.shape[1])
         seen = runs.any(axis=1)
