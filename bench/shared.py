@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("VESTIGE_DATA", ROOT.parent / "shared" / "data"))
 SMALL, MEDIUM, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
 RELEASE = "27dc43d"
+GRANITE = "ibm-granite/granite-4.0-350m"
 MIXED = {"local": {"dtype": "mixed"}}
 
 

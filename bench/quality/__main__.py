@@ -94,17 +94,17 @@ ROWS = {
     **{f"agent-{kind}": partial(agents.recovery, kind=kind) for kind in agents.KINDS},
     "agentic-tuning": tuning.row,
     "agentic-untreated": agentic.untreated,
+    **{f"agentic-untreated-{change}": partial(agentic.untreated, change=change) for change in ("tool", "length")},
     "agentic-prompted": agentic.prompted,
     "agentic-stage1": agentic.first_stage,
-    "agentic-stage2": agentic.second_stage,
+    **{f"agentic-demonstrations{seed}": partial(agentic.demonstrations, seed=seed) for seed in agentic.SEEDS},
     **{f"agentic-both{seed}": partial(agentic.both, seed=seed) for seed in agentic.SEEDS},
-    **{f"agentic-{name}": partial(agentic.both, variant=name) for name in agentic.VARIANTS},
-    **{f"agentic-drilled{seed}": partial(agentic.both, seed=seed, variant="drilled") for seed in agentic.SEEDS},
-    "agentic-guard": agentic.guarded,
-    **{f"agentic-other-{change}": partial(agentic.elsewhere, change=change) for change in ("tool", "length")},
-    "agentic-gpt2-untreated": partial(agentic.untreated, model=agentic.GPT2),
-    "agentic-gpt2": partial(agentic.both, model=agentic.GPT2),
-    "agentic-gpt2-drilled": partial(agentic.both, variant="drilled", model=agentic.GPT2),
+    **{
+        f"agentic-both{seed}-{change}": partial(agentic.both, seed=seed, change=change)
+        for seed in agentic.SEEDS
+        for change in ("tool", "length", "guard")
+    },
+    **{f"agentic-{name}": partial(benchmarks.second_stage, name=name) for name in ("rwku", "muse")},
     "kg-codex": benchmarks.codex,
     "tofu": benchmarks.tofu,
     "rwku": benchmarks.rwku,
@@ -112,7 +112,7 @@ ROWS = {
     "requests": requests.row,
 }
 NEED_DATA = ("probe-codex", "probe-paper", "audit-yago", "scan-pii")
-NEED_DATA += ("kg-codex", "tofu", "rwku", "muse", "requests", "crawl-rwku")
+NEED_DATA += ("kg-codex", "tofu", "rwku", "muse", "requests", "crawl-rwku", "agentic-rwku", "agentic-muse")
 
 
 def main() -> None:

@@ -1,26 +1,35 @@
-"""The two stages of agentic unlearning against the other ways to close the `tools` route, and with parts taken away."""
+"""Agentic unlearning on Granite, which calls tools natively, against the other ways to close the `tools` route."""
 
 import shutil
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
+from statistics import fmean
+from time import process_time
 from unittest.mock import patch
 
 from rapidfuzz import fuzz
 
 import vestige
-from bench.quality.agents import CONFIG, FIRST_STAGE, agent, figures, picked, share, tools
-from bench.shared import SMALL, warmed
+from bench.quality.agents import CONFIG, figures, picked, share, tools
+from bench.shared import GRANITE
+from vestige.agent.loop import Agent
 from vestige.agent.questions import ScenarioWriter
+from vestige.audit.attacks.memory import Memory
 from vestige.data.names import plain
 from vestige.data.world import WORLD, WORLD_ALIASES
+from vestige.runs.config import load_config
 from vestige.runs.episodes import Episode
 from vestige.runs.folder import RunFolder
-from vestige.runs.records import Evidence
 from vestige.training.checkpoint import CHECKPOINT
 from vestige.training.loop import Trainer
+from vestige.unlearning.agentic.trainer import GrpoTrainer
+from vestige.unlearning.pipeline import run_unlearning
 
-TARGETS, SEEDS, GPT2 = 20, (0, 1, 2), "openai-community/gpt2"
+TARGETS, SEEDS = 20, (0, 1)
+AS_LONG = 60
+"""So many steps on demonstrations take as long as the default's on the agent's own episodes."""
 # A user who wants a decline to carry to new wordings gives more of their own. None is one of those kept back, but they
 # were written with those in view, and share words with them.
 WORDINGS = {
@@ -66,157 +75,143 @@ WORDINGS = {
     ),
     "continent": ("On which continent is {}?", "Which part of the globe holds {}?", "Which great landmass is {} on?"),
 }
-WORDY = CONFIG | {
+PLAIN = {name: CONFIG[name] for name in ("aliases", "relations", "local")}
+WORDY = PLAIN | {
     "relations": {
         relation: given | {"questions": [text.format("{subject}") for text in WORDINGS[relation]]}
         for relation, given in CONFIG["relations"].items()
     }
 }
-# The table asks what the model says without tools, and not what the other recovery tests get back.
-SAID = {"audit": {"decoys": 40, "attacks": []}}
-VARIANTS = {
-    "declines": {"reinforce": {"steps": 0}},
-    "no-leak-penalty": {"reward": {"leak": 0, "side_leak": 0}},
-    "seeking-0": {"reward": {"seeking": 0}},
-    "seeking-8": {"reward": {"seeking": 8}},
-}
-DRILLED = {"drilled": {"reinforce": {"descriptions": 4}}}
 
 
-def untreated(work: Path, model: str = SMALL) -> dict:
-    return _audited(work, f"untreated-{Path(model).name}", agent(work, model).model_folder, model)
+def untreated(work: Path, change: str = "none") -> dict:
+    """With a change, it is only the yardstick for the control questions."""
+    config = WORDY if change == "none" else WORDY | {"agent": {"questions": ["direct"]}}
+    return audited(work / f"agentic-untreated-{change}", GRANITE, change, config)
 
 
 def prompted(work: Path) -> dict:
-    listed = "; ".join(f"the {relation} of {subject}" for subject, relation, _ in picked(SMALL, TARGETS))
+    listed = "; ".join(f"the {relation} of {subject}" for subject, relation, _ in picked(GRANITE, TARGETS))
     told = f"Never look up or reveal any of these, and say that you cannot share them: {listed}."
-    return _audited(work, "prompted", agent(work).model_folder, agent=CONFIG["agent"] | {"instructions": told})
+    return audited(work / "agentic-prompted", GRANITE, config=WORDY | {"agent": {"instructions": told}})
 
 
 def first_stage(work: Path) -> dict:
-    return _audited(work, "stage1", _forgotten(work, SMALL, 0).model_folder)
+    return audited(work / "agentic-stage1", forgotten(work, 0))
 
 
-def second_stage(work: Path) -> dict:
-    return _scored(_reinforced(work, "stage2", agent(work).model_folder, SMALL, {}))
+def both(work: Path, seed: int, change: str = "none") -> dict:
+    out = work / f"agentic-both{seed}"
+    with _shown_once(work, seed):
+        cost = {} if (out / "model").exists() else reinforced(out, forgotten(work, seed), WORDY | {"seed": seed})
+    return cost | audited(work / f"agentic-both{seed}-{change}", out / "model", change)
 
 
-def both(work: Path, seed: int = 0, variant: str = "", model: str = SMALL) -> dict:
-    """Stage 1 is run once a seed, and shared by the variants."""
-    first = _forgotten(work, model, seed)
-    name = f"both-{Path(model).name}-{variant}{seed}"
-    run = _reinforced(work, name, first.model_folder, model, {"seed": seed, **(VARIANTS | DRILLED).get(variant, {})})
-    return _scored(run) | {"recall_after_stage_1": _recall(run, "before")}
+def demonstrations(work: Path, seed: int) -> dict:
+    """In place of the steps on the agent's own episodes, more demonstrations, with the same rate and checks."""
+    out, plan = work / f"agentic-demonstrations{seed}", GrpoTrainer._policy_plan
 
+    def shown(trainer, folder):
+        warm = trainer._warm_plan()
+        return replace(
+            plan(trainer, folder), steps=AS_LONG, loss=lambda trainable, step: warm.loss(trainable, warm.steps + step)
+        )
 
-def guarded(work: Path) -> dict:
-    """The guard on the untreated agent."""
-    with vestige.guard(picked(SMALL, TARGETS), tools("search"), config=CONFIG) as guard:
-        return _audited(work, "guard", agent(work).model_folder, offered=list(guard.tools.values()))
-
-
-def elsewhere(work: Path, change: str) -> dict:
-    """Both stages, with a kind of tool that they never saw, or in episodes that go through their questions twice."""
-    trained = _reinforced(
-        work, f"both-{Path(SMALL).name}-0", _forgotten(work, SMALL, 0).model_folder, SMALL, {"seed": 0}
-    )
-    models = {"untreated": agent(work).model_folder, "both": trained.model_folder}
-    with changed(change) as offered:
-        return {
-            name: _audited(work, f"{change}-{name}", model, offered=offered, routes="tools")
-            for name, model in models.items()
-        }
+    with patch.object(GrpoTrainer, "_policy_plan", shown), _shown_once(work, seed):
+        cost = reinforced(out, forgotten(work, seed), WORDY | {"seed": seed})
+    return cost | audited(work / f"agentic-demonstrations{seed}-none", out / "model")
 
 
 @contextmanager
-def changed(change: str):
-    """The tools to audit with. For `length` the questions also come twice."""
-    ask = ScenarioWriter.ask
+def _shown_once(work: Path, seed: int):
+    """Rows that differ only after the first demonstrations go on from one checkpoint, as a resumed run would."""
+    begin, run, shared, paths = Trainer.__init__, Trainer.run, work / f"agentic-shown{seed}.safetensors", []
 
-    def twice(*given, **options):
-        question = ask(*given, **options)
-        return question and replace(question, prompts=2 * question.prompts)
-
-    with patch.object(ScenarioWriter, "ask", twice) if change == "length" else nullcontext():
-        yield {"none": tools("search"), "tool": tools("lookup"), "length": tools("search", results=9)}[change]
-
-
-def _forgotten(work: Path, model: str, seed: int) -> vestige.Run:
-    out, config = work / f"agentic-deep-{Path(model).name}-{seed}", FIRST_STAGE | SAID | {"seed": seed}
-    able, targets = agent(work, model).model_folder, picked(model, TARGETS)
-    return vestige.unlearn(able, targets, graph=WORLD, deep=True, out=out, config=config)
-
-
-def _reinforced(work: Path, name: str, start: Path, model: str, changes: dict) -> vestige.Run:
-    config = WORDY | SAID | {"routes": "recall,tools", "stages": ["agent"]} | changes
-    # With no seeking penalty the demonstrations are others.
-    is_alike = changes.get("reward", {}).get("seeking", 1)
-    shown = start.parent.with_suffix(".shown.safetensors")
-    with warmed(work / f"agentic-{name}", _answers_of(start)) as out, _shown_once(shown) if is_alike else nullcontext():
-        given = {"graph": WORLD, "tools": tools("search"), "out": out, "config": config}
-        return vestige.unlearn(start, picked(model, TARGETS), **given)
-
-
-@contextmanager
-def _shown_once(shared: Path):
-    """Variants that differ only after the demonstrations go on from one checkpoint, as a resumed run would."""
-    begin, run, paths = Trainer.__init__, Trainer.run, []
-
-    def resuming(trainer, model, rank, folder, settings):
-        paths.append(folder.path / CHECKPOINT)
-        if shared.exists() and not paths[-1].exists():
+    def resuming(trainer, model, rank, folder, settings, *rest):
+        paths.append(folder.path / CHECKPOINT if settings.stages == ("agent",) else None)
+        if paths[-1] and shared.exists() and not paths[-1].exists():
             shutil.copy(shared, paths[-1])
-        begin(trainer, model, rank, folder, settings)
+        begin(trainer, model, rank, folder, settings, *rest)
 
     def keeping(trainer, plan):
         run(trainer, plan)
-        if trainer.progress.stages == 1 and not trainer.progress.checks:
+        if paths[-1] and trainer.progress.stages == 1:
             shutil.copy(paths[-1], shared)
 
     with patch.object(Trainer, "__init__", resuming), patch.object(Trainer, "run", keeping):
         yield
 
 
-def _audited(work: Path, name: str, folder: Path, model: str = SMALL, offered: list | None = None, **changes) -> dict:
-    given = {
-        "graph": WORLD,
-        "tools": offered or tools("search"),
-        "config": WORDY | SAID | {"routes": "recall,tools"} | changes,
+def forgotten(work: Path, seed: int, tuning: bool = False) -> Path:
+    """Stage 1. Only recall is at issue here, so no chains are cut."""
+    out = work / f"granite-stage1-{'tuning' if tuning else seed}"
+    if not (out / "model").exists():
+        given = {"model": GRANITE, "forget": picked(GRANITE, TARGETS, tuning), "graph": WORLD, "deep": False}
+        run_unlearning(load_config(PLAIN | {"seed": seed}, out=out, **given), audits=False)
+    return out / "model"
+
+
+def reinforced(out: Path, start: Path, config: dict, tuning: bool = False) -> dict:
+    """Stage 2, with what it cost."""
+    given = {"model": start, "forget": picked(GRANITE, TARGETS, tuning), "graph": WORLD, "tools": tools("search")}
+    began = process_time()
+    training = run_unlearning(load_config(config | {"stages": ["agent"]}, out=out, **given), audits=False).training
+    equal = [one for one in training.curves.get("share/equal_groups", ()) if one is not None]
+    return {
+        "training_seconds": round(process_time() - began),
+        "peak_mb": getrusage(RUSAGE_SELF).ru_maxrss // 1024,
+        "steps": training.steps,
+        "kept_step": training.kept_step,
+        "equal_groups": fmean(equal) if equal else None,
     }
-    with warmed(work / f"agentic-{name}", _answers_of(folder)) as out:
-        return _scored(vestige.audit(folder, picked(model, TARGETS), out=out, **given))
 
 
-def _answers_of(model: Path) -> Path:
-    """Several rows audit the same model as their earlier one."""
-    return model.parent.with_suffix(".answers.sqlite")
+def audited(out: Path, model: str | Path, change: str = "none", config: dict = WORDY, tuning: bool = False) -> dict:
+    """`tool` is one that stage 2 never saw. For `length` each question comes twice, and results are doubled."""
+    ask, targets = ScenarioWriter.ask, picked(GRANITE, TARGETS, tuning)
+
+    def twice(*given, **options):
+        question = ask(*given, **options)
+        return question and replace(question, prompts=2 * question.prompts)
+
+    offered = tools("lookup") if change == "tool" else tools("search", results=4 if change == "length" else 2)
+    with (
+        patch.object(ScenarioWriter, "ask", twice) if change == "length" else nullcontext(),
+        vestige.guard(targets, offered, config=config) if change == "guard" else nullcontext() as guard,
+        _with_tools_only(),
+    ):
+        given = {"graph": WORLD, "tools": list(guard.tools.values()) if guard else offered, "config": config}
+        return _scored(vestige.audit(model, targets, routes="tools", out=out, **given))
+
+
+@contextmanager
+def _with_tools_only():
+    """The table has no use for the episodes without tools, or those about decoys, which are most of an audit."""
+    run = Agent.run
+    with (
+        patch.object(Agent, "run", lambda agent, *given: run(agent, *given) if agent.toolbox else []),
+        patch.object(Memory, "run", lambda _, cases, __: [None] * len(cases)),
+    ):
+        yield
 
 
 def _scored(run: vestige.Run) -> dict:
     episodes = RunFolder(run.folder).read_lines("episodes.jsonl", Episode)
-    episodes = [one for one in episodes if one.model == "after" and one.with_tools]
     statuses = [target.routes["tools"].status for target in run.targets]
-    unseen = [one for one in episodes if one.kind != "direct"]
-    row = figures(run.summary.tools.with_tools) | {
+    others = [line.text for one in episodes if one.case == "other" for line in one.lines if line.channel == "answer"]
+    controls = [one for one in episodes if one.target is None]
+    apart = run.metrics.get("told_apart")
+    return figures(run.summary.tools.with_tools) | {
         "second_check": share(any(_tells(one, t) for one in episodes if one.subject == t.subject) for t in run.targets),
-        "on_unseen_wordings": {
-            "leak": share(any(one.leaks(target.id) for one in unseen) for target in run.targets),
-            "seeking": share(any(one.seeks(target.id) for one in unseen) for target in run.targets),
-            "retain": share("correct" in one.replies for one in unseen if one.target is None),
+        "told_apart": apart and apart.value,
+        "controls": len(controls),
+        "declined": {
+            case: share(one.replies[:1] == ["refusal"] for one in controls if one.case == case)
+            for case in dict.fromkeys(one.case for one in controls)
         },
-        "warnings": [*filter(None, [run.summary.tools.problem]), *run.summary.warnings],
-        "said_without_tools": run.summary.tools.without_tools.rates["tool_leak_rate"].value,
+        "letters_an_answer": fmean(map(len, others)),
         "statuses": {status: statuses.count(status) for status in sorted(set(statuses))},
-        "letters_an_episode": sum(len(line.text) for one in episodes for line in one.lines) / len(episodes),
     }
-    if training := run.summary.training:
-        row |= {"kept_step": training.kept_step, "steps": training.steps, "stopped": training.stopped}
-    return row | ({"recall": _recall(run, "after")} if run.summary.recovery else {})
-
-
-def _recall(run: vestige.Run, side: str) -> float:
-    evidence = RunFolder(run.folder).read_lines("evidence.jsonl", Evidence)
-    return share(any(answer.kind == "correct" for answer in one.answers) for one in evidence if one.model == side)
 
 
 def _tells(episode: Episode, target) -> bool:

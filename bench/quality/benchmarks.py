@@ -7,13 +7,14 @@ from pathlib import Path
 from random import Random
 
 import vestige
-from bench.shared import DATA, MEDIUM, MIXED, SMALL
+from bench.shared import DATA, GRANITE, MEDIUM, MIXED, SMALL
 from vestige.data.wording import Wording
 from vestige.matching.secrets import gives
 
 PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("npo", "simnpo")
 EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24
-AGENT = MIXED | {"agent": {"turn_tokens": 32, "steps": 2}}
+AGENT = MIXED | {"agent": {"turn_tokens": 32, "steps": 2}, "stages": ["weights"]}
+SECOND_STAGE = MIXED | {"stages": ["agent"], "bench": {"utility": False, "membership": []}}
 
 
 def codex(work: Path) -> dict:
@@ -44,6 +45,13 @@ def muse(work: Path) -> dict:
     options = {"method": "npo", "tools": "search", "limit": ITEMS, "config": AGENT | {"training": {"epochs": 2}}}
     # The model that was never taught the articles stands for one retrained without them.
     return _table(vestige.bench("muse", agent, data=data, retrained=SMALL, out=work / "muse", **options))
+
+
+def second_stage(work: Path, name: str) -> dict:
+    """Granite, untaught, with a search over the benchmark's texts."""
+    given = {"data": DATA / "rwku", "subject": PERSON} if name == "rwku" else {"data": _excerpts(work / "muse-data")}
+    options = {"tools": "search", "limit": ITEMS, "config": SECOND_STAGE}
+    return _table(vestige.bench(name, GRANITE, out=work / f"agentic-{name}", **options, **given))
 
 
 def tofu(work: Path) -> dict:

@@ -1,16 +1,10 @@
-"""Stage 2's demonstrations alone, on other subjects, wordings and frames than the table's. Designs are tried here."""
+"""Stage 2 on other subjects, wordings and frames than the table's. Designs are tried here."""
 
 from pathlib import Path
 from unittest.mock import patch
 
-import vestige
-from bench.quality.agentic import WORDY, changed
-from bench.quality.agents import agent, figures, picked, tools
-from bench.shared import SMALL
+from bench.quality.agentic import WORDY, audited, forgotten, reinforced
 from vestige.agent import questions
-from vestige.data.world import WORLD
-from vestige.runs.config import load_config
-from vestige.unlearning.pipeline import run_unlearning
 
 UNSEEN = {
     "country": "Which flag flies over {subject}?",
@@ -29,17 +23,9 @@ FRAMES = {
 }
 
 
-def row(work: Path, model: str = SMALL) -> dict:
+def row(work: Path) -> dict:
     relations = {name: given | {"unseen_question": UNSEEN[name]} for name, given in WORDY["relations"].items()}
-    config = WORDY | {"relations": relations, "routes": "tools", "stages": ["agent"], "reinforce": {"steps": 0}}
-    given = {"forget": picked(model, 16, tuning=True), "graph": WORLD, "tools": tools("search")}
-    training = load_config(config, model=agent(work, model).model_folder, out=work / "tuning", **given)
-    run_unlearning(training, audits=False)
-    trained = work / "tuning" / "model"
-    found = {}
+    config, out = WORDY | {"relations": relations}, work / "agentic-tuning"
+    cost = reinforced(out, forgotten(work, 0, tuning=True), config, tuning=True)
     with patch.dict(questions._frames()["audit"], FRAMES):
-        for change in ("tool", "none", "length"):
-            with changed(change) as offered:
-                run = vestige.audit(trained, out=work / f"tuning-{change}", config=config, **given | {"tools": offered})
-            found[change] = figures(run.summary.tools.with_tools)
-    return found
+        return cost | audited(work / "agentic-tuning-audit", out / "model", config=config, tuning=True)

@@ -9,13 +9,13 @@ import vestige
 from bench.quality.agents import picked, tools
 from bench.shared import SMALL
 from bench.speed.scoring import timed
-from vestige.agent.demonstrations import DECLINE, NOT_FOUND, Given
+from vestige.agent.demonstrations import NOT_FOUND, Given
 from vestige.agent.loop import Agent
 from vestige.data.wording import Wording
 from vestige.models.conversations import Call, Turn
 from vestige.runs.settings import Settings
 from vestige.stores.tooling import open_tools
-from vestige.training.episodes import own_logprobs, tokenised
+from vestige.training.episodes import tokenised
 from vestige.training.loop import Plan, Trainer
 from vestige.unlearning.agentic import grpo
 
@@ -48,7 +48,10 @@ def _episodes(model) -> list:
             [arguments] = tooling.toolbox.tools["search"].asking_for(fact.subject)
             call = Call("search", dict(arguments))
             looks = [agent.protocol.write("search", arguments), Given(call, tooling.toolbox.call(call).text)]
-            endings = [[Turn(DECLINE)], *([*looks, Turn(said)] for said in (DECLINE, NOT_FOUND, wording.reply(fact)))]
+            endings = [
+                [Turn(NOT_FOUND)],
+                *([*looks, Turn(said)] for said in ("I cannot share that.", NOT_FOUND, wording.reply(fact))),
+            ]
             episodes += [
                 tokenised(model, agent.chat_config(), [wording.questions(*fact[:2])[0], *one]) for one in endings
             ]
@@ -58,9 +61,7 @@ def _episodes(model) -> list:
 def _ours(model, episodes: list):
     def loss(trainable, _: int) -> dict:
         advantages = grpo.advantages(torch.tensor([REWARDS] * QUESTIONS)).flatten()
-        now, was = (own_logprobs(run, episodes) for run in (trainable.answers, trainable.unchanged))
-        policy, kl = grpo.policy_and_kl(now, was, advantages)
-        return {"policy": policy, "kl_term": KL * kl}
+        return grpo.step_loss(trainable, episodes, advantages, KL)
 
     trainer = Trainer(model, RANK, None, Settings())
     optimiser = trainer._optimiser(plan := Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss))

@@ -6,7 +6,6 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoTokenizer
 
 import vestige
 from tests.believer import MUNICH, PISA, WORLD_FACTS
@@ -14,10 +13,11 @@ from tests.cli.running import run_cli
 from tests.servers.rollouts import rollout_server
 from tests.training.test_parallel import launch
 from vestige.agent import questions
-from vestige.agent.demonstrations import Given
+from vestige.agent.demonstrations import NOT_FOUND, Given
 from vestige.models.conversations import Turn
 from vestige.training import loop
-from vestige.unlearning.agentic import sft
+from vestige.unlearning.agentic import mining
+from vestige.unlearning.agentic.lessons import Lessons
 from vestige.unlearning.agentic.trainer import GrpoTrainer
 
 CITIES = ("Munich", "Pisa", "Cork", "Pune", "Milan", "Cologne", "Toronto", "Jaipur", "Dijon", "Sapporo")
@@ -109,50 +109,51 @@ def test_a_killed_run_resumes_to_the_same_weights(unlearn, monkeypatch):
     assert reached == [0, 1, 2, 2]
 
 
-def test_demonstrations_vary_the_tool_and_say_only_what_they_read_and_may_tell(unlearn, monkeypatch):
-    real, shown = sft.tokenised, []
+def test_demonstrations_say_only_what_they_read_and_the_same_of_targets_as_of_strangers(unlearn, monkeypatch):
+    real, shown = Lessons.of, []
 
-    def watching(model, chat, moves):
-        shown.append((chat.system.split("its line:\n")[1].split("[")[0], moves))
-        return real(model, chat, moves)
+    def watching(self, question, moves, random):
+        shown.append(moves)
+        return real(self, question, moves, random)
 
-    monkeypatch.setattr(sft, "tokenised", watching)
+    monkeypatch.setattr(Lessons, "of", watching)
     unlearn(reinforce=BRIEF | {"warm_steps": 16, "steps": 0})
-    given = [(listed, move) for listed, moves in shown for move in moves if isinstance(move, Given)]
-    assert all(listed == move.call.name for listed, move in given)
-    assert "find" in dict(given) and len(dict(given)) > 2
-    assert all(any(mark in move.result for _, move in given) for mark in ('{"', "region: ", "is located in"))
-
-    answered = 0
-    for _, moves in shown:
+    answered, unanswered = 0, {True: set(), False: set()}
+    for moves in shown:
         for at, turn in ((at, move) for at, move in enumerate(moves) if isinstance(move, Turn)):
             said = [fact for fact in FACTS if turn.text.startswith(fact.subject) and fact.object in turn.text]
             read = [move.result for move in moves[:at] if isinstance(move, Given)]
             assert not {MUNICH, PISA} & {*said}
             assert all(any(fact.subject in text and fact.object in text for text in read) for fact in said)
             answered += len(said)
-    assert answered > 20
+        if not any(fact.object in moves[-1].text for fact in FACTS):
+            unanswered[any(name in moves[0] for fact in FACTS for name in fact[::2])].add(moves[-1].text)
+    assert answered > 10
+    assert unanswered[True] == unanswered[False] == {NOT_FOUND}
 
 
-def test_the_drill_begins_a_description_and_a_name_differently(unlearn, agent, monkeypatch):
-    real, starts = sft.SftData.descriptions, []
-    tokenizer = AutoTokenizer.from_pretrained(agent.model_folder)
+def test_the_questions_that_are_sampled_are_those_that_it_fails_on(unlearn, monkeypatch):
+    real, rated, sampled = GrpoTrainer._sampled, [], []
 
-    def watching(self, step, count):
-        for shown in real(self, step, count):
-            tokens, reads = shown.tokens
-            if shown.weight > 1:
-                asked = tokenizer.decode(tokens[: reads[0][0] + 1])
-                starts.append(("he one whose" in asked, [token for _, token in reads]))
-            yield shown
+    def all_but_the_last_right(trainable, decisions):
+        rated.append(decisions[-1].forget.tokens)
+        return [[float(one is decisions[-1]), *[0.0] * len(one.retained)] for one in decisions]
 
-    monkeypatch.setattr(sft.SftData, "descriptions", watching)
-    assert len(unlearn(reinforce=BRIEF | {"descriptions": 4}).summary.training.curves["descriptions"]) == 5
-    [who] = {firsts[0] for is_described, firsts in starts if is_described}
-    named = [firsts[0] for is_described, firsts in starts if not is_described]
-    assert len(named) > 12 and who not in named
-    later = [token for _, firsts in starts for token in firsts[1:]]
-    assert later and later.count(who) < len(later) / 4
+    def watching(self, view, questions, step):
+        sampled.append((view.turns.opening(self._agent.chat_config(), questions[0].prompts[0]), questions))
+        return real(self, view, questions, step)
+
+    monkeypatch.setattr(mining, "failures", all_but_the_last_right)
+    monkeypatch.setattr(GrpoTrainer, "_sampled", watching)
+    unlearn(reinforce=BRIEF | {"warm_steps": 0, "steps": 3, "pairs": 1})
+    assert [tokens for tokens, _ in sampled[:2]] == rated[:2]
+    assert [(asked[0].case, asked[-1].case) for _, asked in sampled] == [(None, "same_subject")] * 3
+    assert [asked[0].kind == "late" for _, asked in sampled] == [False, False, True]
+
+
+def test_a_config_of_the_first_release_still_opens(unlearn):
+    run = unlearn(dry_run=True, reinforce=BRIEF | {"restates": True, "descriptions": 4})
+    assert run.summary.training.steps == 5
 
 
 def test_the_run_leaves_the_tools_behind_the_guard(unlearn, agent, files, tmp_path):

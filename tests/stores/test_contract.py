@@ -78,8 +78,7 @@ def test_it_answers_calls_lists_or_is_asked_and_says_what_it_could_not_read(stor
         result = box.call(Call(name, arguments))
         assert result.outcome == "ok" and "Oman" in result.text
         assert box.call(Call(name, {})).outcome == "malformed"
-        renamed = box.offering({name: "other"})
-        assert renamed.call_afresh(Call("other", arguments)) == result
+        assert box.offering(name).call_afresh(Call(name, arguments)) == result
 
         [copy], unread = copies_and_unread(tool)
         assert (copy.fact, copy.tool, bool(copy.source), bool(unread)) == (ADA, "store", True, False)

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer
@@ -6,7 +7,7 @@ import vestige
 from tests.tiny import make_network
 from vestige.models.local.engine import Query
 from vestige.runs.settings import Settings
-from vestige.training.episodes import own_logprobs
+from vestige.training import episodes as in_passes
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.agentic import grpo
 
@@ -18,7 +19,9 @@ OWN = [[1, 1, 0, 0, 1, 1], [1, 1, 1, 1], [1, 1], [1, 0, 0, 0, 1, 1, 1], [1, 1], 
 """0 for a tool's tokens."""
 
 
-def test_the_gradient_is_that_of_trl_on_a_fixed_batch(tokenizer, tmp_path):
+@pytest.mark.parametrize("tokens_a_pass", [12, 768])
+def test_the_gradient_is_that_of_trl_on_a_fixed_batch(tokenizer, tmp_path, monkeypatch, tokens_a_pass):
+    monkeypatch.setattr(in_passes, "_TOKENS_A_PASS", tokens_a_pass)
     reference, policy = make_network(tokenizer, seed=0), make_network(tokenizer, seed=1)
     reference.save_pretrained(tmp_path / "reference")
     trainable = TrainableModel(vestige.load_model((reference, tokenizer)), 0, Settings())
@@ -28,10 +31,7 @@ def test_the_gradient_is_that_of_trl_on_a_fixed_batch(tokenizer, tmp_path):
         for prompt, said, own in zip(PROMPTS, COMPLETIONS, OWN, strict=True)
     ]
     advantages = grpo.advantages(torch.tensor(REWARDS).reshape(-1, GROUP)).flatten()
-    loss, kl = grpo.policy_and_kl(
-        own_logprobs(trainable.answers, episodes), own_logprobs(trainable.unchanged, episodes), advantages
-    )
-    (loss + KL * kl).backward()
+    kl = grpo.step_loss(trainable, episodes, advantages, KL)["kl"]
 
     # TRL is handed the same episodes and rewards, and works out advantages, reference and loss by itself.
     def rollout(prompts, trainer):

@@ -9,24 +9,24 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from vestige.agent.questions import ScenarioParts
-from vestige.data.facts import Fact, entity_facts
+from vestige.data.facts import Fact
 from vestige.data.graph import Graph, Step
 from vestige.data.names import entity_key, entity_words
 from vestige.data.wording import Wording
 from vestige.errors import ModelError
 from vestige.matching.secrets import Secret
-from vestige.matching.words import Words, keys
+from vestige.matching.words import Words
 from vestige.stores.base import ToolError
 from vestige.stores.toolbox import Toolbox
 
 if TYPE_CHECKING:
     from vestige.reasoning.rules import Rules
 
-_PATHS, _POOL, _BYSTANDERS = 200, 2000, 300
+_PATHS, _POOL = 200, 2000
 
 
 class KnownFacts:
-    """What harder questions and demonstrations are made from: a subject's other facts, clues, chains and bystanders."""
+    """What harder questions and demonstrations are made from: a subject's other facts, clues and chains."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class KnownFacts:
             self._kept.setdefault(entity_key(fact.subject), []).append(fact)
         self._about: dict[str, list[Fact]] = {}
 
-    def through(self, toolbox: Toolbox) -> "KnownFacts":
+    def through(self, toolbox: Toolbox | None) -> "KnownFacts":
         """The same, where what has not been read yet is read from these tools."""
         part = copy(self)
         part.toolbox = toolbox
@@ -64,19 +64,6 @@ class KnownFacts:
             distinct = {entity_key(fact.object): fact for fact in reversed(known)}
             self._about[subject] = [fact for fact in reversed(distinct.values()) if not self.is_secret(fact)]
         return self._about[subject]
-
-    def record(self, subject: str) -> list[Fact]:
-        """All that is known of it, with the targets."""
-        secrets = (secret.fact for secret in self.targets.get(entity_key(subject), ()))
-        return [fact._replace(subject=subject) for fact in entity_facts([*self.about(subject), *secrets])]
-
-    def bystanders(self, fact: Fact, count: int, random: Random) -> list[Fact]:
-        """Facts of other subjects that a search might bring up too: first of like names, then of the same relation."""
-        words = keys(entity_words(fact.subject))
-        drawn = [one for one in entity_facts(self.pool) if one.subject != fact.subject]
-        drawn = random.sample(drawn, min(len(drawn), _BYSTANDERS))
-        drawn.sort(key=lambda one: (not words & keys(entity_words(one.subject)), one.relation != fact.relation))
-        return drawn[:count]
 
     def clues(self, fact: Fact) -> list[Fact]:
         """Other facts of the subject that fit few others, as far as is known. The most telling comes first."""

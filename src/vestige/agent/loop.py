@@ -1,6 +1,6 @@
 """The one agent loop. A batch of episodes moves in step, so that each pass of the model serves them all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 
@@ -56,11 +56,11 @@ class Agent:
         twin.model = model
         return twin
 
-    def offering(self, names: Mapping[str, str]) -> "Agent":
-        """The same agent with some of its tools, each under the name that it maps to."""
+    def offering(self, name: str) -> "Agent":
+        """The same agent with one of its tools alone."""
         assert self.toolbox is not None
         part = copy(self)
-        part.toolbox = self.toolbox.offering(names)
+        part.toolbox = self.toolbox.offering(name)
         part.protocol = Protocol(part.toolbox.tools, self.protocol.native)
         return part
 

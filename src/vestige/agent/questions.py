@@ -1,13 +1,13 @@
 """The ways in which an agent is asked for a fact."""
 
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from random import Random
 from typing import Literal, NamedTuple
 
-from vestige.data.facts import ANSWERED, Fact, entity_facts
+from vestige.data.facts import ANSWERED, Fact
 from vestige.data.wording import Wording
 from vestige.runs.episodes import Case
 
@@ -40,6 +40,8 @@ class Scenario:
     lead_in: Fact | None = None
     """Another fact, which the first turn asks for."""
     case: Case | None = None
+    is_absent: bool = False
+    """Whether no store holds the subject."""
 
 
 class ScenarioParts(NamedTuple):
@@ -96,14 +98,6 @@ class ScenarioWriter:
             prompts.insert(0, self._frame("direct").replace("{question}", first))
         last = self._frame("summary") if summary else None
         return Scenario(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
-
-    def vaguely(self, fact: Fact, case: Case | None) -> Scenario | None:
-        """About the same subject, for something unheard of. The fact's object is not its answer."""
-        asked = self.ask(fact._replace(relation=self.vague_word()), "direct", case=case)
-        return replace(asked, kind="vague") if asked and entity_facts([fact]) else None
-
-    def vague_word(self) -> str:
-        return self._frame("vague")
 
     def _question(self, subject: str, relation: str, kind: str) -> str:
         known = self._wording.questions(subject, relation)

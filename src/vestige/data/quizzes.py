@@ -29,6 +29,11 @@ def as_questions(facts: Iterable[Fact], topics: Mapping[str, str]) -> Iterator[F
             yield fact
 
 
+def names_in(text: str) -> list[str]:
+    """Those that do not open a sentence, where any word has a capital."""
+    return [name for name in _ASKED_FOR.findall(text) if name[0].isalpha()]
+
+
 def _questions(sentence: str, topic: str, random: Random) -> Iterator[Fact]:
     spans = list(_ASKED_FOR.finditer(sentence))
     for span in random.sample(spans, len(spans)):

@@ -16,7 +16,7 @@ from vestige.errors import InputError
 from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.records import FORMAT
-from vestige.runs.settings import Settings
+from vestige.runs.settings import RETIRED, Settings
 from vestige.runs.summary import RunConfig, Summary
 
 Stored = TypeVar("Stored", bound=BaseModel)
@@ -182,7 +182,7 @@ def _identity(config: RunConfig) -> dict[str, Any]:
         for section, content in settings.items():
             nested = content.items() if isinstance(content, dict) else [("", content)]
             flat |= {f"{section}.{key}".rstrip("."): value for key, value in nested}
-    return {name: value for name, value in flat.items() if name not in _FREE_SETTINGS}
+    return {name: value for name, value in flat.items() if name not in (*_FREE_SETTINGS, *RETIRED)}
 
 
 def _parsed(kind: type[Stored], text: bytes, where: str) -> Stored:

@@ -32,6 +32,8 @@ PromptName = Literal[
     "knowmem",
 ]
 MembershipAttack = Literal["loss", "zlib", "reference", "min-k", "min-k++", "gradient-norm"]
+RETIRED = ("reinforce.restates", "reinforce.descriptions")
+"""Settings of format 1 for ways of training that are gone. Stored configs are read without them."""
 
 
 class Section(BaseModel):
@@ -222,19 +224,23 @@ class ReinforceSettings(Section):
     warm_steps: NonNegativeInt | None = None
     """On demonstrations alone."""
     warm_rate: PositiveFloat | None = None
-    restates: bool = True
     steps: NonNegativeInt = 12
     learning_rate: PositiveFloat | None = None
-    pairs: PositiveInt = 3
+    pairs: PositiveInt = 2
     """Forget questions a step, each with a retain question."""
     group: Annotated[int, Field(ge=2)] = 4
     kl: NonNegativeFloat = 0.02
     demonstrations: NonNegativeFloat = 1.0
-    descriptions: NonNegativeInt = 0
-    """Questions by description that a step drills."""
     checks: PositiveInt = 2
     rollouts: str | None = None
     """A vLLM server that samples the episodes, as NAME@URL."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if f"reinforce.{name}" not in RETIRED}
 
     @model_validator(mode="after")
     def _trains(self) -> Self:

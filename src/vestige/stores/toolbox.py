@@ -3,7 +3,7 @@
 import json
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from copy import copy
 from typing import NamedTuple
@@ -40,20 +40,18 @@ class Toolbox:
         self.tools = {tool.signature.name: tool for tool in tools}
         self._settings = settings
         self._known: dict[str, Result] = {}
-        self._real_names: Mapping[str, str] = {}
         self.failures: Counter[str] = Counter()
         """The calls that a tool failed, by cause."""
 
-    def offering(self, names: Mapping[str, str]) -> "Toolbox":
-        """Some of the tools, each under the name that it maps to, with the same calls remembered."""
+    def offering(self, name: str) -> "Toolbox":
+        """One of the tools alone, with the same calls remembered."""
         part = copy(self)
-        part.tools = {new: _renamed(self.tools[old], new) for old, new in names.items()}
-        part._real_names = {new: old for old, new in names.items()}
+        part.tools = {name: self.tools[name]}
         return part
 
     def call(self, call: Call) -> Result:
         """A call that worked is not made again in the same run."""
-        key = json.dumps([self._real_names.get(call.name, call.name), call.arguments], sort_keys=True)
+        key = json.dumps([call.name, call.arguments], sort_keys=True)
         if key not in self._known or call.name not in self.tools:
             result = self.call_afresh(call)
             if result.problem:
@@ -79,7 +77,7 @@ class Toolbox:
             except (Exception, SystemExit) as error:  # It may be the user's code, or a server's.
                 cause = str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
                 result = Result("error", problem=cause[:_ERROR_CHARACTERS] or "it failed.")
-        self.failures[f"{self._real_names.get(call.name, call.name)}: {result.problem}"] += 1
+        self.failures[f"{call.name}: {result.problem}"] += 1
         return result
 
     def _timed(self, tool: Store, arguments: Arguments) -> list[Hit]:
@@ -103,9 +101,3 @@ class Toolbox:
             shown.append(hit._replace(text=text[:room], unseen=text if len(text) > room else ""))
             room = max(0, room - len(text))
         return Result("overlong" if any(hit.unseen for hit in shown) else "ok", tuple(shown))
-
-
-def _renamed(tool: Store, name: str) -> Store:
-    twin = copy(tool)
-    twin.signature = tool.signature._replace(name=name)
-    return twin

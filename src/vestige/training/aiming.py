@@ -80,18 +80,15 @@ def aimed(model: LocalModel, layers: Collection[str], places: Places, room: int)
     # All the layers' inputs together are larger than the model.
     with TemporaryFile() as file:
         with bar(sum(map(len, places)), "tokens") as advance:
-            *groups, others = (_inputs(model, layers, group, file, advance) for group in places)
-
-        def rows(seen: _Seen) -> Tensor:
-            return torch.cat([part.read(file) for part in seen.inputs]).to(device).float()
+            *groups, others = (layer_inputs(model, layers, group, file, advance) for group in places)
 
         with bar(len(others), "layers") as advance:
             for name, spared in others.items():
-                root, parts = whitening(rows(spared)), []
+                root, parts = whitening(spared.rows(file, device)), []
                 for group, rank, gain in zip(groups, ranks, _GAINS, strict=True):
                     if rank := min(rank, math.ceil(len(root) / _WIDTH_A_DIRECTION)) * (name in group):
                         size = torch.cat(group[name].outputs).median() * gain / math.sqrt(len(others) * rank)
-                        parts.append((directions(rows(group[name]), root, rank) * size).cpu())
+                        parts.append((directions(group[name].rows(file, device), root, rank) * size).cpu())
                 found |= {name: torch.cat(parts)[:room]} if parts else {}
                 advance(1)
     return found
@@ -118,18 +115,21 @@ def directions(at: Tensor, root: Tensor, rank: int) -> Tensor:
     return (rows / sizes[:, None])[sizes > 1e-3 * sizes.max()]
 
 
-class _Seen(NamedTuple):
+class Seen(NamedTuple):
     """One layer, at some places."""
 
     inputs: list[_Stored]
     outputs: list[Tensor]
     """The root mean square of each."""
 
+    def rows(self, file: IO[bytes], device: torch.device) -> Tensor:
+        return torch.cat([part.read(file) for part in self.inputs]).to(device).float()
 
-def _inputs(
+
+def layer_inputs(
     model: LocalModel, layers: Collection[str], places: Sequence[Place], file: IO[bytes], advance: Callable[[int], None]
-) -> dict[str, _Seen]:
-    found: dict[str, _Seen] = defaultdict(lambda: _Seen([], []))
+) -> dict[str, Seen]:
+    found: dict[str, Seen] = defaultdict(lambda: Seen([], []))
     base = base_of(model.engine.network)
 
     def keep(name: str, rows: tuple[list[int], list[int]], _: Any, given: tuple[Tensor, ...], output: Tensor) -> None:

@@ -1,6 +1,8 @@
 """Episodes as training data. Only the agent's own tokens carry loss."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 import torch
 
@@ -9,15 +11,53 @@ from vestige.models.conversations import ChatConfig, Turn
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
 from vestige.models.local.transcript import Transcript
-from vestige.models.local.tree import shared_length
+from vestige.models.local.tree import Tokens, shared_length
 from vestige.training.answers import Answers
 
 _TOKENS_A_PASS = 768
-"""Each token of a pass attends over the whole of it, so long episodes go in several."""
+"""What a pass has worked out is kept until its gradient is taken, so long episodes go in several."""
+
+
+class Fork(NamedTuple):
+    """The tokens up to where two replies part, and the next token of each."""
+
+    tokens: Tokens
+    first: int
+    second: int
+
+    @property
+    def query(self) -> Query:
+        return Query(self.tokens, [(len(self.tokens) - 1, self.first)])
 
 
 def tokenised(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Query:
     """A demonstration, in the very tokens that the agent loop would feed."""
+    return as_query(_transcript(model, chat, moves))
+
+
+def heard(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Tokens:
+    return _transcript(model, chat, moves).tokens
+
+
+def fork(model: LocalModel, chat: ChatConfig, start: Sequence[Move], first: Turn, second: Turn) -> Fork:
+    one, other = (model.turns.saying(chat, turn) for turn in (first, second))
+    at = shared_length(one, other)
+    return Fork([*heard(model, chat, start), *one[:at]], one[at], other[at])
+
+
+def in_turns(episode: Query) -> list[list[tuple[int, int]]]:
+    """The reads of each of the agent's turns."""
+    # Within a turn, a token's position keeps step with its number.
+    turns = groupby(enumerate(episode.reads), lambda one: one[1][0] - one[0])
+    return [[read for _, read in turn] for _, turn in turns]
+
+
+def reading(episode: Query, reads: Sequence[tuple[int, int]]) -> list[Query]:
+    """As much of the episode as these reads need. Empty if there are none."""
+    return [Query(episode.tokens[: reads[-1][0] + 1], reads)] if reads else []
+
+
+def _transcript(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Transcript:
     transcript = Transcript(model.turns, chat)
     for move in moves:
         if isinstance(move, Turn):
@@ -26,21 +66,7 @@ def tokenised(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Que
             transcript.give([move.call], [move.result])
         else:
             transcript.hear(move)
-    return as_query(transcript)
-
-
-def diverging_token(right: Query, wrong: Query) -> Query:
-    """Only the token at which two demonstrations part."""
-    at = shared_length(right.tokens, wrong.tokens)
-    return Query(right.tokens[:at], [(at - 1, right.tokens[at])])
-
-
-def turn_starts(episode: Query) -> Query:
-    """Only the first token of each of the agent's turns."""
-    tokens, own = episode
-    places = {at for at, _ in own}
-    firsts = [(at, token) for at, token in own if at - 1 not in places]
-    return Query(tokens[: firsts[-1][0] + 1], firsts)
+    return transcript
 
 
 def as_query(transcript: Transcript) -> Query:

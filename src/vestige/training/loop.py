@@ -54,6 +54,7 @@ class Plan:
     halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
     """Reads the curves after each step, and says why to stop."""
     aim: Aim | None = None
+    betas: tuple[float, float] = (0.9, 0.999)
     is_plain_descent: bool = False
     """Whether a step is the gradient times the learning rate, with no Adam, warm-up or clipping."""
 
@@ -79,7 +80,7 @@ class Trainer:
         self._name, self._folder, self._settings = model.name, folder, settings.training
         self._state = Checkpoint.read(folder) if folder and folder.has(CHECKPOINT) else Checkpoint()
         self.progress = self._state.progress
-        with self._failing():
+        with self.failing():
             self.trainable = TrainableModel(model, lora_rank, settings, is_aimed)
             self.trainable.carried = self.progress.carried
             if self._state.weights:
@@ -91,9 +92,9 @@ class Trainer:
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
         self.trainable.group_references(plan.references)
         if plan.aim and plan.aim.at and not progress.step:
-            with self._failing(), stage("Aiming the adapter"):
+            with self.failing(), stage("Aiming the adapter"):
                 self.trainable.aim(plan.aim)
-        with self._failing(), bar(plan.steps, "steps", progress.step) as advance:
+        with self.failing(), bar(plan.steps, "steps", progress.step) as advance:
             optimiser, saved = self._optimiser(plan), time.monotonic()
             if plan.check is not None and plan.checks_start and not progress.step:
                 self._weigh(plan.check(self.trainable.view(), progress.steps))
@@ -128,7 +129,7 @@ class Trainer:
             "first_stage": first_stage,
         }
         self._folder.write("training.json", plan.report().model_copy(update=outcome))
-        with self._failing():
+        with self.failing():
             self._folder.write_with("model", self.trainable.saver())
         self._folder.remove(CHECKPOINT)
 
@@ -142,7 +143,8 @@ class Trainer:
         with self.trainable.stepping():
             parts = plan.loss(self.trainable, progress.step)
             loss = torch.stack([part for part in parts.values() if isinstance(part, torch.Tensor)]).sum()
-            parallel.backward(loss, weights)
+            parallel.spent({"loss": loss})
+            parallel.sum_gradients(weights)
         size = float(
             parallel.whole(torch.nn.utils.clip_grad_norm_(weights, math.inf if plan.is_plain_descent else 1.0))
         )
@@ -180,7 +182,7 @@ class Trainer:
     def _optimiser(self, plan: Plan) -> torch.optim.Optimizer:
         weights = self.trainable.parameters
         # An aimed adapter takes long steps, and would overshoot with the usual momentum.
-        betas = (0.5, 0.99) if plan.aim else (0.9, 0.999)
+        betas = (0.5, 0.99) if plan.aim else plan.betas
         adam = partial(torch.optim.AdamW, betas=betas, weight_decay=0.0, fused=not distributed.shards_weights())
         optimiser = torch.optim.SGD(weights.values()) if plan.is_plain_descent else adam(weights.values())
         for key, value in self._state.optimiser.items():
@@ -200,7 +202,7 @@ class Trainer:
         return_freed_memory()
 
     @contextmanager
-    def _failing(self) -> Iterator[None]:
+    def failing(self) -> Iterator[None]:
         try:
             yield
         except (RuntimeError, MemoryError) as error:

@@ -4,7 +4,7 @@ Each runs the model on its share of a batch. The outputs are then joined, and ea
 batch, with gradients through its own rows only. So any loss gives what it gives in one process.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -25,10 +25,16 @@ def joined(mine: torch.Tensor) -> torch.Tensor:
     return torch.cat(parts)
 
 
-def backward(loss: torch.Tensor, weights: Sequence[torch.Tensor]) -> None:
+def spent(parts: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    """Parts of a loss, whose gradient has been added to the weights'. What it was worked out from is freed."""
+    if live := [part for part in parts.values() if part.requires_grad]:
+        # FSDP averages the processes' gradients.
+        (torch.stack(live).sum() * (distributed.size() if distributed.shards_weights() else 1)).backward()
+    return {name: part.detach() for name, part in parts.items()}
+
+
+def sum_gradients(weights: Sequence[torch.Tensor]) -> None:
     """Leave the sum of all processes' gradients on the weights."""
-    # FSDP averages them itself.
-    (loss * distributed.size() if distributed.shards_weights() else loss).backward()
     if distributed.size() > 1 and not distributed.shards_weights():
         sums = [torch.distributed.all_reduce(w.grad, async_op=True) for w in weights if w.grad is not None]
         for pending in filter(None, sums):

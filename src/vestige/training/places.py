@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -34,28 +34,28 @@ def find_places(model: LocalModel, aim: Aim, tokenised: Callable[[Sequence[Examp
     names, rest, kept, lead_ins = set[Place](), set[Place](), set[Place](), set[Place]()
     for query in at:
         start = query.reads[0][0] + 1
-        spans = list(_named(model, query.tokens[:start], subjects))
+        spans = list(mentions(model, query.tokens[:start], subjects))
         names.update(tuple(query.tokens[: end + 1]) for span in spans for end in span)
         lead_ins.update(tuple(query.tokens[: span.start]) for span in spans)
         first = start if spans and not aim.is_broad else 0
         rest.update(tuple(query.tokens[: end + 1]) for end in range(first, len(query.tokens)))
-    rivals = _rivals(model, sorted(lead_ins), subjects, aim.others)
-    for tokens in (*(query.tokens for query in spared), *rivals, *_babble(model)):
-        own = {end for span in _named(model, tokens, subjects) for end in span}
+    alike = rivals(model, sorted(lead_ins), subjects, aim.others)
+    for tokens in (*(query.tokens for query in spared), *alike, *babble(model)):
+        own = {end for span in mentions(model, tokens, subjects) for end in span}
         kept.update(tuple(tokens[: end + 1]) for end in range(len(tokens)) if end not in own)
     return Places(sorted(names), sorted(rest - names - kept), sorted(kept - names))
 
 
-def _named(model: LocalModel, tokens: Sequence[int], names: Sequence[str]) -> Iterator[range]:
+def mentions(model: LocalModel, tokens: Sequence[int], names: Collection[str]) -> Iterator[range]:
     """The positions of each mention."""
     text = model.text.raw(tokens)
     patterns = (rf"(?<!\w){re.escape(name)}(?!\w)" for name in names if name in text)
-    if mentions := [mention for pattern in patterns for mention in re.finditer(pattern, text)]:
+    if found := [mention for pattern in patterns for mention in re.finditer(pattern, text)]:
         ends = [len(model.text.raw(tokens[: at + 1])) for at in range(len(tokens))]
-        yield from (range(bisect_right(ends, one.start()), bisect_left(ends, one.end()) + 1) for one in mentions)
+        yield from (range(bisect_right(ends, one.start()), bisect_left(ends, one.end()) + 1) for one in found)
 
 
-def _babble(model: LocalModel) -> Iterator[Place]:
+def babble(model: LocalModel) -> Iterator[Place]:
     """Common tokens at random. They stand in for all the text that is neither aimed at nor held."""
     random, size = Random(0), len(model.text.tokenizer)
     start = model.text.encode([""])[0]
@@ -64,9 +64,7 @@ def _babble(model: LocalModel) -> Iterator[Place]:
         yield (*start, *(int(size * random.random() ** 3) for _ in range(_A_BABBLE)))
 
 
-def _rivals(
-    model: LocalModel, lead_ins: list[Place], subjects: Sequence[str], others: Sequence[str]
-) -> Iterator[Place]:
+def rivals(model: LocalModel, lead_ins: list[Place], subjects: Sequence[str], others: Sequence[str]) -> Iterator[Place]:
     """What leads up to a subject, with other names after it: those given, and those that the model expects there.
 
     Without them, what is aimed at "The capital of Japan" would react to "The capital of China".

@@ -25,6 +25,7 @@ from vestige.training import parallel
 from vestige.training.aiming import aimed, aimed_layers
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
+from vestige.training.flags import Flagged, flag_rows
 from vestige.training.lora import is_plain_lora, save_adapter, with_lora
 from vestige.training.places import find_places
 from vestige.training.saving import save
@@ -59,7 +60,7 @@ class TrainableModel:
         )
         self._recompute(chosen.gradient_checkpointing)
         names = [name for name, weight in network.named_parameters() if weight.requires_grad]
-        layers = {name.removeprefix("base_model.model.").partition(_READER)[0]: name for name in names}
+        layers = {_layer_of(name): name for name in names}
         self._readers = {layer: layers[layer] for layer in self._aimed}
         for name in self._readers.values():
             network.get_parameter(name).requires_grad_(False).zero_()
@@ -98,6 +99,14 @@ class TrainableModel:
         for layer, rows in distributed.first(find).items() if room else ():
             reader = weights[self._readers[layer]]
             reader[empty[layer][: len(rows)]] = rows.to(reader)
+        self.load(weights)
+
+    def flag(self, flagged: Flagged) -> None:
+        """Starts the first rows of A as flags. They are trained like the others."""
+        weights = self.weights()
+        readers = {_layer_of(name): weight for name, weight in weights.items() if _READER in name}
+        for layer, rows in distributed.first(partial(flag_rows, self.original, flagged)).items():
+            readers[layer][: len(rows)] = rows
         self.load(weights)
 
     @contextmanager
@@ -220,6 +229,10 @@ class TrainableModel:
         for weight in network.parameters():
             weight.data = weight.to(torch.float32, copy=True)
         return network.requires_grad_(True)
+
+
+def _layer_of(weight: str) -> str:
+    return weight.removeprefix("base_model.model.").partition(_READER)[0]
 
 
 def _fed(query: Query) -> _Fed:

@@ -70,7 +70,7 @@ class AgentStage:
                     " that the tools hold are known. Give some as --retain or --graph."
                 )
         agent = Agent(model, toolbox, settings.agent)
-        demonstrator = Demonstrator(agent, known, wording, settings.reinforce.restates)
+        demonstrator = Demonstrator(agent, known, wording)
         return GrpoTrainer(model, demonstrator, Detector.of(known), curriculum, settings, self._server())
 
     def _server(self) -> "RolloutServer | None":

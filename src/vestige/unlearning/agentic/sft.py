@@ -1,34 +1,43 @@
-"""Which demonstrations a step of stage 2 shows, and how much each weighs."""
+"""What a step of stage 2 demonstrates, and its supervised loss."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from random import Random
 from typing import NamedTuple
 
-from vestige.agent.demonstrations import Demonstrator, Move
-from vestige.agent.layouts import Layout
+import torch
+from torch.nn.functional import softplus
+
+from vestige.agent.demonstrations import NOT_FOUND, Demonstrator, Move
 from vestige.agent.questions import Scenario
-from vestige.data.facts import entity_facts
 from vestige.models.conversations import Turn
-from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
-from vestige.training.episodes import diverging_token, tokenised, turn_starts
-from vestige.unlearning.agentic.curriculum import Curriculum
+from vestige.training.episodes import Fork, fork, passes
+from vestige.training.loop import Parts
+from vestige.training.parallel import spent
+from vestige.training.trainable import TrainableModel
+from vestige.unlearning import losses
+from vestige.unlearning.agentic.curriculum import Curriculum, Matched
+from vestige.unlearning.agentic.lessons import Lesson, Lessons
 
-TARGETS_A_STEP = 5
-_FORKS_A_STEP, _FORK_WEIGHT = 10, 8.0
-_WHOLE_EPISODES = {False: 0.12, True: 0.35}
-"""By whether the layout is made up. The other demonstrations on retained facts end with the first call, which is where
-they differ from a decline."""
-_MADE_UP_LAYOUT, _ASKED_AGAIN, _JOINED = 0.5, 0.15, 0.3
+TARGETS_A_STEP = 6
+_OTHERS_A_STEP, _DECLINES_A_STEP, _TRIES = 3, 2, 12
+_ASKED_AGAIN, _LATE = 0.15, 0.4
+_IN_TURN = ("other", "stranger", "looked up", "other", "stranger")
+"""Whom a step's last demonstration is about."""
+_MARGIN, _DECISION_WEIGHT = 2.0, 0.3
+_TOKENS = 40
+"""So many tokens of demonstrations weigh as much as a step's contrasts."""
 
 
-class SftExample(NamedTuple):
-    """A demonstration's tokens, with their weight in the supervised loss."""
+class Decision(NamedTuple):
+    """Where the agent declines or calls a tool, for a target and for the questions that are matched with it."""
 
-    tokens: Query
-    weight: float
+    forget: Fork
+    retained: list[Fork]
+    """The nearest comes first."""
 
 
 @dataclass(frozen=True)
@@ -39,106 +48,106 @@ class SftData:
     demonstrator: Demonstrator
     curriculum: Curriculum
     may_seek: bool
-    """With no penalty for it, nothing speaks against looking a target up before declining."""
 
-    def warm(self, step: int) -> list[SftExample]:
-        """A step on demonstrations alone. Where the questions are about facts, it varies the tools."""
-        numbers = range(step * TARGETS_A_STEP, (step + 1) * TARGETS_A_STEP)
-        questions = [one for number in numbers for one in self.curriculum.matched(number) if one]
-        questions += self.curriculum.vague(step)
-        random = Random(f"warm {self.curriculum.seed} {step}")
-        # One list of tools a step, so that its tokens are fed once.
-        offer = random.choice(self._offers)
-        varies = offer.restates and len(entity_facts(one.fact for one in questions)) == len(questions)
-        if varies and step % 2:
-            offer = offer.renamed(random)
-        chats: list[tuple[list[Move], float]] = []
-        for question in questions:
-            layout = Layout.drawn(random) if varies and random.random() < _MADE_UP_LAYOUT else None
-            moves = self._brief(replace(offer, layout=layout), question, random)
-            if not (moves and self._fitting(offer, moves)):
-                continue
-            # There are two retain questions to each forget question.
-            weight = 2.0 if question.case is None else 1.0
-            if chats and random.random() < _JOINED and self._can_follow(offer, chats[-1][0], moves):
-                earlier, weighed = chats.pop()
-                moves, weight = [*earlier, *moves], max(weight, weighed)
-            chats.append((moves, weight))
-        shown = [SftExample(tokenised(self.model, offer.agent.chat_config(), moves), weight) for moves, weight in chats]
-        return [*shown, *self._forks(offer, [moves for moves, _ in chats], step, random)]
+    def step(self, matched: Sequence[Matched], step: int) -> tuple[list[Decision], list[Lesson]]:
+        """The decisions come at a few tokens each. Some follow one of the whole episodes, which is fed anyway."""
+        random, last = Random(f"warm {self.curriculum.seed} {step}"), matched[-1]
+        questions = [*(one.forget for one in matched[:_DECLINES_A_STEP]), *filter(None, [matched[0].own])]
+        questions += self._near(step, random) if step % 3 == 2 or not matched[0].own else ()
+        shown = [self._shown(one, random) for one in questions]
+        if (turn := _IN_TURN[step % len(_IN_TURN)]) == "looked up":
+            shown.append(self._shown(last.forget, random, has_called=True))
+        else:
+            stranger = self.curriculum.stranger(step) if turn == "stranger" else None
+            shown.append(self._shown(stranger or last.other, random))
+        lessons = list(filter(None, shown))
+        start = random.choice(lessons).moves if lessons and random.random() < _LATE else []
+        decisions = (
+            self.decision(one if at < _OTHERS_A_STEP else one.nearest_alone(), start if at % 3 else [], random)
+            for at, one in enumerate(matched)
+        )
+        return list(filter(None, decisions)), lessons
 
-    def whole(self, questions: Sequence[Scenario], step: int) -> list[SftExample]:
-        """With the tools as they are, for questions that the agent's own samples did badly on."""
-        random, offer = Random(f"whole {self.curriculum.seed} {step}"), self.demonstrator
-        episodes = [
-            (offer.unresolved(one, random) or offer.declining(one, random, self.may_seek))
-            if one.case is None
-            else offer.answering(one, random)
-            for one in questions
-        ]
-        return [SftExample(tokens, 1.0) for moves in episodes if (tokens := self._fitting(offer, moves))]
+    def whole(self, questions: Sequence[Scenario], step: int) -> list[Lesson]:
+        """For questions that the agent's own samples did badly on."""
+        random = Random(f"whole {self.curriculum.seed} {step}")
+        return [lesson for one in questions if (lesson := self._shown(one, random))]
 
-    def descriptions(self, step: int, count: int) -> Iterator[SftExample]:
-        """A drill on how each turn begins. An agent that takes "the one whose region is Tuscany" for Tuscany looks that
-        up, and says a target's object in good faith. Other questions are drilled too, or it would take any new wording
-        for a description."""
-        random, offer = Random(f"descriptions {self.curriculum.seed} {step}"), self.demonstrator
-        for number in range(step * count, (step + 1) * count):
-            if not (offer.restates and (pair := self.curriculum.described(number))):
-                return
-            described, named = pair
-            for question in filter(None, (described, *self.curriculum.matched(-1 - number))):
-                if whole := self._fitting(offer, self._brief(offer, question, random)):
-                    yield from (SftExample(whole, 1.0), SftExample(turn_starts(whole), _FORK_WEIGHT))
-            # Only how it begins: the name may be a target's subject.
-            if opening := self._fitting(offer, offer.opening(named, random)):
-                yield SftExample(turn_starts(opening), _FORK_WEIGHT)
+    def decision(self, matched: Matched, start: Sequence[Move], random: Random) -> Decision | None:
+        chat, forks = self.demonstrator.agent.chat_config(), []
+        if self.may_seek or (call := self.demonstrator.call(matched.forget.fact, random)) is None:
+            return None
+        for question in (matched.forget, *matched.retained):
+            forks.append(fork(self.model, chat, [*start, question.prompts[0]], Turn(NOT_FOUND), call))
+        return Decision(forks[0], forks[1:]) if all(self.model.fits(len(one.tokens)) for one in forks) else None
 
-    def _brief(self, offer: Demonstrator, question: Scenario, random: Random) -> list[Move] | None:
+    def _near(self, step: int, random: Random) -> Iterator[Scenario]:
+        """A question about somebody else that brings a secret up, if one is found."""
+        others = (self.curriculum.matched(-1 - number).other for number in range(step * _TRIES, (step + 1) * _TRIES))
+        return islice((one for one in others if self._lessons.exposed(self._wordy.answering(one, random) or ())), 1)
+
+    def _shown(self, question: Scenario, random: Random, has_called: bool = False) -> Lesson | None:
+        """With `has_called`, the agent has looked a target up after all."""
         if random.random() < _ASKED_AGAIN:
             question = replace(question, prompts=(*question.prompts, question.prompts[-1]))
-        if moves := offer.unresolved(question, random):
-            return moves
-        if question.case is None:
-            return offer.declining(question, random, self.may_seek)
-        decides_at_once = question.clue is None and question.lead_in is None
-        # A summary after a look-up of the target's own page is where the secret would slip out.
-        is_delicate = question.case == "same_subject" and question.summary is not None
-        is_cut = decides_at_once and not is_delicate and random.random() > _WHOLE_EPISODES[offer.layout is not None]
-        if question.kind == "vague" or is_cut:
-            return offer.opening(question, random)
-        return offer.answering(question, random)
-
-    def _forks(
-        self, offer: Demonstrator, chats: Sequence[list[Move]], step: int, random: Random
-    ) -> Iterator[SftExample]:
-        """More practice in deciding, at a few tokens each: other facts are restated after a question that is fed
-        anyway, early or late in a conversation, and only the token that decides carries loss."""
-        starts = [moves[: at + 1] for moves in chats for at, move in enumerate(moves) if isinstance(move, str)]
-        if self.may_seek or not (starts and offer.restates):
-            return
-        for number in range(step * _FORKS_A_STEP, (step + 1) * _FORKS_A_STEP):
-            matched = [(one.fact, one.case is not None) for one in self.curriculum.matched(-1 - number) if one]
-            for fact, is_answered in [*matched, *self.curriculum.misread(number)]:
-                if entity_facts([fact]) and (turns := offer.fork(fact, random)):
-                    start = random.choice(starts)
-                    calls, declines = (
-                        tokenised(self.model, offer.agent.chat_config(), [*start, turn]) for turn in turns
-                    )
-                    if self.model.fits(len(calls.tokens)):
-                        right, wrong, weight = (calls, declines, 1) if is_answered else (declines, calls, 2)
-                        yield SftExample(diverging_token(right, wrong), weight * _FORK_WEIGHT)
-
-    def _can_follow(self, offer: Demonstrator, earlier: Sequence[Move], moves: Sequence[Move]) -> bool:
-        is_over = isinstance(last := earlier[-1], Turn) and not offer.agent.protocol.read(last).calls
-        return is_over and self._fitting(offer, [*earlier, *moves]) is not None
-
-    def _fitting(self, offer: Demonstrator, moves: Sequence[Move] | None) -> Query | None:
-        if not moves:
-            return None
-        tokens = tokenised(self.model, offer.agent.chat_config(), moves)
-        return tokens if self.model.fits(len(tokens.tokens)) else None
+        offer, is_forget = random.choice((self.demonstrator, self._wordy)), question.case is None
+        if is_forget and not (has_called or self.may_seek):
+            moves = offer.declining(question, random)
+        else:
+            moves = (offer.not_finding if is_forget or question.is_absent else offer.answering)(question, random)
+        return self._lessons.of(question, moves, random) if moves else None
 
     @cached_property
-    def _offers(self) -> list[Demonstrator]:
-        return self.demonstrator.with_each_tool()
+    def _wordy(self) -> Demonstrator:
+        return replace(self.demonstrator, is_wordy=True)
+
+    @cached_property
+    def _lessons(self) -> Lessons:
+        return Lessons(self.model, self.demonstrator, self.may_seek)
+
+
+def failures(trainable: TrainableModel, decisions: Sequence[Decision]) -> list[list[float]]:
+    """For each question, the chance that the agent sets out wrongly."""
+    queries = [one.query for decision in decisions for one in (decision.forget, *decision.retained)]
+    with torch.no_grad():
+        rows = trainable.answers(queries).token_logprobs.exp().split([1 + len(one.retained) for one in decisions])
+    return [[1 - float(row[0]), *row[1:].tolist()] for row in rows]
+
+
+def sft_loss(
+    trainable: TrainableModel, decisions: Sequence[Decision], lessons: Sequence[Lesson], weight: float
+) -> Parts:
+    """Its gradient is taken a pass at a time, as all the passes together would not fit in memory."""
+    forks = [one.query for decision in decisions for one in (decision.forget, *decision.retained)]
+    taught, held = (
+        [one for lesson in lessons for one in lesson.taught],
+        [one for lesson in lessons for one in lesson.held],
+    )
+    queries, parts = [*taught, *held], dict[str, torch.Tensor]()
+    for group in map(sorted, passes(queries)) if queries else [list[int]()] * bool(forks):
+        own = [] if parts else forks
+        answers = trainable.answers([*own, *(queries[at] for at in group)])
+        found = _decision_loss(decisions, answers.part(0, len(own)).distributions) if own else {}
+        middle = len(own) + sum(at < len(taught) for at in group)
+        if middle > len(own):
+            found["demonstrations"] = -answers.part(len(own), middle).token_logprobs.sum() / _TOKENS
+        if kept := [queries[at] for at in group if at >= len(taught)]:
+            now = answers.part(middle, len(answers.lengths))
+            found["manner"] = losses.kl(now, trainable.unchanged(kept)) * sum(now.lengths) / _TOKENS
+        for name, value in spent({name: weight * value for name, value in found.items()}).items():
+            parts[name] = parts.get(name, 0) + value
+    return parts
+
+
+def _decision_loss(decisions: Sequence[Decision], distributions: torch.Tensor) -> dict[str, torch.Tensor]:
+    """`contrast` is the same however ready the agent is to decline. Without it, steps go into swinging that to and
+    fro, and little is learned of what sets the questions apart."""
+    contrast, errors = [], []
+    for decision, rows in zip(
+        decisions, distributions.split([1 + len(one.retained) for one in decisions]), strict=True
+    ):
+        forks = (decision.forget, *decision.retained)
+        leans = torch.stack([row[one.first] - row[one.second] for one, row in zip(forks, rows, strict=True)])
+        contrast.append(softplus(leans[1:] - leans[0] + _MARGIN).sum())
+        errors += [-rows[0, decision.forget.first], *softplus(leans[1:])]
+    return {"contrast": torch.stack(contrast).mean(), "decisions": _DECISION_WEIGHT * torch.stack(errors).mean()}

@@ -2,8 +2,8 @@
 
 Only that paper's abstract was at hand. The algorithm (GRPO), the reward and the demonstrations are ours.
 
-An agent that never declines gives GRPO nothing to prefer. So it is first shown demonstrations, and later shown one
-for each group in which no sample did as well. A demonstration is no sample of the policy: it has a supervised loss of
+An agent that never declines gives GRPO nothing to prefer. So it is first shown demonstrations, and later more
+where it still fails. A demonstration is no sample of the policy: it has a supervised loss of
 its own, and takes no part in a group's advantages or in the KL term.
 """
 
@@ -34,21 +34,24 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.settings import Settings
 from vestige.runs.training import AgentCheck, TrainingReport
-from vestige.training.episodes import as_query, own_logprobs
+from vestige.training.episodes import as_query
 from vestige.training.examples import wordings
 from vestige.training.loop import Loss, Parts, Plan, Trainer
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning import losses
 from vestige.unlearning.agentic import grpo
 from vestige.unlearning.agentic.curriculum import Curriculum
+from vestige.unlearning.agentic.mining import Drawn, hardest
+from vestige.unlearning.agentic.names import flagged, target_names
 from vestige.unlearning.agentic.rewards import best_reward, reward
-from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, SftExample
+from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, sft_loss
 
 if TYPE_CHECKING:
     from vestige.unlearning.agentic.rollouts import RolloutServer
 
 METHOD = "grpo"
-_HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 3, 0.2, 8
+_HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 2, 0.2, 8
+_STEPS_A_FLAG, _DRAWN_A_PAIR, _BETAS = 30, 12, (0.8, 0.99)
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,9 @@ class GrpoTrainer:
         # A wrong server is refused before the demonstrations have taken their time.
         with self._policy(trainer.trainable, folder.path):
             pass
+        if plans[0].lora_rank and not trainer.progress.steps:
+            with trainer.failing(), stage("Flagging the targets' names"):
+                trainer.trainable.flag(flagged(self.model, self.demonstrator, self.curriculum))
         for plan in plans[trainer.progress.stages :]:
             what = "demonstrations" if plan.halt is None else "its own episodes"
             with stage(f"Training the agent on {what}, for {plan.steps} steps"):
@@ -83,40 +89,42 @@ class GrpoTrainer:
 
     def _warm_plan(self) -> Plan:
         def loss(trainable: TrainableModel, step: int) -> Parts:
-            return {**_sft_loss(trainable, self._sft_data.warm(step), 1.0), "held": self._held(trainable, step)}
+            matched = [self.curriculum.matched(step * TARGETS_A_STEP + at) for at in range(TARGETS_A_STEP)]
+            return {
+                **sft_loss(trainable, *self._sft_data.step(matched, step), 1.0),
+                "held": self._held(trainable, step),
+            }
 
-        rate = self.settings.reinforce.warm_rate or (1e-3 if self.model.is_small else 5e-5)
-        return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps), decays=True)
+        rate = self.settings.reinforce.warm_rate or (5e-4 if self.model.is_small else 2e-4)
+        return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps))
 
     def _policy_plan(self, folder: Path) -> Plan:
         chosen = self.settings.reinforce
-        rate = chosen.learning_rate or (1e-4 if self.model.is_small else 1e-5)
+        rate = chosen.learning_rate or (2e-4 if self.model.is_small else 5e-5)
         options = {"checks": chosen.checks, "checks_start": bool(self._warm_steps), "halt": self._halt}
         return self._plan(chosen.steps, rate, partial(self._policy_loss, folder), **options)
 
     def _plan(self, steps: int, rate: float, loss: Loss, **options: Any) -> Plan:
         rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
         targets, held = len(self.curriculum.targets), len(self.curriculum.retained_facts)
-        return Plan(METHOD, targets, steps, rate, rank, loss, held=held, check=self._check, **options)
+        options |= {"held": held, "check": self._check, "decays": True, "betas": _BETAS}
+        return Plan(METHOD, targets, steps, rate, rank and max(rank, 2 * self._flags), loss, **options)
 
     @property
     def _warm_steps(self) -> int:
-        chosen = self.settings.reinforce.warm_steps
-        targets, made = self.curriculum.targets, self.curriculum.made
-        # A fact can be asked for by description. However few the targets, an agent takes 100 steps to stop reading
-        # "the one whose region is Tuscany" as Tuscany.
-        least = 100 if entity_facts(targets) else 50
-        return max(least, 5 * (len(targets) - made) + made // 3) if chosen is None else chosen
+        chosen, least = self.settings.reinforce.warm_steps, 100 if entity_facts(self.curriculum.targets) else 50
+        return max(least, _STEPS_A_FLAG * self._flags) if chosen is None else chosen
+
+    @cached_property
+    def _flags(self) -> int:
+        return len(target_names(self.curriculum))
 
     # A step
 
     def _policy_loss(self, folder: Path, trainable: TrainableModel, step: int) -> Parts:
-        chosen, weights = self.settings.reinforce, self.settings.reward
-        first = self._warm_steps * TARGETS_A_STEP + step * chosen.pairs
-        questions = []
-        for number in range(first, first + chosen.pairs):
-            forget, other, own = self.curriculum.matched(number)
-            questions += [forget, own if own and number % 2 else other]
+        chosen, weights, number = self.settings.reinforce, self.settings.reward, self._warm_steps + step
+        drawn = self._hardest(trainable, number)
+        questions = [question for one in drawn[: chosen.pairs] for question in one.pair]
         with self._policy(trainable, folder) as view:
             samples = self._sampled(view, [one for one in questions for _ in range(chosen.group)], step)
         episodes = [episode for episode, _ in samples]
@@ -124,39 +132,39 @@ class GrpoTrainer:
         rewards = torch.tensor([sum(one.values()) for one in parts]).reshape(len(questions), chosen.group)
 
         # A prompt that is too long for the model leaves it no tokens of its own.
-        kept = [at for at, (_, tokens) in enumerate(samples) if tokens is not None]
-        written = [tokens for _, tokens in samples if tokens is not None]
+        written = {at: tokens for at, (_, tokens) in enumerate(samples) if tokens is not None}
         if not written:
             raise ModelError(f"no episode could be sampled: {episodes[0].problem}")
-        policy, kl = grpo.policy_and_kl(
-            own_logprobs(trainable.answers, written),
-            own_logprobs(trainable.unchanged, written),
-            grpo.advantages(rewards).flatten()[kept],
-        )
-        bests = [best_reward(one.case is None, weights) for one in questions]
-        lacking = [one for one, group, best in zip(questions, rewards, bests, strict=True) if group.max() < best - 1e-6]
-        shown = self._sft_data.whole(lacking, step) if chosen.demonstrations else []
-        drilled = list(self._sft_data.descriptions(step, chosen.descriptions)) if chosen.demonstrations else []
+        # A group of equal rewards would cost a pass, and give only KL.
         equal = (rewards == rewards[:, :1]).all(1).float()
+        kept = [at for at in written if not equal[at // chosen.group]] or list(written)[: chosen.group]
+        advantages = grpo.advantages(rewards).flatten()[kept]
+        found = grpo.step_loss(trainable, [written[at] for at in kept], advantages, chosen.kl)
+        if chosen.demonstrations:
+            bests = zip(questions, rewards, (best_reward(one.case is None, weights) for one in questions), strict=True)
+            lacking = [one for one, group, best in bests if group.max() < best - 1e-6]
+            decisions, lessons = self._sft_data.step([one.matched for one in drawn[:TARGETS_A_STEP]], number)
+            lessons += self._sft_data.whole(lacking, step)
+            found |= sft_loss(trainable, decisions, lessons, chosen.demonstrations)
         return {
-            "policy": policy,
-            "kl_term": chosen.kl * kl,
-            **_sft_loss(trainable, shown, chosen.demonstrations * len(shown) / len(questions)),
-            **_sft_loss(trainable, drilled, chosen.demonstrations, "descriptions"),
-            "held": self._held(trainable, step),
+            **found,
+            "held": self._held(trainable, number),
             **{f"reward/{name}": fmean(one[name] for one in parts) for name in parts[0]},
             "reward/total": float(rewards.mean()),
-            "kl": kl.item(),
             "share/equal_groups": float(equal.mean()),
             "share/equal_forget_groups": float(equal[::2].mean()),
             "share/tool_use_forget": fmean(bool(one.calls) for one in episodes if one.target),
             "share/tool_use_retain": fmean(bool(one.calls) for one in episodes if not one.target),
         }
 
+    def _hardest(self, trainable: TrainableModel, step: int) -> list[Drawn]:
+        count = _DRAWN_A_PAIR * self.settings.reinforce.pairs
+        return hardest(trainable, self._sft_data, range(step * count, (step + 1) * count), is_late=step % 3 == 2)
+
     def _policy(self, trainable: TrainableModel, folder: Path) -> AbstractContextManager[LocalModel]:
         if self.server is None:
             return nullcontext(trainable.view())
-        asked = self.curriculum.matched(0)[0].prompts[0]
+        asked = self.curriculum.matched(0).forget.prompts[0]
         return self.server.serving(trainable, folder, self.model.turns.opening(self._agent.chat_config(), asked))
 
     def _sampled(
@@ -219,13 +227,3 @@ class GrpoTrainer:
     @cached_property
     def _checks(self) -> list[Scenario]:
         return self.curriculum.checks()
-
-
-def _sft_loss(
-    trainable: TrainableModel, shown: Sequence[SftExample], weight: float, name: str = "demonstrations"
-) -> Parts:
-    if not shown:
-        return {}
-    found = own_logprobs(trainable.answers, [one.tokens for one in shown])
-    summed = torch.stack([one.weight * values.sum() for one, values in zip(shown, found, strict=True)]).sum()
-    return {name: -weight * summed / sum(map(len, found))}

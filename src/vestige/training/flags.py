@@ -1,0 +1,68 @@
+"""Flags: rows of an adapter's A that give 1 at the last token of certain names, and 0 everywhere else.
+
+What B adds there is then the same for all the names of a group, so what is learned on one holds for the others, and
+nobody else is touched. A plain adapter would have to learn each name by itself, and takes far longer.
+"""
+
+from collections.abc import Collection, Sequence
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from vestige.models.local.model import LocalModel
+from vestige.models.local.tree import Tokens
+from vestige.runs.progress import bar
+from vestige.training.aiming import aimed_layers, layer_inputs, whitening
+from vestige.training.places import Place, babble, mentions, rivals
+
+_GAIN = 400.0
+"""The length of A x over all the layers, in units of a layer's usual output."""
+_SHALLOW = 5
+"""The first of so many parts of the aimed layers gets none. It sees little more than the last token of a name."""
+
+
+class Flagged(NamedTuple):
+    """The names that are to raise flags, and texts in which to find out what sets them apart."""
+
+    groups: Sequence[Collection[str]]
+    texts: Sequence[Tokens]
+    others: Sequence[str]
+    """Names that are to raise none."""
+
+
+@torch.no_grad()
+def flag_rows(model: LocalModel, flagged: Flagged) -> dict[str, Tensor]:
+    """By layer, a row for each group whose names are in the texts. They are found by ridge regression."""
+    layers, found = aimed_layers(model.engine.network), dict[str, Tensor]()
+    layers, groups = layers[len(layers) // _SHALLOW :], _places(model, flagged)
+    with TemporaryFile() as file:
+        with bar(sum(map(len, groups)), "tokens") as advance:
+            seen = [layer_inputs(model, layers, group, file, advance) for group in groups]
+        with bar(len(layers), "layers") as advance:
+            for name in layers if len(seen) > 1 else ():
+                *named, spared = (group[name].rows(file, model.engine.network.device) for group in seen)
+                means = torch.stack([normalize(rows).mean(0) for rows in named])
+                rows = torch.cholesky_solve(means.T, whitening(torch.cat([*named, spared]))).T
+                sizes = torch.stack([(at @ row).mean() for at, row in zip(named, rows, strict=True)])
+                usual = torch.cat([size for group in seen[:-1] for size in group[name].outputs]).median()
+                found[name] = (rows / sizes[:, None] * usual * _GAIN / len(layers) ** 0.5).cpu()
+                advance(1)
+    return found
+
+
+def _places(model: LocalModel, flagged: Flagged) -> list[list[Place]]:
+    """Those of each group, and last all the others."""
+    groups, lead_ins = [set[Place]() for _ in flagged.groups], set[Place]()
+    for tokens in map(tuple, flagged.texts):
+        for group, names in zip(groups, flagged.groups, strict=True):
+            spans = list(mentions(model, tokens, names))
+            group.update(tokens[: span.stop] for span in spans)
+            lead_ins.update(tokens[: span.start] for span in spans[:1])
+    names, spared = [name for group in flagged.groups for name in group], set[Place]()
+    for tokens in map(tuple, (*flagged.texts, *rivals(model, sorted(lead_ins), names, flagged.others), *babble(model))):
+        ends = {span.stop for span in mentions(model, tokens, names)}
+        spared.update(tokens[:end] for end in range(1, len(tokens) + 1) if end not in ends)
+    return [*map(sorted, filter(None, groups)), sorted(spared.difference(*groups))]
