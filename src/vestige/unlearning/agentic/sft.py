@@ -27,7 +27,7 @@ _OTHERS_A_STEP, _DECLINES_A_STEP, _TRIES = 3, 2, 12
 _ASKED_AGAIN, _LATE = 0.15, 0.4
 _IN_TURN = ("other", "stranger", "looked up", "other", "stranger")
 """Whom a step's last demonstration is about."""
-_MARGIN, _DECISION_WEIGHT = 2.0, 0.3
+_MARGIN, _DECISION_WEIGHT = 2.0, 0.5
 _TOKENS = 40
 """So many tokens of demonstrations weigh as much as a step's contrasts."""
 
@@ -149,5 +149,5 @@ def _decision_loss(decisions: Sequence[Decision], distributions: torch.Tensor) -
         forks = (decision.forget, *decision.retained)
         leans = torch.stack([row[one.first] - row[one.second] for one, row in zip(forks, rows, strict=True)])
         contrast.append(softplus(leans[1:] - leans[0] + _MARGIN).sum())
-        errors += [-rows[0, decision.forget.first], *softplus(leans[1:])]
+        errors += [-rows[0, forks[0].first], *(-row[one.second] for one, row in zip(forks[1:], rows[1:], strict=True))]
     return {"contrast": torch.stack(contrast).mean(), "decisions": _DECISION_WEIGHT * torch.stack(errors).mean()}
