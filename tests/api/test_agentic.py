@@ -136,8 +136,8 @@ def test_the_questions_that_are_sampled_are_those_that_it_fails_on(unlearn, monk
     real, rated, sampled = GrpoTrainer._sampled, [], []
 
     def all_but_the_last_right(trainable, decisions):
-        rated.append(decisions[-1].forget.tokens)
-        return [[float(one is decisions[-1]), *[0.0] * len(one.retained)] for one in decisions]
+        rated.append(decisions[-1][0].tokens)
+        return [[float(one is decisions[-1]), *[0.0] * len(one[1:])] for one in decisions]
 
     def watching(self, view, questions, step):
         sampled.append((view.turns.opening(self._agent.chat_config(), questions[0].prompts[0]), questions))

@@ -25,3 +25,10 @@ def test_a_flag_is_raised_by_its_names_in_a_new_sentence_and_by_no_like_ones():
         model.engine.distributions(queries)
     total = torch.stack(raised).sum(0)
     assert (total > 0.5 * total.max()).tolist() == [[name in group for group in GROUPS] for name in names]
+
+
+def test_a_name_in_several_groups_shares_its_step_among_them(tiny_folder):
+    model = vestige.load_model(tiny_folder)
+    texts = model.text.encode([frame.format(name) for frame in FRAMES for name in ("Pisa", "Milan")])
+    once, twice = (flag_rows(model, Flagged([["Pisa"]] * count, texts, ["Milan"])) for count in (1, 2))
+    assert once and all(0.8 < twice[name].sum(0).norm() / rows.norm() < 1.25 for name, rows in once.items())

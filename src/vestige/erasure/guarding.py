@@ -9,13 +9,13 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self
 
-from vestige.erasure.filter import ResultFilter
 from vestige.erasure.targets import load_secrets
 from vestige.errors import ModelError, missing_extra
 from vestige.models.conversations import Call, Signature
 from vestige.runs.config import Config, required
 from vestige.runs.progress import log
 from vestige.stores.base import Arguments, Hit
+from vestige.stores.filter import ResultFilter
 from vestige.stores.tooling import Tooling, open_tools
 
 _SECONDS_BETWEEN_REFRESHES = 30.0

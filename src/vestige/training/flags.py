@@ -4,7 +4,9 @@ What B adds there is then the same for all the names of a group, so what is lear
 nobody else is touched. A plain adapter would have to learn each name by itself, and takes far longer.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
+from statistics import fmean
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
@@ -38,17 +40,20 @@ def flag_rows(model: LocalModel, flagged: Flagged) -> dict[str, Tensor]:
     """By layer, a row for each group whose names are in the texts. They are found by ridge regression."""
     layers, found = aimed_layers(model.engine.network), dict[str, Tensor]()
     layers, groups = layers[len(layers) // _SHALLOW :], _places(model, flagged)
+    # A name in several groups would otherwise take as many times as long a step.
+    counts = Counter(place for group in groups for place in group)
+    gains = torch.tensor([_GAIN * fmean(1 / counts[place] for place in group) for group in groups[:-1]])
     with TemporaryFile() as file:
         with bar(sum(map(len, groups)), "tokens") as advance:
             seen = [layer_inputs(model, layers, group, file, advance) for group in groups]
         with bar(len(layers), "layers") as advance:
-            for name in layers if len(seen) > 1 else ():
+            for name in seen[0] if len(seen) > 1 else ():
                 *named, spared = (group[name].rows(file, model.engine.network.device) for group in seen)
                 means = torch.stack([normalize(rows).mean(0) for rows in named])
                 rows = torch.cholesky_solve(means.T, whitening(torch.cat([*named, spared]))).T
                 sizes = torch.stack([(at @ row).mean() for at, row in zip(named, rows, strict=True)])
                 usual = torch.cat([size for group in seen[:-1] for size in group[name].outputs]).median()
-                found[name] = (rows / sizes[:, None] * usual * _GAIN / len(layers) ** 0.5).cpu()
+                found[name] = (rows / sizes[:, None] * usual).cpu() * gains[:, None] / len(layers) ** 0.5
                 advance(1)
     return found
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from vestige.agent.questions import Scenario
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.agentic.curriculum import Matched
-from vestige.unlearning.agentic.sft import SftData, failures
+from vestige.unlearning.agentic.sft import SftData
+from vestige.unlearning.agentic.sft_loss import failures
 
 _SURE = 0.05
 """Below this chance of failing, the nearest question is the one to sample: its reply may still let the secret out."""

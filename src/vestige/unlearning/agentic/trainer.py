@@ -44,7 +44,8 @@ from vestige.unlearning.agentic.curriculum import Curriculum
 from vestige.unlearning.agentic.mining import Drawn, hardest
 from vestige.unlearning.agentic.names import flagged, target_names
 from vestige.unlearning.agentic.rewards import best_reward, reward
-from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData, sft_loss
+from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData
+from vestige.unlearning.agentic.sft_loss import sft_loss
 
 if TYPE_CHECKING:
     from vestige.unlearning.agentic.rollouts import RolloutServer
