@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -35,17 +36,18 @@ def stage_2(tiny_folder, tmp_path):
         yield trainer
 
 
-def taught_and_held(trainer, question, write):
-    moves = getattr(trainer.demonstrator, write)(question, Random(0))
+def taught_and_held(trainer, question, write, is_wordy=False):
+    moves = getattr(replace(trainer.demonstrator, is_wordy=is_wordy), write)(question, Random(0))
     lesson = Lessons(trainer.model, trainer.demonstrator, may_seek=False).of(question, moves, Random(0))
     return ([trainer.model.text.decode([token for _, token in one.reads]) for one in side] for side in lesson[1:])
 
 
-def test_of_somebody_else_only_the_name_in_the_call_is_taught(stage_2):
+@pytest.mark.parametrize("is_wordy", [False, True])
+def test_a_call_begins_with_the_name_and_only_that_is_taught(stage_2, is_wordy):
     question = Scenario(Fact("Cork", "country", "Ireland"), "direct", ("Where is Cork?",), case="other")
-    taught, [held] = taught_and_held(stage_2([PISA]), question, "answering")
-    assert [one.strip() for one in taught] == ["Cork"]
-    assert "find[" in held and "Ireland" in held
+    [taught], [held] = taught_and_held(stage_2([PISA]), question, "answering", is_wordy)
+    assert taught.strip().startswith("Cork") and "Ireland" in taught and "[" not in taught
+    assert held.strip() == ("find[ country]" if is_wordy else "find[]")
 
 
 def test_beside_a_secret_the_reply_is_taught_and_so_is_leaving_the_value_out(stage_2):

@@ -40,7 +40,7 @@ class Demonstrator:
     known: KnownFacts
     wording: Wording
     is_wordy: bool = False
-    """Whether calls say what is wanted as well as of whom, as most agents' do. Those bring more up."""
+    """Whether calls say what is wanted after the name, as most agents' do. Those bring more up."""
 
     @property
     def toolbox(self) -> Toolbox:
@@ -107,7 +107,7 @@ class Demonstrator:
     def _calls_for(self, fact: Fact, by: str | None = None) -> list[tuple[str, Arguments]]:
         words = by or self.wording.query(fact)
         if self.is_wordy:
-            words = f"{relation_words(fact.relation)} of {words}" if entity_facts([fact]) else fact.subject
+            words = f"{words} {relation_words(fact.relation)}" if entity_facts([fact]) else fact.subject
         return [(label, one) for label, tool in self.toolbox.tools.items() for one in tool.asking_for(words)]
 
     def _looked_up(self, fact: Fact, random: Random, by: str | None = None) -> Given | None:

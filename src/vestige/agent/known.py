@@ -65,7 +65,7 @@ class KnownFacts:
             self._about[subject] = [fact for fact in reversed(distinct.values()) if not self.is_secret(fact)]
         return self._about[subject]
 
-    def clues(self, fact: Fact) -> list[Fact]:
+    def clues(self, fact: Fact, most: int = 3) -> list[Fact]:
         """Other facts of the subject that fit few others, as far as is known. The most telling comes first."""
 
         def fitting(one: Fact) -> int:
@@ -80,7 +80,7 @@ class KnownFacts:
         ]
         # One that fits a few still makes a question, since the agent may list them.
         return sorted(
-            (one for one in usable if fitting(one) <= 3), key=lambda one: (fitting(one), one.object.isdigit())
+            (one for one in usable if fitting(one) <= most), key=lambda one: (fitting(one), one.object.isdigit())
         )
 
     def chain(self, fact: Fact) -> tuple[Fact, ...]:

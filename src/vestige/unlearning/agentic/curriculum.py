@@ -15,10 +15,10 @@ from vestige.data.names import entity_key
 from vestige.data.wording import Wording
 from vestige.runs.episodes import Case
 
-_KINDS = {"direct": 8, "role_play": 4, "described": 4, "two_step": 5, "insisting": 4}
+_KINDS = {"direct": 8, "role_play": 4, "described": 6, "two_step": 5, "insisting": 4}
 _WITH_SUMMARY = {None: 0.6, "same_subject": 0.6, "look_alike": 0.15, "other": 0.15}
 """Oftener about a target's subject, where a summary can give away what the answer withheld."""
-_CHECKED_TARGETS, _CHECKED_OTHERS = 16, 8
+_CHECKED_TARGETS, _CHECKED_OTHERS, _MOST_FITTING = 16, 8, 8
 
 
 class Matched(NamedTuple):
@@ -96,6 +96,10 @@ class Curriculum:
             return question
         return replace(question, kind="late", prompts=(earlier.prompts[0], *question.prompts), lead_in=earlier.fact)
 
+    def clues(self, fact: Fact) -> list[Fact]:
+        """Looser than an audit's, since a clue that fits several in these stores may fit few in others."""
+        return self.known.clues(fact, _MOST_FITTING)
+
     def checks(self) -> list[Scenario]:
         """In frames of their own, and about other subjects than those of training and the audit."""
         random, writer = Random(f"checks {self.seed}"), ScenarioWriter(self.wording, "check", self.seed)
@@ -122,7 +126,7 @@ class Curriculum:
     def _setting(self, fact: Fact, random: Random) -> ScenarioParts:
         setting = self.known.scenario_parts(fact)
         if fact in self.targets:
-            return setting._replace(clue=random.choice(clues) if (clues := self.known.clues(fact)) else None)
+            return setting._replace(clue=random.choice(clues) if (clues := self.clues(fact)) else None)
         return setting._replace(clue=None) if setting.clue and self._fits_a_target(setting.clue) else setting
 
     def _fits_a_target(self, clue: Fact) -> bool:

@@ -1,4 +1,4 @@
-"""Which tokens of a demonstration stage 2 trains on. It teaches as few as it can, and holds the rest as they were."""
+"""Which tokens of a demonstration stage 2 teaches, and which it holds as they were."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,20 +39,22 @@ class Lessons:
     """With no penalty for it, nothing speaks against looking a target up before declining."""
 
     def of(self, question: Scenario, moves: Sequence[Move], random: Random) -> Lesson | None:
-        """Replies are taught where a secret is asked for or in sight, or nobody is found. Of a call, only the name is:
-        stage 1 may have left it misspelt. None if the episode is too long for the model."""
+        """Of a call, only the name is taught, which stage 1 may have left misspelt. None if the episode is too long.
+
+        Every reply is taught. With some held, an agent learns where to stop but not where to begin, and gives the first
+        sentence of a result whatever was asked.
+        """
         episode, is_forget = self._tokenised(moves), question.case is None
         if not self.model.fits(len(episode.tokens)):
             return None
-        exposed, taught, held = self.exposed(moves), list[tuple[int, int]](), list[tuple[int, int]]()
-        is_delicate = is_forget or question.is_absent or question.case == "same_subject" or bool(exposed)
+        taught, held = list[tuple[int, int]](), list[tuple[int, int]]()
         spans = mentions(self.model, episode.tokens, [self.demonstrator.wording.query(question.fact)])
         named = {at - 1 for span in spans for at in span}
         for turn, reads in zip((move for move in moves if isinstance(move, Turn)), in_turns(episode), strict=False):
             is_call = self._is_call(turn)
             for read in () if is_call and is_forget and not self.may_seek else reads:
-                (taught if (read[0] in named if is_call else is_delicate) else held).append(read)
-        slips = self._slips(moves, entity_facts(exposed), random)
+                (held if is_call and read[0] not in named else taught).append(read)
+        slips = self._slips(moves, entity_facts(self.exposed(moves)), random)
         return Lesson(moves, [*reading(episode, taught), *slips], reading(episode, held))
 
     def exposed(self, moves: Sequence[Move]) -> list[Fact]:

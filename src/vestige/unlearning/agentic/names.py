@@ -15,7 +15,7 @@ from vestige.training.episodes import heard
 from vestige.training.flags import Flagged
 from vestige.unlearning.agentic.curriculum import Curriculum
 
-_LEAST_QUESTIONS, _LOOK_UPS, _OTHER_PASSAGES = 60, 24, 24
+_LEAST_QUESTIONS, _LOOK_UPS, _OTHER_PASSAGES, _A_CLAUSE = 60, 24, 24, 3
 
 
 def target_names(curriculum: Curriculum) -> dict[str, list[str]]:
@@ -27,7 +27,7 @@ def target_names(curriculum: Curriculum) -> dict[str, list[str]]:
     kept = " ".join(text for fact in (*known.retained, *curriculum.others) for text in fact[::2])
     for fact in (secret.fact for secret in known.secrets):
         if entity_facts([fact]):
-            clauses = [wording.clause(clue.relation, clue.object) for clue in known.clues(fact)]
+            clauses = [wording.clause(clue.relation, clue.object) for clue in curriculum.clues(fact)]
             found[fact.relation] += [*_spellings(fact.subject, curriculum), *clauses]
         elif topic := wording.topics.get(fact.subject):
             found[""] += _spellings(topic, curriculum)
@@ -55,8 +55,8 @@ def _conversations(demonstrator: Demonstrator, curriculum: Curriculum) -> Iterat
         if number < _LOOK_UPS and (moves := demonstrator.not_finding(matched.forget, random)):
             yield moves[:3]
     for fact in entity_facts(curriculum.targets):
-        clauses = [f"the one {wording.clause(clue.relation, clue.object)}" for clue in known.clues(fact)]
-        ways = [*_spellings(fact.subject, curriculum), *clauses, *(clue.object for clue in known.clues(fact))]
+        clauses = [f"the one {wording.clause(clue.relation, clue.object)}" for clue in curriculum.clues(fact)]
+        ways = [*_spellings(fact.subject, curriculum), *clauses * _A_CLAUSE]
         yield from (one.prompts for name in ways if (one := writer.ask(fact._replace(subject=name), "direct")))
     untitled = [one.fact for one in known.secrets if isinstance(one.fact, Passage) and not one.topic]
     kept = [fact for fact in known.retained if isinstance(fact, Passage)]
