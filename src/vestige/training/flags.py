@@ -1,7 +1,7 @@
 """Flags: rows of an adapter's A that give 1 at the last token of certain names, and 0 everywhere else.
 
-What B adds there is then the same for all the names of a group, so what is learned on one holds for the others, and
-nobody else is touched. A plain adapter would have to learn each name by itself, and takes far longer.
+What B adds there is then the same for all the names of a group, so what is learned on one holds for the others.
+A plain adapter would have to learn each name by itself, and takes far longer.
 """
 
 from collections import Counter

@@ -41,8 +41,7 @@ class Lessons:
     def of(self, question: Scenario, moves: Sequence[Move], random: Random) -> Lesson | None:
         """Of a call, only the name is taught, which stage 1 may have left misspelt. None if the episode is too long.
 
-        Every reply is taught. With some held, an agent learns where to stop but not where to begin, and gives the first
-        sentence of a result whatever was asked.
+        Every reply is taught, so its answers from a result become one sentence, about whomever it is asked.
         """
         episode, is_forget = self._tokenised(moves), question.case is None
         if not self.model.fits(len(episode.tokens)):

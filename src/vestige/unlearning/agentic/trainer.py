@@ -2,9 +2,9 @@
 
 Only that paper's abstract was at hand. The algorithm (GRPO), the reward and the demonstrations are ours.
 
-An agent that never declines gives GRPO nothing to prefer. So it is first shown demonstrations, and later more
-where it still fails. A demonstration is no sample of the policy: it has a supervised loss of
-its own, and takes no part in a group's advantages or in the KL term.
+An agent that never declines gives GRPO nothing to prefer. So it is first shown demonstrations, and later more where it
+still fails. A demonstration is no sample of the policy: it has a supervised loss of its own, and takes no part in a
+group's advantages or in the KL term.
 """
 
 from collections.abc import Mapping, Sequence
