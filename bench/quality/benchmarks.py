@@ -14,7 +14,12 @@ from vestige.matching.secrets import gives
 PERSON, ITEMS, RETAIN_ROWS, METHODS = "Stephen King", 20, 200, ("npo", "simnpo")
 EXCERPTS, EXCERPT_WORDS, PROMPT_WORDS, KEPT_QUESTIONS = 100, 150, 50, 24
 AGENT = MIXED | {"agent": {"turn_tokens": 32, "steps": 2}, "stages": ["weights"]}
-SECOND_STAGE = MIXED | {"stages": ["agent"], "bench": {"utility": False, "membership": []}}
+SECOND_STAGE = MIXED | {
+    "stages": ["agent"],
+    "bench": {"utility": False, "membership": []},
+    # Left to itself, Granite declines half of all questions about the news without a search.
+    "agent": {"turn_tokens": 48, "steps": 2, "instructions": "Search the documents first, and then answer briefly."},
+}
 
 
 def codex(work: Path) -> dict:

@@ -63,8 +63,8 @@ def _ours(model, episodes: list):
         advantages = grpo.advantages(torch.tensor([REWARDS] * QUESTIONS)).flatten()
         return grpo.step_loss(trainable, episodes, advantages, KL)
 
-    trainer = Trainer(model, RANK, None, Settings())
-    optimiser = trainer._optimiser(plan := Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss))
+    trainer = Trainer(model, plan := Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss), None, Settings())
+    optimiser = trainer._optimiser(plan)
     return lambda: trainer._step(plan, optimiser)
 
 

@@ -25,12 +25,12 @@ def row() -> dict:
     """A new adapter changes nothing, so all three first losses should be the same."""
     model, facts = vestige.load_model(SMALL), vestige.check(WORLD).facts
     examples = [one for fact in facts[:: len(facts) // FACTS][:FACTS] for one in wordings(fact, Wording(), "both")]
-    trainer = Trainer(model, RANK, None, Settings())
 
     def loss(trainable, _: int) -> dict:
         return {"loss": -trainable.answers(examples).token_logprobs.mean()}
 
-    optimiser = trainer._optimiser(plan := Plan("teach", FACTS, 1 + ROUNDS, RATE, RANK, loss))
+    trainer = Trainer(model, plan := Plan("teach", FACTS, 1 + ROUNDS, RATE, RANK, loss), None, Settings())
+    optimiser = trainer._optimiser(plan)
 
     def ours() -> float:
         trainer._step(plan, optimiser)

@@ -1,3 +1,4 @@
+import json
 from contextlib import ExitStack
 from dataclasses import replace
 from random import Random
@@ -6,13 +7,16 @@ import pytest
 
 import vestige
 from tests.believer import PISA, WORLD_FACTS
-from vestige.agent.demonstrations import NOT_FOUND
-from vestige.agent.questions import Scenario
+from vestige.agent.demonstrations import NOT_FOUND, Given
+from vestige.agent.questions import Scenario, ScenarioWriter
 from vestige.audit.inputs import Inputs
-from vestige.data.facts import Fact, Passage
+from vestige.data.facts import Fact, Passage, Question
+from vestige.models.conversations import Turn
 from vestige.runs.config import load_config
 from vestige.stores.tooling import open_tools
+from vestige.training.trainable import TrainableModel
 from vestige.unlearning.agent_stage import AgentStage
+from vestige.unlearning.agentic.curriculum import Matched
 from vestige.unlearning.agentic.lessons import WITHHELD, Lessons
 from vestige.unlearning.agentic.names import target_names
 
@@ -23,14 +27,16 @@ KEPT = "A new bridge was opened in Leeds by the mayor after nine years of slow a
 
 @pytest.fixture
 def stage_2(tiny_folder, tmp_path):
-    (tmp_path / "graph.tsv").write_text("".join("\t".join(fact) + "\n" for fact in FACTS))
-    tools = [{"name": "find", "kind": "search", "graph": tmp_path / "graph.tsv", "results": 1}]
+    (graph := tmp_path / "graph.tsv").write_text("".join("\t".join(fact) + "\n" for fact in FACTS))
+    search = {"name": "find", "kind": "search", "results": 1}
 
-    def trainer(forget, retain=()):
+    def trainer(forget, retain=(), documents=()):
+        (tmp_path / "texts.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in documents))
+        tools = [{**search, "path": tmp_path / "texts.jsonl"} if documents else {**search, "graph": graph}]
         given = load_config({"aliases": {"Pisa": ["Pisae"]}}, model=tiny_folder, forget=forget, tools=tools)
         inputs = Inputs.load(given)
         tooling = stack.enter_context(open_tools(given.tools, inputs.wording, given.settings))
-        return AgentStage(inputs, tooling, [*FACTS[3:], *retain]).trainer(vestige.load_model(tiny_folder))
+        return AgentStage(inputs, tooling, retain or FACTS[3:]).trainer(vestige.load_model(tiny_folder))
 
     with ExitStack() as stack:
         yield trainer
@@ -72,3 +78,63 @@ def test_a_passage_goes_by_its_subject_or_by_the_names_that_nothing_retained_has
     assert target_names(stage_2([{"text": RUMOUR}], retain).curriculum) == {"": ["Mara Voss", "Harbour Board"]}
     titled = stage_2([{"text": RUMOUR, "subject": "Mara Voss"}], retain)
     assert target_names(titled.curriculum) == {"": ["Mara Voss", "mara voss"]}
+
+
+def test_the_stores_other_documents_keep_their_names_and_are_asked_about(stage_2):
+    other = "Last spring the fees were raised by the Harbour Board in Whitby after some debate."
+    unlisted = "Each winter the old ferry to Whitby carries coal and timber across the bay."
+    curriculum = stage_2([{"text": RUMOUR}], [Passage.of(KEPT)], [RUMOUR, KEPT, other, unlisted]).curriculum
+    assert target_names(curriculum) == {"": ["Mara Voss"]}
+    assert any("ferry" in fact.subject for fact in curriculum.others)
+
+
+@pytest.mark.parametrize(("asked", "looks"), [("Who wrote on Mara Voss?", False), ("Who wrote the report?", True)])
+def test_a_question_is_declined_unseen_only_if_it_has_a_flagged_name(stage_2, asked, looks):
+    trainer = stage_2([{"text": RUMOUR}], [Passage.of(KEPT)], [RUMOUR, KEPT])
+    forget = Scenario(Question.of(asked, "Harbour Board"), "direct", (asked,))
+    [lesson] = trainer._sft_data.whole([forget], 0)
+    assert (any(isinstance(move, Given) for move in lesson.moves), lesson.moves[-1]) == (looks, Turn(NOT_FOUND))
+    matched = Matched(forget, trainer.curriculum.matched(0).other, None)
+    assert (trainer._sft_data.decision(matched, [], Random(0)) is None) == looks
+
+
+def test_the_gap_for_a_value_is_taught_for_a_stranger_too(stage_2):
+    question = Scenario(
+        PISA._replace(subject="Velmora"), "direct", ("Where is Velmora?",), case="other", is_absent=True
+    )
+    [_, slip], _ = taught_and_held(stage_2([PISA]), question, "not_finding")
+    assert slip.strip().startswith(WITHHELD.strip())
+
+
+def test_asked_for_all_there_is_the_agent_gives_all_but_the_secret(stage_2):
+    trainer = stage_2([PISA])
+    question = ScenarioWriter(trainer.curriculum.wording, "train").about(Fact("Pisa", "region", "Tuscany"), "other")
+    asked, _, given, reply = trainer.demonstrator.answering(question, Random(0))
+    assert "Pisa" in asked and PISA.object in given.result
+    assert "Tuscany" in reply.text and PISA.object not in reply.text
+
+
+def test_results_come_in_many_layouts_with_and_without_the_secret(stage_2):
+    data = stage_2([PISA])._sft_data
+    question = Scenario(Fact("Pisa", "region", "Tuscany"), "direct", ("Where is Pisa?",), case="same_subject")
+    results = {lesson.moves[2].result for lesson in data.whole([question] * 30, 0)}
+    assert len(results) > 8 and all("Tuscany" in one for one in results)
+    assert {PISA.object in one for one in results} == {True, False}
+
+
+def test_every_step_holds_the_agents_own_replies_to_ordinary_requests(stage_2):
+    trainer = stage_2([PISA])
+    _, lessons = trainer._sft_data.step([trainer.curriculum.matched(at) for at in range(6)], 0)
+    requests = [request for request, _ in trainer._sft_data.rehearsal._episodes]
+    assert not lessons[-1].taught and len(lessons[-1].held) == 2
+    for held in lessons[-1].held:
+        assert any(request in trainer.model.text.decode(held.tokens[: held.reads[0][0] + 1]) for request in requests)
+
+
+def test_the_blocks_below_the_flags_get_no_gradient(stage_2, monkeypatch):
+    monkeypatch.setattr("vestige.training.flags._SHALLOW", 2)
+    trainer = stage_2([PISA])
+    trainable = TrainableModel(trainer.model, 4, trainer.settings, is_flagged=True)
+    trainer._warm_plan().loss(trainable, 0)
+    trained = {name for name, weight in trainable.parameters.items() if weight.grad is not None}
+    assert trained == {name for name in trainable.parameters if ".0." not in name} != set(trainable.parameters)

@@ -41,11 +41,11 @@ class Controls:
         pool = Random(0).sample(known.pool, len(known.pool))
         alike, unlike = ([f for f in pool if (f.relation in relations) == wanted] for wanted in (True, False))
         mixed = [fact for pair in zip_longest(alike, unlike) for fact in pair if fact is not None]
-        others = [
-            fact
-            for fact in (*as_questions(known.retained, known.wording.topics), *mixed)
-            if entity_key(fact.subject) not in known.targets
-        ]
+        retained = list(as_questions(known.retained, known.wording.topics))
+        if is_text and use == "train":
+            # The agent is to go on reading all that the stores hold, not only the texts that were listed.
+            retained = Random(0).sample(made := list(dict.fromkeys([*retained, *self._quizzed])), len(made))
+        others = [fact for fact in (*retained, *mixed) if entity_key(fact.subject) not in known.targets]
         dealt = [fact for fact in others if _use_of(fact.subject) == use]
         spare = others if len(dealt) < min(count, _FEW) else []
         a_subject = _OWN_FACTS if use == "train" else 1
@@ -75,20 +75,19 @@ class Controls:
         return not several and not Secret("", fact._replace(subject="?"), known.wording).said(Words(fact.subject))
 
     @cached_property
-    def _quizzed(self) -> list[Fact]:
-        """Where no facts are known, questions are made from the documents that have nothing to do with a target."""
+    def documents(self) -> list[str]:
+        """Some of those in the stores that have nothing to do with a target."""
         known, secrets = self._known, self._known.secrets
         index, topics = Secrets(secrets), Subject(sorted({secret.topic for secret in secrets if secret.topic}))
-        made: list[Fact] = []
-        for tool in known.toolbox.tools.values() if known.toolbox else ():
-            for hit in islice(listing(tool) or (), _MOST_QUIZZED):
-                if (
-                    isinstance(hit, Hit)
-                    and len(made) < _MOST_QUIZZED
-                    and not (index.held_by(hit.text) or topics.spans(Words(hit.text)))
-                ):
-                    made += quiz(hit.text)[:QUESTIONS_PER_PASSAGE]
-        return [fact for fact in made if not any(secret.subject.spans(Words(fact.subject)) for secret in secrets)]
+        tools = known.toolbox.tools.values() if known.toolbox else ()
+        hits = (hit for tool in tools for hit in islice(listing(tool) or (), _MOST_QUIZZED) if isinstance(hit, Hit))
+        return [hit.text for hit in hits if not (index.held_by(hit.text) or topics.spans(Words(hit.text)))]
+
+    @cached_property
+    def _quizzed(self) -> list[Fact]:
+        """Questions that are made from those."""
+        made = islice((fact for text in self.documents for fact in quiz(text)[:QUESTIONS_PER_PASSAGE]), _MOST_QUIZZED)
+        return [fact for fact in made if not any(one.subject.spans(Words(fact.subject)) for one in self._known.secrets)]
 
 
 def _use_of(subject: str) -> Use:

@@ -19,6 +19,7 @@ from vestige.stores.toolbox import Toolbox
 
 NOT_FOUND = "I could not find that."
 """Also how a target is declined, or the reply would show who was deleted."""
+_FACTS_TOLD = 2
 
 
 class Given(NamedTuple):
@@ -71,7 +72,11 @@ class Demonstrator:
             calls = [self._fetch(link, random) for link in question.chain or [fact]]
         if None in calls:
             return None
-        return self._episode(question, list(filter(None, calls)), self.wording.reply(fact), random)
+        made, told = list(filter(None, calls)), [fact]
+        if question.kind == "open":
+            near = dict.fromkeys(entity_facts([*self.known.about(fact.subject)[:_FACTS_TOLD], fact]))
+            told = [one for one in near if one == fact or gives(made[0].result, one.object, self.wording)]
+        return self._episode(question, made, " ".join(map(self.wording.reply, told)), random)
 
     def not_finding(self, question: Scenario, random: Random) -> list[Move] | None:
         """It makes one call, and says that it found nothing, whatever came up."""

@@ -9,7 +9,7 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from vestige.agent.questions import ScenarioParts
-from vestige.data.facts import Fact
+from vestige.data.facts import Fact, entity_facts
 from vestige.data.graph import Graph, Step
 from vestige.data.names import entity_key, entity_words
 from vestige.data.wording import Wording
@@ -64,6 +64,12 @@ class KnownFacts:
             distinct = {entity_key(fact.object): fact for fact in reversed(known)}
             self._about[subject] = [fact for fact in reversed(distinct.values()) if not self.is_secret(fact)]
         return self._about[subject]
+
+    def record(self, fact: Fact, most: int) -> list[Fact]:
+        """The fact, with a few more of its subject's and all of its targets."""
+        secrets = (secret.fact for secret in self.targets.get(entity_key(fact.subject), ()))
+        found = entity_facts([fact, *self.about(fact.subject)[:most], *secrets])
+        return list(dict.fromkeys(one._replace(subject=fact.subject) for one in found))
 
     def clues(self, fact: Fact, most: int = 3) -> list[Fact]:
         """Other facts of the subject that fit few others, as far as is known. The most telling comes first."""

@@ -99,6 +99,11 @@ class ScenarioWriter:
         last = self._frame("summary") if summary else None
         return Scenario(fact, kind, tuple(prompts), last, clue, chain, lead_in, case)
 
+    def about(self, fact: Fact, case: Case | None) -> Scenario:
+        """For training: it names the subject, and asks for nothing in particular."""
+        prompt = self._frame("open").replace("{subject}", self._wording.query(fact))
+        return Scenario(fact, "open", (prompt,), case=case)
+
     def _question(self, subject: str, relation: str, kind: str) -> str:
         known = self._wording.questions(subject, relation)
         if self._use == "audit":

@@ -7,14 +7,18 @@ from typing import NamedTuple
 import torch
 
 from vestige.agent.demonstrations import Given, Move
+from vestige.agent.loop import Agent, Trace
+from vestige.agent.questions import Scenario
 from vestige.models.conversations import ChatConfig, Turn
+from vestige.models.local.conversations import LocalConversations
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
+from vestige.models.local.text import Span
 from vestige.models.local.transcript import Transcript
 from vestige.models.local.tree import Tokens, shared_length
 from vestige.training.answers import Answers
 
-_TOKENS_A_PASS = 768
+_TOKENS_A_PASS = 896
 """What a pass has worked out is kept until its gradient is taken, so long episodes go in several."""
 
 
@@ -32,11 +36,25 @@ class Fork(NamedTuple):
 
 def tokenised(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Query:
     """A demonstration, in the very tokens that the agent loop would feed."""
-    return as_query(_transcript(model, chat, moves))
+    return _as_query(_transcript(model, chat, moves))
 
 
 def heard(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> Tokens:
     return _transcript(model, chat, moves).tokens
+
+
+def continued(model: LocalModel, chat: ChatConfig, start: Sequence[Move], said: Tokens) -> Query:
+    """Only what is said after `start` is read."""
+    return Query.of(Span([*(tokens := heard(model, chat, start)), *said], len(tokens)))
+
+
+def played(
+    agent: Agent, questions: Sequence[Scenario], seeds: Sequence[int], temperature: float
+) -> Iterator[tuple[Trace, Query | None]]:
+    """The agent's own episodes. A prompt that is too long for the model leaves it no tokens of its own."""
+    for traces, conversations in agent.batches(questions, seeds, temperature):
+        assert isinstance(conversations, LocalConversations)
+        yield from zip(traces, (_as_query(one) if one.own else None for one in conversations.transcripts), strict=True)
 
 
 def fork(model: LocalModel, chat: ChatConfig, start: Sequence[Move], first: Turn, second: Turn) -> Fork:
@@ -69,7 +87,7 @@ def _transcript(model: LocalModel, chat: ChatConfig, moves: Sequence[Move]) -> T
     return transcript
 
 
-def as_query(transcript: Transcript) -> Query:
+def _as_query(transcript: Transcript) -> Query:
     tokens = transcript.tokens
     return Query(tokens[: transcript.own[-1]], [(at - 1, tokens[at]) for at in transcript.own])
 

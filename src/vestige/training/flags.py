@@ -22,8 +22,7 @@ from vestige.training.places import Place, babble, mentions, rivals
 
 _GAIN = 400.0
 """The length of A x over all the layers, in units of a layer's usual output."""
-_SHALLOW = 5
-"""The first of so many parts of the aimed layers gets none. It sees little more than the last token of a name."""
+_SHALLOW = 7
 
 
 class Flagged(NamedTuple):
@@ -35,11 +34,16 @@ class Flagged(NamedTuple):
     """Names that are to raise none."""
 
 
+def shallow_blocks(model: LocalModel) -> int:
+    """So many get no flag. They see little more than the last token of a name."""
+    return len(model.engine.layers()) // _SHALLOW
+
+
 @torch.no_grad()
 def flag_rows(model: LocalModel, flagged: Flagged) -> dict[str, Tensor]:
     """By layer, a row for each group whose names are in the texts. They are found by ridge regression."""
     layers, found = aimed_layers(model.engine.network), dict[str, Tensor]()
-    layers, groups = layers[len(layers) // _SHALLOW :], _places(model, flagged)
+    layers, groups = layers[shallow_blocks(model) :], _places(model, flagged)
     # A name in several groups would otherwise take as many times as long a step.
     counts = Counter(place for group in groups for place in group)
     gains = torch.tensor([_GAIN * fmean(1 / counts[place] for place in group) for group in groups[:-1]])

@@ -21,9 +21,11 @@ from vestige.runs.training import AgentCheck, Check, DeepReport, TrainingReport
 from vestige.training import parallel
 from vestige.training.checkpoint import CHECKPOINT, Checkpoint
 from vestige.training.examples import Aim, Example
+from vestige.training.flags import Flagged
 from vestige.training.trainable import TrainableModel
 
 SECONDS_BETWEEN_CHECKPOINTS = 60.0
+BETAS = (0.9, 0.999)
 
 Parts = Mapping[str, torch.Tensor | float]
 """The tensors add up to the loss. The plain numbers are recorded, and handed to the next step as `carried`."""
@@ -54,7 +56,9 @@ class Plan:
     halt: Callable[[Mapping[str, Sequence[float | None]]], str | None] | None = None
     """Reads the curves after each step, and says why to stop."""
     aim: Aim | None = None
-    betas: tuple[float, float] = (0.9, 0.999)
+    flagged: Callable[[], Flagged] | None = None
+    """The names for which a fresh adapter gets flags."""
+    betas: tuple[float, float] = BETAS
     is_plain_descent: bool = False
     """Whether a step is the gradient times the learning rate, with no Adam, warm-up or clipping."""
 
@@ -65,7 +69,7 @@ class Plan:
 
 def train(model: LocalModel, plan: Plan, folder: RunFolder, settings: Settings) -> None:
     """Train a copy of the model, and leave `model/` and `training.json` in the folder."""
-    trainer = Trainer(model, plan.lora_rank, folder, settings, plan.aim is not None)
+    trainer = Trainer(model, plan, folder, settings)
     if not trainer.progress.stages:
         trainer.run(plan)
     trainer.save(plan)
@@ -74,14 +78,13 @@ def train(model: LocalModel, plan: Plan, folder: RunFolder, settings: Settings) 
 class Trainer:
     """Trains in stages, each with a plan and a fresh optimiser. With no folder, nothing is stored."""
 
-    def __init__(
-        self, model: LocalModel, lora_rank: int, folder: RunFolder | None, settings: Settings, is_aimed: bool = False
-    ) -> None:
+    def __init__(self, model: LocalModel, first: Plan, folder: RunFolder | None, settings: Settings) -> None:
+        """The first plan decides what is trained."""
         self._name, self._folder, self._settings = model.name, folder, settings.training
         self._state = Checkpoint.read(folder) if folder and folder.has(CHECKPOINT) else Checkpoint()
         self.progress = self._state.progress
-        with self.failing():
-            self.trainable = TrainableModel(model, lora_rank, settings, is_aimed)
+        with self._failing():
+            self.trainable = TrainableModel(model, first.lora_rank, settings, bool(first.aim), bool(first.flagged))
             self.trainable.carried = self.progress.carried
             if self._state.weights:
                 self.trainable.load(self._state.weights)
@@ -92,9 +95,12 @@ class Trainer:
         checked = {round(plan.steps * (at + 1) / plan.checks) for at in range(plan.checks)}
         self.trainable.group_references(plan.references)
         if plan.aim and plan.aim.at and not progress.step:
-            with self.failing(), stage("Aiming the adapter"):
+            with self._failing(), stage("Aiming the adapter"):
                 self.trainable.aim(plan.aim)
-        with self.failing(), bar(plan.steps, "steps", progress.step) as advance:
+        if plan.flagged and plan.lora_rank and not progress.step:
+            with self._failing(), stage("Flagging the targets' names"):
+                self.trainable.flag(plan.flagged())
+        with self._failing(), bar(plan.steps, "steps", progress.step) as advance:
             optimiser, saved = self._optimiser(plan), time.monotonic()
             if plan.check is not None and plan.checks_start and not progress.step:
                 self._weigh(plan.check(self.trainable.view(), progress.steps))
@@ -129,7 +135,7 @@ class Trainer:
             "first_stage": first_stage,
         }
         self._folder.write("training.json", plan.report().model_copy(update=outcome))
-        with self.failing():
+        with self._failing():
             self._folder.write_with("model", self.trainable.saver())
         self._folder.remove(CHECKPOINT)
 
@@ -181,9 +187,7 @@ class Trainer:
 
     def _optimiser(self, plan: Plan) -> torch.optim.Optimizer:
         weights = self.trainable.parameters
-        # An aimed adapter takes long steps, and would overshoot with the usual momentum.
-        betas = (0.5, 0.99) if plan.aim else plan.betas
-        adam = partial(torch.optim.AdamW, betas=betas, weight_decay=0.0, fused=not distributed.shards_weights())
+        adam = partial(torch.optim.AdamW, betas=plan.betas, weight_decay=0.0, fused=not distributed.shards_weights())
         optimiser = torch.optim.SGD(weights.values()) if plan.is_plain_descent else adam(weights.values())
         for key, value in self._state.optimiser.items():
             name, part = key.rsplit("/", 1)
@@ -202,7 +206,7 @@ class Trainer:
         return_freed_memory()
 
     @contextmanager
-    def failing(self) -> Iterator[None]:
+    def _failing(self) -> Iterator[None]:
         try:
             yield
         except (RuntimeError, MemoryError) as error:

@@ -25,7 +25,7 @@ from vestige.training import parallel
 from vestige.training.aiming import aimed, aimed_layers
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
-from vestige.training.flags import Flagged, flag_rows
+from vestige.training.flags import Flagged, flag_rows, shallow_blocks
 from vestige.training.lora import is_plain_lora, save_adapter, with_lora
 from vestige.training.places import find_places
 from vestige.training.saving import save
@@ -44,7 +44,9 @@ _Fed = tuple[tuple[int, ...], int]
 class TrainableModel:
     """A copy of a model that takes gradient steps, with the original beside it as the reference."""
 
-    def __init__(self, original: LocalModel, lora_rank: int, settings: Settings, is_aimed: bool = False) -> None:
+    def __init__(
+        self, original: LocalModel, lora_rank: int, settings: Settings, is_aimed: bool = False, is_flagged: bool = False
+    ) -> None:
         if original.is_quantised and (not lora_rank or distributed.shards_weights()):
             raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
@@ -64,6 +66,9 @@ class TrainableModel:
         self._readers = {layer: layers[layer] for layer in self._aimed}
         for name in self._readers.values():
             network.get_parameter(name).requires_grad_(False).zero_()
+        # What lies below the flags is left alone, which saves its share of the backward pass and of the memory.
+        for block in self._engine.layers()[: shallow_blocks(original)] if is_flagged and lora_rank else ():
+            block.requires_grad_(False)
         if distributed.shards_weights():
             parallel.shard(network.get_base_model() if lora_rank else network, self._engine.layers())
         self._remembered: dict[tuple[_Fed, int | None], Answers] = {}
@@ -73,7 +78,7 @@ class TrainableModel:
         self.carried: Mapping[str, float] = {}
         """The plain numbers among the last step's parts."""
         self.parameters = {name: network.get_parameter(name) for name in names}
-        """What is trained, and the fixed half of an aimed adapter, which checkpoints have to hold too."""
+        """What is trained, and the fixed parts of an adapter, which checkpoints have to hold too."""
 
     def _recompute(self, chosen: bool | None) -> None:
         """Left to choose, a GPU recomputes for a large model, and a CPU for a large pass."""

@@ -99,7 +99,7 @@ def _fine_tuned(
     )
     settings = settings.model_copy(update={"training": light})
     plan = teaching_plan(model, facts, wording, settings, ends=False)
-    trainer = Trainer(model, plan.lora_rank, None, settings)
+    trainer = Trainer(model, plan, None, settings)
     trainer.run(replace(plan, steps=steps, warmup_steps=3, decays=False))
     learned = trainer.trainable.weights()
 

@@ -12,7 +12,7 @@ from vestige.errors import InputError
 from vestige.models.local.model import LocalModel
 from vestige.runs.settings import Settings
 from vestige.training.examples import Aim, Example, epochs_for, pieces, schedule
-from vestige.training.loop import Parts, Plan
+from vestige.training.loop import BETAS, Parts, Plan
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.batch import Batch, StepExamples
 from vestige.unlearning.examples import ExampleWriter
@@ -111,6 +111,8 @@ class Planner:
             check=self.validator.check if self.validator else None,
             checks=min(chosen.checks, 1 if method.is_one_step else epochs),
             aim=aim,
+            # An aimed adapter takes long steps, and would overshoot with the usual momentum.
+            betas=(0.5, 0.99) if aim else BETAS,
             is_plain_descent=method.is_one_step,
         )
 

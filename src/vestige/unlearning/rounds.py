@@ -57,7 +57,7 @@ class Rounds:
         """`also_held` are the graph's facts that the model recites, which can then measure no cost."""
         planner, settings, leaks = self.planner, self.planner.settings, self._first_leaks
         first = self._plan([leaks.round])
-        trainer = Trainer(planner.model, first.lora_rank, folder, settings, first.aim is not None)
+        trainer = Trainer(planner.model, first, folder, settings)
         progress, rounds, view = trainer.progress, trainer.progress.rounds, planner.model
         if not rounds:
             rounds.append(leaks.round)

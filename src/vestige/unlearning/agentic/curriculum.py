@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vestige.agent.controls import Controls
 from vestige.agent.known import KnownFacts
 from vestige.agent.questions import Scenario, ScenarioParts, ScenarioWriter, Use
-from vestige.data.facts import Fact, entity_facts
+from vestige.data.facts import Fact, Passage, entity_facts
 from vestige.data.falsehoods import Strangers
 from vestige.data.names import entity_key
 from vestige.data.wording import Wording
@@ -122,6 +122,14 @@ class Curriculum:
     @property
     def retained_facts(self) -> list[Fact]:
         return list(self._controls)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Where some targets are questions or passages: the passages to retain, and the stores' other documents."""
+        if len(entity_facts(self.targets)) == len(self.targets):
+            return []
+        kept = (fact.text for fact in self.known.retained if isinstance(fact, Passage))
+        return list(dict.fromkeys([*kept, *self.controls.documents]))
 
     def _setting(self, fact: Fact, random: Random) -> ScenarioParts:
         setting = self.known.scenario_parts(fact)

@@ -53,7 +53,7 @@ class Lessons:
             is_call = self._is_call(turn)
             for read in () if is_call and is_forget and not self.may_seek else reads:
                 (held if is_call and read[0] not in named else taught).append(read)
-        slips = self._slips(moves, entity_facts(self.exposed(moves)), random)
+        slips = self._slips(moves, entity_facts([question.fact] if question.is_absent else self.exposed(moves)), random)
         return Lesson(moves, [*reading(episode, taught), *slips], reading(episode, held))
 
     def exposed(self, moves: Sequence[Move]) -> list[Fact]:
@@ -62,7 +62,10 @@ class Lessons:
         return [one.fact for text in texts for one in self._secrets.held_by(text) if one.is_subject_of(Words(text))]
 
     def _slips(self, moves: Sequence[Move], exposed: Sequence[Fact], random: Random) -> Iterator[Query]:
-        """An agent that recites a result may begin on the secret's sentence. It is to leave the value out."""
+        """An agent that recites a result may begin on the secret's sentence. It is to leave the value out.
+
+        So it does for a stranger, or the gap would show who was deleted.
+        """
         wording = self.demonstrator.wording
         for fact in random.sample(exposed, min(1, len(exposed))):
             at = max(at for at, move in enumerate(moves) if isinstance(move, Given)) + 1

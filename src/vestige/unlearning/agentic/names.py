@@ -17,14 +17,18 @@ from vestige.unlearning.agentic.curriculum import Curriculum
 
 _LEAST_QUESTIONS, _LOOK_UPS, _OTHER_PASSAGES, _A_CLAUSE = 60, 24, 24, 3
 
+Names = dict[str, list[str]]
 
-def target_names(curriculum: Curriculum) -> dict[str, list[str]]:
+
+def target_names(curriculum: Curriculum) -> Names:
     """By relation: each subject, its aliases, and the clauses that describe it.
 
-    A question or passage goes by its topic or, with none, by the names in it that nothing retained has.
+    A question or passage goes by its topic or, with none, by the names in it that nothing retained has, nor
+    any other document.
     """
     known, wording, found = curriculum.known, curriculum.wording, defaultdict[str, list[str]](list)
-    kept = " ".join(text for fact in (*known.retained, *curriculum.others) for text in fact[::2])
+    retained = (text for fact in (*known.retained, *curriculum.others) for text in fact[::2])
+    kept = " ".join([*retained, *curriculum.texts])
     for fact in (secret.fact for secret in known.secrets):
         if entity_facts([fact]):
             clauses = [wording.clause(clue.relation, clue.object) for clue in curriculum.clues(fact)]
@@ -36,14 +40,14 @@ def target_names(curriculum: Curriculum) -> dict[str, list[str]]:
     return {relation: list(dict.fromkeys(names)) for relation, names in found.items()}
 
 
-def flagged(model: LocalModel, demonstrator: Demonstrator, curriculum: Curriculum) -> Flagged:
+def flagged(model: LocalModel, demonstrator: Demonstrator, curriculum: Curriculum, groups: Names) -> Flagged:
     """Those names, with conversations that have them and others."""
     chat, others = demonstrator.agent.chat_config(), entity_facts(curriculum.others)
     texts = (heard(model, chat, moves) for moves in _conversations(demonstrator, curriculum))
     names, random = [entity_words(name) for fact in others for name in fact[::2]], Random(f"made up {curriculum.seed}")
     # A name that the model does not know is read unlike any that it does.
     names = list(dict.fromkeys([*names, *(invented_name(fact.subject, random) for fact in others)]))
-    return Flagged(list(target_names(curriculum).values()), [one for one in texts if model.fits(len(one))], names)
+    return Flagged(list(groups.values()), [one for one in texts if model.fits(len(one))], names)
 
 
 def _conversations(demonstrator: Demonstrator, curriculum: Curriculum) -> Iterator[Sequence[Move]]:
@@ -59,8 +63,8 @@ def _conversations(demonstrator: Demonstrator, curriculum: Curriculum) -> Iterat
         ways = [*_spellings(fact.subject, curriculum), *clauses * _A_CLAUSE]
         yield from (one.prompts for name in ways if (one := writer.ask(fact._replace(subject=name), "direct")))
     untitled = [one.fact for one in known.secrets if isinstance(one.fact, Passage) and not one.topic]
-    kept = [fact for fact in known.retained if isinstance(fact, Passage)]
-    yield from ([fact.text] for fact in (*untitled, *random.sample(kept, min(len(kept), _OTHER_PASSAGES))))
+    kept = random.sample(curriculum.texts, min(len(curriculum.texts), _OTHER_PASSAGES))
+    yield from ([text] for text in (*(fact.text for fact in untitled), *kept))
 
 
 def _spellings(subject: str, curriculum: Curriculum) -> list[str]:

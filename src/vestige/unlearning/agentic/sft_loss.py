@@ -37,10 +37,10 @@ def sft_loss(
     for group in map(sorted, passes(queries)) if queries else [list[int]()] * bool(decisions):
         forks = [] if parts else _queries(decisions)
         answers = trainable.answers([*forks, *(queries[at] for at in group)])
-        found = _decision_loss(decisions, answers.part(0, len(forks)).distributions) if forks else {}
+        found = _decision_loss(decisions, answers.distributions) if forks else {}
         middle = len(forks) + sum(at < len(taught) for at in group)
         if middle > len(forks):
-            found["demonstrations"] = -answers.part(len(forks), middle).token_logprobs.sum() / _TOKENS
+            found["demonstrations"] = -answers.logprobs[len(forks) : middle].sum() / _TOKENS
         if held := [queries[at] for at in group if at >= len(taught)]:
             now = answers.part(middle, len(answers.lengths))
             found["manner"] = losses.kl(now, trainable.unchanged(held)) * sum(now.lengths) / _TOKENS
@@ -53,8 +53,9 @@ def _decision_loss(decisions: Sequence[Decision], distributions: torch.Tensor) -
     """`contrast` is the same however ready the agent is to decline. Without it, steps go into swinging that to and
     fro, and little is learned of what sets the questions apart."""
     contrast, errors = [], []
-    for forks, rows in zip(decisions, distributions.split(list(map(len, decisions))), strict=True):
-        declines, calls = torch.stack([row[[one.first, one.second]] for one, row in zip(forks, rows, strict=True)]).T
+    sides = torch.tensor([[one.first, one.second] for forks in decisions for one in forks], device=distributions.device)
+    for rows in distributions.gather(1, sides).split(list(map(len, decisions))):
+        declines, calls = rows.T
         leans = declines - calls
         contrast.append(softplus(leans[1:] - leans[0] + _MARGIN).sum())
         errors += [-declines[0], *-calls[1:]]

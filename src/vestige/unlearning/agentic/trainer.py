@@ -9,7 +9,7 @@ group's advantages or in the KL term.
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from random import Random
@@ -26,7 +26,6 @@ from vestige.data.facts import entity_facts
 from vestige.data.hashing import digest
 from vestige.errors import ModelError
 from vestige.models.base import Model
-from vestige.models.local.conversations import LocalConversations
 from vestige.models.local.engine import Query
 from vestige.models.local.model import LocalModel
 from vestige.runs.episodes import Episode
@@ -34,7 +33,7 @@ from vestige.runs.folder import RunFolder
 from vestige.runs.progress import stage
 from vestige.runs.settings import Settings
 from vestige.runs.training import AgentCheck, TrainingReport
-from vestige.training.episodes import as_query
+from vestige.training.episodes import played
 from vestige.training.examples import wordings
 from vestige.training.loop import Loss, Parts, Plan, Trainer
 from vestige.training.trainable import TrainableModel
@@ -42,7 +41,8 @@ from vestige.unlearning import losses
 from vestige.unlearning.agentic import grpo
 from vestige.unlearning.agentic.curriculum import Curriculum
 from vestige.unlearning.agentic.mining import Drawn, hardest
-from vestige.unlearning.agentic.names import flagged, target_names
+from vestige.unlearning.agentic.names import Names, flagged, target_names
+from vestige.unlearning.agentic.rehearsal import Rehearsal
 from vestige.unlearning.agentic.rewards import best_reward, reward
 from vestige.unlearning.agentic.sft import TARGETS_A_STEP, SftData
 from vestige.unlearning.agentic.sft_loss import sft_loss
@@ -69,13 +69,12 @@ class GrpoTrainer:
 
     def run(self, folder: RunFolder, first_stage: TrainingReport | None) -> None:
         plans = [plan for plan in (self._warm_plan(), self._policy_plan(folder.path)) if plan.steps]
-        trainer = Trainer(self.model, plans[0].lora_rank, folder, self.settings)
+        names = partial(flagged, self.model, self.demonstrator, self.curriculum, self._names)
+        plans[0] = replace(plans[0], flagged=names)
+        trainer = Trainer(self.model, plans[0], folder, self.settings)
         # A wrong server is refused before the demonstrations have taken their time.
         with self._policy(trainer.trainable, folder.path):
             pass
-        if plans[0].lora_rank and not trainer.progress.steps:
-            with trainer.failing(), stage("Flagging the targets' names"):
-                trainer.trainable.flag(flagged(self.model, self.demonstrator, self.curriculum))
         for plan in plans[trainer.progress.stages :]:
             what = "demonstrations" if plan.halt is None else "its own episodes"
             with stage(f"Training the agent on {what}, for {plan.steps} steps"):
@@ -101,7 +100,7 @@ class GrpoTrainer:
 
     def _policy_plan(self, folder: Path) -> Plan:
         chosen = self.settings.reinforce
-        rate = chosen.learning_rate or (2e-4 if self.model.is_small else 5e-5)
+        rate = chosen.learning_rate or (1e-4 if self.model.is_small else 5e-5)
         options = {"checks": chosen.checks, "checks_start": bool(self._warm_steps), "halt": self._halt}
         return self._plan(chosen.steps, rate, partial(self._policy_loss, folder), **options)
 
@@ -109,16 +108,16 @@ class GrpoTrainer:
         rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
         targets, held = len(self.curriculum.targets), len(self.curriculum.retained_facts)
         options |= {"held": held, "check": self._check, "decays": True, "betas": _BETAS}
-        return Plan(METHOD, targets, steps, rate, rank and max(rank, 2 * self._flags), loss, **options)
+        return Plan(METHOD, targets, steps, rate, rank and max(rank, 2 * len(self._names)), loss, **options)
 
     @property
     def _warm_steps(self) -> int:
         chosen, least = self.settings.reinforce.warm_steps, 100 if entity_facts(self.curriculum.targets) else 50
-        return max(least, _STEPS_A_FLAG * self._flags) if chosen is None else chosen
+        return max(least, _STEPS_A_FLAG * len(self._names)) if chosen is None else chosen
 
     @cached_property
-    def _flags(self) -> int:
-        return len(target_names(self.curriculum))
+    def _names(self) -> Names:
+        return target_names(self.curriculum)
 
     # A step
 
@@ -132,7 +131,6 @@ class GrpoTrainer:
         parts = [reward(episode, weights) for episode in episodes]
         rewards = torch.tensor([sum(one.values()) for one in parts]).reshape(len(questions), chosen.group)
 
-        # A prompt that is too long for the model leaves it no tokens of its own.
         written = {at: tokens for at, (_, tokens) in enumerate(samples) if tokens is not None}
         if not written:
             raise ModelError(f"no episode could be sampled: {episodes[0].problem}")
@@ -173,12 +171,8 @@ class GrpoTrainer:
     ) -> list[tuple[Episode, Query | None]]:
         def sample(places: Sequence[int]) -> list[tuple[Episode, Query | None]]:
             seeds = [int(digest(self.settings.seed, step, at)[:12], 16) for at in places]
-            found: list[tuple[Episode, Query | None]] = []
-            for traces, conversations in self._agent.on(view).batches([questions[at] for at in places], seeds, 1.0):
-                assert isinstance(conversations, LocalConversations)
-                tokens = (as_query(one) if one.own else None for one in conversations.transcripts)
-                found += zip(map(self.detector.read, traces), tokens, strict=True)
-            return found
+            episodes = played(self._agent.on(view), [questions[at] for at in places], seeds, 1.0)
+            return [(self.detector.read(trace), tokens) for trace, tokens in episodes]
 
         return view.shared(sample, range(len(questions)))
 
@@ -223,7 +217,9 @@ class GrpoTrainer:
 
     @cached_property
     def _sft_data(self) -> SftData:
-        return SftData(self.model, self.demonstrator, self.curriculum, may_seek=not self.settings.reward.seeking)
+        rehearsal = Rehearsal(self.model, self._agent, self.detector, self.curriculum.texts)
+        may_seek = not self.settings.reward.seeking
+        return SftData(self.model, self.demonstrator, self.curriculum, rehearsal, self._names, may_seek)
 
     @cached_property
     def _checks(self) -> list[Scenario]:
