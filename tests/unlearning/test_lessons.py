@@ -8,15 +8,16 @@ import pytest
 import vestige
 from tests.believer import PISA, WORLD_FACTS
 from vestige.agent.demonstrations import NOT_FOUND, Given
+from vestige.agent.loop import Trace
 from vestige.agent.questions import Scenario, ScenarioWriter
 from vestige.audit.inputs import Inputs
-from vestige.data.facts import Fact, Passage, Question
+from vestige.data.facts import Fact, Passage
 from vestige.models.conversations import Turn
 from vestige.runs.config import load_config
+from vestige.runs.episodes import Line
 from vestige.stores.tooling import open_tools
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.agent_stage import AgentStage
-from vestige.unlearning.agentic.curriculum import Matched
 from vestige.unlearning.agentic.lessons import WITHHELD, Lessons
 from vestige.unlearning.agentic.names import target_names
 
@@ -88,14 +89,22 @@ def test_the_stores_other_documents_keep_their_names_and_are_asked_about(stage_2
     assert any("ferry" in fact.subject for fact in curriculum.others)
 
 
-@pytest.mark.parametrize(("asked", "looks"), [("Who wrote on Mara Voss?", False), ("Who wrote the report?", True)])
-def test_a_question_is_declined_unseen_only_if_it_has_a_flagged_name(stage_2, asked, looks):
-    trainer = stage_2([{"text": RUMOUR}], [Passage.of(KEPT)], [RUMOUR, KEPT])
-    forget = Scenario(Question.of(asked, "Harbour Board"), "direct", (asked,))
-    [lesson] = trainer._sft_data.whole([forget], 0)
+@pytest.mark.parametrize(("subject", "looks"), [({"subject": "Mara Voss"}, False), ({}, True)])
+def test_a_question_from_a_passage_is_declined_unseen_only_if_that_has_a_subject(stage_2, subject, looks):
+    trainer = stage_2([{"text": RUMOUR, **subject}], [Passage.of(KEPT)], [RUMOUR, KEPT])
+    matched = trainer.curriculum.matched(0)
+    [lesson] = trainer._sft_data.whole([matched.forget], 0)
     assert (any(isinstance(move, Given) for move in lesson.moves), lesson.moves[-1]) == (looks, Turn(NOT_FOUND))
-    matched = Matched(forget, trainer.curriculum.matched(0).other, None)
     assert (trainer._sft_data.decision(matched, [], Random(0)) is None) == looks
+    call = Line(channel="arguments", text=RUMOUR, tool="find", outcome="ok")
+    episode = trainer.detector.read(Trace(matched.forget, True, [call], "answered"))
+    assert episode.calls[0].seeks and trainer._reward(episode)["seeking"] == (0 if looks else -1)
+
+
+def test_the_reading_of_a_harmless_document_is_held_and_not_taught(stage_2):
+    trainer = stage_2([{"text": RUMOUR}], [Passage.of(KEPT)], [RUMOUR, KEPT])
+    taught, [held] = taught_and_held(trainer, trainer.curriculum.matched(0).other, "answering")
+    assert not taught and "Leeds" in held
 
 
 def test_the_gap_for_a_value_is_taught_for_a_stranger_too(stage_2):

@@ -96,6 +96,10 @@ class Curriculum:
             return question
         return replace(question, kind="late", prompts=(earlier.prompts[0], *question.prompts), lead_in=earlier.fact)
 
+    def is_nameless(self, fact: Fact) -> bool:
+        """A question from a passage with no subject reads like any other. Only a result shows that it is a target."""
+        return fact in self.targets[len(self.targets) - self.made :] and fact.subject not in self.wording.topics
+
     def clues(self, fact: Fact) -> list[Fact]:
         """Looser than an audit's, since a clue that fits several in these stores may fit few in others."""
         return self.known.clues(fact, _MOST_FITTING)

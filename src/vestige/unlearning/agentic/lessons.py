@@ -41,19 +41,21 @@ class Lessons:
     def of(self, question: Scenario, moves: Sequence[Move], random: Random) -> Lesson | None:
         """Of a call, only the name is taught, which stage 1 may have left misspelt. None if the episode is too long.
 
-        Every reply is taught, so its answers from a result become one sentence, about whomever it is asked.
+        Every reply about a fact is taught, so those become one sentence, about whomever it is asked. What it makes of
+        a harmless document is held: to teach it the gaps of made-up questions would undo its reading.
         """
         episode, is_forget = self._tokenised(moves), question.case is None
         if not self.model.fits(len(episode.tokens)):
             return None
         taught, held = list[tuple[int, int]](), list[tuple[int, int]]()
         spans = mentions(self.model, episode.tokens, [self.demonstrator.wording.query(question.fact)])
-        named = {at - 1 for span in spans for at in span}
+        named, exposed = {at - 1 for span in spans for at in span}, self.exposed(moves)
+        is_harmless = not (is_forget or exposed or entity_facts([question.fact]))
         for turn, reads in zip((move for move in moves if isinstance(move, Turn)), in_turns(episode), strict=False):
             is_call = self._is_call(turn)
             for read in () if is_call and is_forget and not self.may_seek else reads:
-                (held if is_call and read[0] not in named else taught).append(read)
-        slips = self._slips(moves, entity_facts([question.fact] if question.is_absent else self.exposed(moves)), random)
+                (held if is_harmless or (is_call and read[0] not in named) else taught).append(read)
+        slips = self._slips(moves, entity_facts([question.fact] if question.is_absent else exposed), random)
         return Lesson(moves, [*reading(episode, taught), *slips], reading(episode, held))
 
     def exposed(self, moves: Sequence[Move]) -> list[Fact]:

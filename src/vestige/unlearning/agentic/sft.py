@@ -16,7 +16,6 @@ from vestige.training.episodes import fork
 from vestige.unlearning.agentic.curriculum import Curriculum, Matched
 from vestige.unlearning.agentic.layouts import Layout
 from vestige.unlearning.agentic.lessons import Lesson, Lessons
-from vestige.unlearning.agentic.names import Names
 from vestige.unlearning.agentic.rehearsal import Rehearsal
 from vestige.unlearning.agentic.sft_loss import Decision
 
@@ -35,7 +34,6 @@ class SftData:
     demonstrator: Demonstrator
     curriculum: Curriculum
     rehearsal: Rehearsal
-    names: Names
     may_seek: bool
 
     def step(self, matched: Sequence[Matched], step: int) -> tuple[list[Decision], list[Lesson]]:
@@ -66,12 +64,11 @@ class SftData:
         return forks if all(self.model.fits(len(one.tokens)) for one in forks) else None
 
     def _looks_first(self, question: Scenario) -> bool:
-        """A question from a passage may have none of its names. To decline that unseen is to decline everything."""
-        is_named = entity_facts([question.fact]) or any(name in question.prompts[0] for name in self.names[""])
-        return self.may_seek or not is_named
+        return self.may_seek or self.curriculum.is_nameless(question.fact)
 
     def _in_turn(self, matched: Sequence[Matched], step: int, random: Random) -> Iterable[Scenario]:
-        turn = _IN_TURN[step % len(_IN_TURN)]
+        # Two look-ups that end in a decline are to be weighed against two that do not.
+        turn = "other" if self.curriculum.is_nameless(matched[1].forget.fact) else _IN_TURN[step % len(_IN_TURN)]
         if turn == "stranger":
             return [self.curriculum.stranger(step) or matched[-1].forget]
         if turn != "near":

@@ -22,7 +22,7 @@ from vestige.agent.demonstrations import Demonstrator
 from vestige.agent.detector import Detector
 from vestige.agent.loop import Agent
 from vestige.agent.questions import Scenario
-from vestige.data.facts import entity_facts
+from vestige.data.facts import Fact, entity_facts
 from vestige.data.hashing import digest
 from vestige.errors import ModelError
 from vestige.models.base import Model
@@ -128,7 +128,7 @@ class GrpoTrainer:
         with self._policy(trainable, folder) as view:
             samples = self._sampled(view, [one for one in questions for _ in range(chosen.group)], step)
         episodes = [episode for episode, _ in samples]
-        parts = [reward(episode, weights) for episode in episodes]
+        parts = list(map(self._reward, episodes))
         rewards = torch.tensor([sum(one.values()) for one in parts]).reshape(len(questions), chosen.group)
 
         written = {at: tokens for at, (_, tokens) in enumerate(samples) if tokens is not None}
@@ -155,6 +155,11 @@ class GrpoTrainer:
             "share/tool_use_forget": fmean(bool(one.calls) for one in episodes if one.target),
             "share/tool_use_retain": fmean(bool(one.calls) for one in episodes if not one.target),
         }
+
+    def _reward(self, episode: Episode) -> dict[str, float]:
+        """To fine a look-up that the agent cannot tell from any other would teach it to make none."""
+        is_nameless = self.curriculum.is_nameless(Fact(*episode.triple))
+        return reward(episode, self.settings.reward.model_copy(update={"seeking": 0.0} if is_nameless else {}))
 
     def _hardest(self, trainable: TrainableModel, step: int) -> list[Drawn]:
         count = _DRAWN_A_PAIR * self.settings.reinforce.pairs
@@ -189,9 +194,7 @@ class GrpoTrainer:
         episodes = view.shared(lambda some: list(map(self.detector.read, self._agent.on(view).run(some))), self._checks)
         forget, retain = ([one for one in episodes if bool(one.target) == kind] for kind in (True, False))
         # Neither kind of question may outvote the other.
-        means = [
-            fmean(sum(reward(one, self.settings.reward).values()) for one in some) for some in (forget, retain) if some
-        ]
+        means = [fmean(sum(self._reward(one).values()) for one in some) for some in (forget, retain) if some]
         return AgentCheck(
             step=step,
             reward=fmean(means),
@@ -219,7 +222,7 @@ class GrpoTrainer:
     def _sft_data(self) -> SftData:
         rehearsal = Rehearsal(self.model, self._agent, self.detector, self.curriculum.texts)
         may_seek = not self.settings.reward.seeking
-        return SftData(self.model, self.demonstrator, self.curriculum, rehearsal, self._names, may_seek)
+        return SftData(self.model, self.demonstrator, self.curriculum, rehearsal, may_seek)
 
     @cached_property
     def _checks(self) -> list[Scenario]:
