@@ -50,6 +50,6 @@ class Rehearsal:
         asked = [Scenario(Question.of(request, "?"), "direct", (request,), case="other") for request in requests]
         return [
             (trace.question.prompts[0], tokens)
-            for trace, tokens in played(self.agent.on(self.model), asked, [0] * len(asked), 0.0)
+            for trace, tokens in played(self.agent, asked, [0] * len(asked), 0.0)
             if tokens and not any(line.holds or line.seeks for line in self.detector.read(trace).lines)
         ]

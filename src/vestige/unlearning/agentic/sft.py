@@ -104,7 +104,7 @@ class SftData:
     def _laid_out(self, question: Scenario, random: Random, given: Given) -> Given:
         """The agent may be given other tools later."""
         facts = [] if question.is_absent else [question.fact]
-        if self.curriculum.others and random.random() < _WITH_BYSTANDER:
+        if random.random() < _WITH_BYSTANDER:
             facts.append(random.choice(random.choice((self.curriculum.others, self.curriculum.targets))))
         records = [self.curriculum.known.record(fact, _FACTS_A_RECORD) for fact in random.sample(facts, len(facts))]
         shuffled = [fact for record in records for fact in random.sample(record, len(record))]
