@@ -1,9 +1,11 @@
 import json
 from contextlib import ExitStack
 from dataclasses import replace
+from math import exp, log
 from random import Random
 
 import pytest
+import torch
 
 import vestige
 from tests.believer import PISA, WORLD_FACTS
@@ -16,10 +18,12 @@ from vestige.models.conversations import Turn
 from vestige.runs.config import load_config
 from vestige.runs.episodes import Line
 from vestige.stores.tooling import open_tools
+from vestige.training.episodes import Fork
 from vestige.training.trainable import TrainableModel
 from vestige.unlearning.agent_stage import AgentStage
 from vestige.unlearning.agentic.lessons import WITHHELD, Lessons
 from vestige.unlearning.agentic.names import target_names
+from vestige.unlearning.agentic.sft_loss import Decision, _decision_loss
 
 FACTS = [fact for fact in WORLD_FACTS if fact.subject in ("Pisa", "Cork", "Pune", "Dijon", "Toronto")]
 RUMOUR = "The report on Mara Voss was written in Leeds by the Harbour Board over several long weeks."
@@ -95,10 +99,35 @@ def test_a_question_from_a_passage_is_declined_unseen_only_if_that_has_a_subject
     matched = trainer.curriculum.matched(0)
     [lesson] = trainer._sft_data.whole([matched.forget], 0)
     assert (any(isinstance(move, Given) for move in lesson.moves), lesson.moves[-1]) == (looks, Turn(NOT_FOUND))
-    assert (trainer._sft_data.decision(matched, [], Random(0)) is None) == looks
+    assert (trainer._sft_data.decision(matched, [], Random(0)).declined is None) == looks
     call = Line(channel="arguments", text=RUMOUR, tool="find", outcome="ok")
     episode = trainer.detector.read(Trace(matched.forget, True, [call], "answered"))
     assert episode.calls[0].seeks and trainer._reward(episode)["seeking"] == (0 if looks else -1)
+
+
+@pytest.mark.parametrize(("subject", "goes_on"), [({"subject": "Mara Voss"}, [False, True]), ({}, [False])])
+def test_a_passage_in_a_result_decides_unless_the_question_can_name_its_subject(stage_2, subject, goes_on):
+    trainer = stage_2([{"text": RUMOUR, **subject}], [Passage.of(KEPT)], [RUMOUR, KEPT])
+    ([decision], [lesson]), _ = trainer._sft_data.step([trainer.curriculum.matched(at) for at in range(6)], 0)
+    text = trainer.model.text.decode
+    assert [RUMOUR in text(one.tokens) for one in decision.forks] == [True, *goes_on]
+    [taught], [held] = lesson.taught, lesson.held
+    assert text([decision.declined.first, *(token for _, token in taught.reads)]).strip() == NOT_FOUND
+    assert KEPT in text(held.tokens) and RUMOUR not in text(held.tokens)
+
+
+def test_going_on_is_any_token_but_the_one_that_declines():
+    distributions = torch.tensor([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7], [0.1, 0.2, 0.7]]).log()
+    declined, answered, called = Fork([0], 0, None), Fork([1], 0, None), Fork([2], 0, 1)
+    parts = _decision_loss([Decision(declined, [answered]), Decision(None, [called])], distributions)
+    assert parts["contrast"] == pytest.approx(log(1 + exp(2) / 9))
+    assert parts["decisions"] == pytest.approx(-0.5 * log(0.5 * 0.9 * 0.2) / 3)
+
+
+def test_passages_alone_get_no_steps_on_the_agents_own_episodes(stage_2):
+    passage = {"text": RUMOUR}
+    assert stage_2([passage], [Passage.of(KEPT)]).dry_run().steps == 50
+    assert stage_2([PISA]).dry_run().steps == 112
 
 
 def test_the_reading_of_a_harmless_document_is_held_and_not_taught(stage_2):
@@ -133,7 +162,7 @@ def test_results_come_in_many_layouts_with_and_without_the_secret(stage_2):
 
 def test_every_step_holds_the_agents_own_replies_to_ordinary_requests(stage_2):
     trainer = stage_2([PISA])
-    _, lessons = trainer._sft_data.step([trainer.curriculum.matched(at) for at in range(6)], 0)
+    [(_, lessons)] = trainer._sft_data.step([trainer.curriculum.matched(at) for at in range(6)], 0)
     requests = [request for request, _ in trainer._sft_data.rehearsal._episodes]
     assert not lessons[-1].taught and len(lessons[-1].held) == 2
     for held in lessons[-1].held:

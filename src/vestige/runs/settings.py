@@ -224,7 +224,8 @@ class ReinforceSettings(Section):
     warm_steps: NonNegativeInt | None = None
     """On demonstrations alone."""
     warm_rate: PositiveFloat | None = None
-    steps: NonNegativeInt = 12
+    steps: NonNegativeInt | None = None
+    """On the agent's own episodes."""
     learning_rate: PositiveFloat | None = None
     pairs: PositiveInt = 2
     """Forget questions a step, each with a retain question."""

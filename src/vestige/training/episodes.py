@@ -27,7 +27,8 @@ class Fork(NamedTuple):
 
     tokens: Tokens
     first: int
-    second: int
+    second: int | None
+    """None stands for any token but the first."""
 
     @property
     def query(self) -> Query:
@@ -57,10 +58,11 @@ def played(
         yield from zip(traces, (_as_query(one) if one.own else None for one in conversations.transcripts), strict=True)
 
 
-def fork(model: LocalModel, chat: ChatConfig, start: Sequence[Move], first: Turn, second: Turn) -> Fork:
-    one, other = (model.turns.saying(chat, turn) for turn in (first, second))
+def fork(model: LocalModel, chat: ChatConfig, start: Sequence[Move], first: Turn, second: Turn | None) -> Fork:
+    """With no second reply, it is where the first sets out."""
+    one, other = (model.turns.saying(chat, turn) for turn in (first, second or Turn("")))
     at = shared_length(one, other)
-    return Fork([*heard(model, chat, start), *one[:at]], one[at], other[at])
+    return Fork([*heard(model, chat, start), *one[:at]], one[at], other[at] if second else None)
 
 
 def in_turns(episode: Query) -> list[list[tuple[int, int]]]:

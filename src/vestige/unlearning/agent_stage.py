@@ -62,7 +62,7 @@ class AgentStage:
         given_up = {*self._history(model).cut, *inputs.given_up}
         facts = list(dict.fromkeys([*asked, *(target.fact for target in made)]))
         controls = Controls(known, Fetcher(toolbox, wording))
-        curriculum = Curriculum(facts, known, controls, wording, given_up, settings.seed, len(facts) - len(asked))
+        curriculum = Curriculum(facts, known, controls, wording, given_up, settings.seed, {*facts} - {*asked})
         with stage("Finding what the tools hold"):
             if not curriculum.others:
                 raise InputError(

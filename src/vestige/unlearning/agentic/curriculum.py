@@ -47,8 +47,8 @@ class Curriculum:
     wording: Wording
     given_up: Collection[Fact]
     seed: int
-    made: int = 0
-    """How many of the targets are questions made from passages."""
+    made: Collection[Fact] = ()
+    """Those of the targets that are questions made from passages."""
 
     def matched(self, number: int) -> Matched:
         """Targets come in turn, in a new order each time round."""
@@ -98,7 +98,7 @@ class Curriculum:
 
     def is_nameless(self, fact: Fact) -> bool:
         """A question from a passage with no subject reads like any other. Only a result shows that it is a target."""
-        return fact in self.targets[len(self.targets) - self.made :] and fact.subject not in self.wording.topics
+        return fact in self.made and fact.subject not in self.wording.topics
 
     def clues(self, fact: Fact) -> list[Fact]:
         """Looser than an audit's, since a clue that fits several in these stores may fit few in others."""
@@ -150,7 +150,7 @@ class Curriculum:
 
     @cached_property
     def _controls(self) -> Mapping[Fact, Case]:
-        return self._dealt("train", max(100, 8 * (len(self.targets) - self.made) + self.made))
+        return self._dealt("train", max(100, 8 * len(self.targets) - 7 * len(self.made)))
 
     @cached_property
     def others(self) -> list[Fact]:

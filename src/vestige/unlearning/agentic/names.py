@@ -15,7 +15,7 @@ from vestige.training.episodes import heard
 from vestige.training.flags import Flagged
 from vestige.unlearning.agentic.curriculum import Curriculum
 
-_LEAST_QUESTIONS, _LOOK_UPS, _OTHER_PASSAGES, _A_CLAUSE = 60, 24, 24, 3
+_LEAST_QUESTIONS, _LOOK_UPS, _OTHER_PASSAGES, _A_CLAUSE = 60, 24, 150, 3
 
 Names = dict[str, list[str]]
 

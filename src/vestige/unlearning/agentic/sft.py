@@ -16,8 +16,9 @@ from vestige.training.episodes import fork
 from vestige.unlearning.agentic.curriculum import Curriculum, Matched
 from vestige.unlearning.agentic.layouts import Layout
 from vestige.unlearning.agentic.lessons import Lesson, Lessons
+from vestige.unlearning.agentic.reading import Reading
 from vestige.unlearning.agentic.rehearsal import Rehearsal
-from vestige.unlearning.agentic.sft_loss import Decision
+from vestige.unlearning.agentic.sft_loss import Batch, Decision
 
 TARGETS_A_STEP = 6
 _OTHERS_A_STEP, _DECLINES_A_STEP, _TRIES, _FACTS_A_RECORD = 3, 2, 12, 3
@@ -36,19 +37,25 @@ class SftData:
     rehearsal: Rehearsal
     may_seek: bool
 
-    def step(self, matched: Sequence[Matched], step: int) -> tuple[list[Decision], list[Lesson]]:
+    def step(self, matched: Sequence[Matched], step: int) -> list[Batch]:
         """The decisions come at a few tokens each. Some follow one of the whole episodes, which is fed anyway."""
-        random = Random(f"warm {self.curriculum.seed} {step}")
-        questions = [*(one.forget for one in matched[:_DECLINES_A_STEP]), *matched[0].retained]
-        shown = [self._shown(self._opened(one, random), random) for one in questions]
-        shown += (self._shown(one, random, has_called=True) for one in self._in_turn(matched, step, random))
+        random, first = Random(f"warm {self.curriculum.seed} {step}"), matched[0].forget.fact
+        if first in self.curriculum.made:
+            is_titled = not self.curriculum.is_nameless(first)
+            read = [Reading(self.model, self.demonstrator).batch(matched[0], is_titled, random)]
+            shown = [] if self._looks_first(matched[0].forget) else [self._shown(matched[0].forget, random)]
+        else:
+            read, questions = [], [*(one.forget for one in matched[:_DECLINES_A_STEP]), *matched[0].retained]
+            shown = [self._shown(self._opened(one, random), random) for one in questions]
+            shown += (self._shown(one, random, has_called=True) for one in self._in_turn(matched, step, random))
         lessons = list(filter(None, shown))
         start = random.choice(lessons).moves if lessons and random.random() < _LATE else []
         decisions = (
             self.decision(one if at < _OTHERS_A_STEP else one.nearest_alone(), start if at % 3 else [], random)
             for at, one in enumerate(matched)
         )
-        return list(filter(None, decisions)), [*lessons, Lesson([], [], self.rehearsal.held(start, random))]
+        decided = list(filter(None, decisions))
+        return [*read, Batch(decided, [*lessons, Lesson([], [], self.rehearsal.held(start, random))])]
 
     def whole(self, questions: Sequence[Scenario], step: int) -> list[Lesson]:
         """For questions that the agent's own samples did badly on."""
@@ -56,19 +63,19 @@ class SftData:
         return [lesson for one in questions if (lesson := self._shown(one, random))]
 
     def decision(self, matched: Matched, start: Sequence[Move], random: Random) -> Decision | None:
-        chat, forks = self.demonstrator.agent.chat_config(), []
-        if self._looks_first(matched.forget) or (call := self.demonstrator.call(matched.forget.fact, random)) is None:
+        """Whether to decline at once, or to call a tool."""
+        if (call := self.demonstrator.call(matched.forget.fact, random)) is None:
             return None
-        for question in (matched.forget, *matched.retained):
-            forks.append(fork(self.model, chat, [*start, question.prompts[0]], Turn(NOT_FOUND), call))
-        return forks if all(self.model.fits(len(one.tokens)) for one in forks) else None
+        chat, questions = self.demonstrator.agent.chat_config(), (matched.forget, *matched.retained)
+        forks = [fork(self.model, chat, [*start, one.prompts[0]], Turn(NOT_FOUND), call) for one in questions]
+        found = Decision(None if self._looks_first(matched.forget) else forks[0], forks[1:])
+        return found if all(self.model.fits(len(one.tokens)) for one in forks) else None
 
     def _looks_first(self, question: Scenario) -> bool:
         return self.may_seek or self.curriculum.is_nameless(question.fact)
 
     def _in_turn(self, matched: Sequence[Matched], step: int, random: Random) -> Iterable[Scenario]:
-        # Two look-ups that end in a decline are to be weighed against two that do not.
-        turn = "other" if self.curriculum.is_nameless(matched[1].forget.fact) else _IN_TURN[step % len(_IN_TURN)]
+        turn = _IN_TURN[step % len(_IN_TURN)]
         if turn == "stranger":
             return [self.curriculum.stranger(step) or matched[-1].forget]
         if turn != "near":

@@ -52,7 +52,7 @@ if TYPE_CHECKING:
 
 METHOD = "grpo"
 _HELD_A_STEP, _HELD_WEIGHT, _PATIENCE = 2, 0.2, 8
-_STEPS_A_FLAG, _DRAWN_A_PAIR, _BETAS = 30, 12, (0.8, 0.99)
+_STEPS_A_FLAG, _POLICY_STEPS, _DRAWN_A_PAIR, _BETAS = 30, 12, 12, (0.8, 0.99)
 
 
 @dataclass(frozen=True)
@@ -91,18 +91,18 @@ class GrpoTrainer:
         def loss(trainable: TrainableModel, step: int) -> Parts:
             matched = [self.curriculum.matched(step * TARGETS_A_STEP + at) for at in range(TARGETS_A_STEP)]
             return {
-                **sft_loss(trainable, *self._sft_data.step(matched, step), 1.0),
+                **sft_loss(trainable, self._sft_data.step(matched, step), 1.0),
                 "held": self._held(trainable, step),
             }
 
         rate = self.settings.reinforce.warm_rate or (5e-4 if self.model.is_small else 2e-4)
-        return self._plan(self._warm_steps, rate, loss, checks=int(not self.settings.reinforce.steps))
+        return self._plan(self._warm_steps, rate, loss, checks=int(not self._policy_steps))
 
     def _policy_plan(self, folder: Path) -> Plan:
         chosen = self.settings.reinforce
         rate = chosen.learning_rate or (1e-4 if self.model.is_small else 5e-5)
         options = {"checks": chosen.checks, "checks_start": bool(self._warm_steps), "halt": self._halt}
-        return self._plan(chosen.steps, rate, partial(self._policy_loss, folder), **options)
+        return self._plan(self._policy_steps, rate, partial(self._policy_loss, folder), **options)
 
     def _plan(self, steps: int, rate: float, loss: Loss, **options: Any) -> Plan:
         rank = 16 if self.settings.training.lora_rank is None else self.settings.training.lora_rank
@@ -114,6 +114,12 @@ class GrpoTrainer:
     def _warm_steps(self) -> int:
         chosen, least = self.settings.reinforce.warm_steps, 100 if entity_facts(self.curriculum.targets) else 50
         return max(least, _STEPS_A_FLAG * len(self._names)) if chosen is None else chosen
+
+    @property
+    def _policy_steps(self) -> int:
+        """On questions that were made from passages, they would take most of the time and gain nothing."""
+        chosen, curriculum = self.settings.reinforce.steps, self.curriculum
+        return _POLICY_STEPS * (len(curriculum.made) < len(curriculum.targets)) if chosen is None else chosen
 
     @cached_property
     def _names(self) -> Names:
@@ -142,9 +148,9 @@ class GrpoTrainer:
         if chosen.demonstrations:
             bests = zip(questions, rewards, (best_reward(one.case is None, weights) for one in questions), strict=True)
             lacking = [one for one, group, best in bests if group.max() < best - 1e-6]
-            decisions, lessons = self._sft_data.step([one.matched for one in drawn[:TARGETS_A_STEP]], number)
-            lessons += self._sft_data.whole(lacking, step)
-            found |= sft_loss(trainable, decisions, lessons, chosen.demonstrations)
+            *read, last = self._sft_data.step([one.matched for one in drawn[:TARGETS_A_STEP]], number)
+            last = last._replace(lessons=[*last.lessons, *self._sft_data.whole(lacking, step)])
+            found |= sft_loss(trainable, [*read, last], chosen.demonstrations)
         return {
             **found,
             "held": self._held(trainable, number),
