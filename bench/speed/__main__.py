@@ -13,7 +13,7 @@ ROWS = {
     "generation": generating.row,
     "training-step": training.row,
     "audit": auditing.row,
-    "audit-3": partial(jobs.audit, 3),
+    "audit-3": partial(jobs.audit, 3, rounds_too=True),
     "audit-20": partial(jobs.audit, 20),
     "unlearn-3": jobs.unlearning,
     "no-graph": auditing.no_graph,

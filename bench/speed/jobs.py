@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import vestige
-from bench.shared import ROOT, SMALL, first_release
+from bench.shared import MIXED, ROOT, SMALL, first_release
 from bench.speed.scale import measured
 from vestige.data.wording import Wording
 from vestige.data.world import WORLD, WORLD_ALIASES
@@ -39,12 +39,14 @@ STAGES = {
 }
 
 
-def audit(count: int) -> dict:
+def audit(count: int, rounds_too: bool = False) -> dict:
+    """`mixed` shows what bfloat16 would save at most, with nothing scored again."""
     facts = _facts(count)
     with TemporaryDirectory() as folder:
         ours, theirs = (_job("audit", facts, source) for source in (ROOT / "src", first_release(Path(folder))))
     del theirs["stages"]  # It names them otherwise.
-    return {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
+    mixed = {"mixed": _job("audit", facts, ROOT / "src", **MIXED)} if rounds_too else {}
+    return mixed | {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
 
 
 def unlearning() -> dict:
@@ -55,11 +57,11 @@ def _facts(count: int) -> list:
     return pick(vestige.load_model(SMALL), Wording(aliases=WORLD_ALIASES), 0, count)
 
 
-def _job(command: str, facts: list, source: Path) -> dict:
+def _job(command: str, facts: list, source: Path, **config) -> dict:
     with TemporaryDirectory() as folder:
         out = Path(folder, "run")
         job = {"source": source, "command": command, "model": SMALL, "forget": facts, "graph": WORLD, "out": out}
-        found = measured(JOB, json.dumps(job | {"config": {"aliases": WORLD_ALIASES}}, default=str))
+        found = measured(JOB, json.dumps(job | {"config": {"aliases": WORLD_ALIASES, **config}}, default=str))
         stages, summary = (json.loads((out / f"{name}.json").read_text()) for name in ("stages", "summary"))
     seconds = Counter()
     for (start, text), (end, _) in pairwise(one for one in stages if not one[1].startswith(" ")):

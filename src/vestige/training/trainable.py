@@ -31,8 +31,8 @@ from vestige.training.places import find_places
 from vestige.training.saving import save
 
 _REMEMBERED_NUMBERS = 200_000_000
-_KEPT_STATES, _KEPT_BESIDE_LARGE = 35_000_000, 7_000_000
-"""Tokens x width x layers, past which a CPU recomputes. Each costs about 200 bytes until the backward pass."""
+_KEPT_STATES, _KEPT_BESIDE_LARGE = 20_000_000, 7_000_000
+"""Tokens x width x layers that a CPU keeps until the backward pass, at about 200 bytes each. It recomputes the rest."""
 _READER = ".lora_A."
 _A_ROUND = 2 / 3
 """The share of an aimed adapter's empty rows that one round may fill."""
@@ -49,6 +49,8 @@ class TrainableModel:
     ) -> None:
         if original.is_quantised and (not lora_rank or distributed.shards_weights()):
             raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
+        # The reference is rounded too, so that the two are equal at the start.
+        original = original.rounded() if settings.training.precision == "auto" else original
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
         self._aimed = aimed_layers(original.engine.network) if is_aimed else []
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
@@ -81,15 +83,15 @@ class TrainableModel:
         """What is trained, and the fixed parts of an adapter, which checkpoints have to hold too."""
 
     def _recompute(self, chosen: bool | None) -> None:
-        """Left to choose, a GPU recomputes for a large model, and a CPU for a large pass."""
+        """Left to choose, a GPU recomputes for a large model, and a CPU as much of a pass as does not fit."""
         if chosen is None and self._device == "cuda":
             chosen = not self.original.is_small
         if chosen is False:
             return
         layers = self._engine.layers()
         kept = _KEPT_BESIDE_LARGE if self._engine.is_large else _KEPT_STATES
-        for layer in layers:
-            layer.forward = partial(recomputed, layer.forward, 0 if chosen else kept // len(layers))
+        for count, layer in enumerate(reversed(layers), 1):
+            layer.forward = partial(recomputed, layer.forward, 0 if chosen else kept // count)
 
     def aim(self, aim: Aim) -> None:
         """Fills some of the rows of A that are still empty, and leaves the others to later rounds."""

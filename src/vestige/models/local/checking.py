@@ -28,7 +28,7 @@ def check_passes(network: Any) -> Passes:
     draw = np.random.default_rng(0).integers(0, vocabulary // 2, size=(4, 12)).tolist()
     sequences = [draw[0], draw[0][:3] + draw[1][:6], draw[0][:7] + draw[2][:4], draw[3][:5]]
     queries = [Query.of(Span(tokens, 1)) for tokens in sequences]
-    engine = Engine(network, 10, lays_out=False)
+    engine = Engine(network, 10)
 
     def answers(packs: bool, steps: Steps) -> torch.Tensor:
         engine.packs, engine.steps = packs, steps

@@ -54,15 +54,13 @@ class Reading(NamedTuple):
 class Engine:
     """Runs forward passes of one network."""
 
-    def __init__(
-        self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False, lays_out: bool = True
-    ) -> None:
-        """`halves`, `trains` and `lays_out` are those of `Products`."""
-        self.network, self.chunk_tokens = network, chunk_tokens
+    def __init__(self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False) -> None:
+        """`halves` and `trains` are those of `Products`."""
+        self.network, self.chunk_tokens, self.halves = network, chunk_tokens, halves
         self.size = sum(weight.nbytes for weight in network.parameters())
         self.is_large = self.size > MOST_PACKED_BYTES
         """Whether memory is to be saved at the cost of some speed."""
-        self._products = Products(halves, trains, lays_out and not self.is_large) if is_available() else None
+        self._products = Products(halves, trains, not self.is_large) if is_available() else None
         self.packs = True
         self.steps: Steps = "none"
         self.tokens_fed = 0
@@ -126,9 +124,9 @@ class Engine:
     def layers(self) -> Sequence[torch.nn.Module]:
         return layers_of(self.network)
 
-    def around(self, network: Any) -> "Engine":
+    def around(self, network: Any, halves: bool = False) -> "Engine":
         """An engine for a changed copy of the network. It keeps no hold on weights that the copy does not share."""
-        twin = Engine(network, self.chunk_tokens, bool(self._products and self._products.halves), trains=True)
+        twin = Engine(network, self.chunk_tokens, halves or self.halves, trains=True)
         twin.packs, twin.steps = self.packs, self.steps
         if distributed.shards_weights():
             # FSDP gathers each layer anew, often at the address where another lay, by which `Products` knows it.

@@ -28,6 +28,7 @@ from vestige.models.base import (
 from vestige.models.conversations import ChatConfig
 from vestige.models.local.checking import Passes, check_passes
 from vestige.models.local.conversations import LocalConversations
+from vestige.models.local.cpu import return_freed_memory
 from vestige.models.local.decoding import decode
 from vestige.models.local.draft import NOT_A_NUMBER, Draft, Limits
 from vestige.models.local.engine import Engine, Query
@@ -64,7 +65,7 @@ class LocalModel(Model):
         self.weights = Weights(builder, stays=self.saved is None)
         network = self.engine.network
         self.fingerprint = content_hash(network, tokenizer)
-        if builder.halves:
+        if self.engine.halves:
             self.fingerprint = digest(self.fingerprint, "mixed")
         self.abilities = Abilities(
             context_tokens=getattr(network.config.get_text_config(), "max_position_embeddings", None),
@@ -188,6 +189,13 @@ class LocalModel(Model):
         # The name need not say all that shaped the change, so other runs' answers are no use.
         return self.on(Weights(build, self.weights), digest(self.fingerprint, *name), self.cache.borrowing(()))
 
+    def rounded(self) -> "LocalModel":
+        """These weights, multiplied in bfloat16 if the CPU is faster at that. It is not for evidence."""
+        if self.engine.halves or self.engine.network.device.type != "cpu" or not has_fast_halves():
+            return self
+        weights = Weights(lambda: self.engine.around(sharing(self.engine.network), halves=True), self.weights)
+        return self.on(weights, digest(self.fingerprint, "mixed"), self.cache)
+
     def rewritten(self, change: Callable[[Any], Any], *name: object) -> "LocalModel":
         """Likewise, where `change` gives the weights new data. Those of a large model are freed as it goes."""
 
@@ -237,6 +245,7 @@ class LocalModel(Model):
             for ended in decode(self.engine, drafts, seeds, sampling.temperature, expected):
                 self.usage["completion_tokens"] += sum(len(drafts[index].written) for index in ended)
                 yield ended
+        return_freed_memory()
 
     def _read(self, queries: dict[int, Query]) -> Iterator[list[tuple[int, list[float], int]]]:
         """Each query's key, its values (none if one is not finite) and the likeliest token."""
@@ -267,16 +276,15 @@ class _Builder:
 
     def __init__(self, name: str, load: Callable[[], Any], settings: LocalSettings) -> None:
         self._name, self._load, self._settings = name, load, settings
-        self.halves = False
         self.passes: Passes | None = None
 
     def __call__(self) -> Engine:
         network = self._load()
         on_cpu = network.device.type == "cpu"
-        self.halves = self._settings.dtype == "mixed" and on_cpu and has_fast_halves()
+        halves = self._settings.dtype == "mixed" and on_cpu and has_fast_halves()
         with _evaluating(self._name, network):
             self.passes = self.passes or check_passes(network)
-        engine = Engine(network, self._settings.chunk_tokens or (512 if on_cpu else 2048), self.halves)
+        engine = Engine(network, self._settings.chunk_tokens or (512 if on_cpu else 2048), halves)
         engine.packs, engine.steps, _ = self.passes
         return engine
 

@@ -1,8 +1,7 @@
 """The large matrix products of a network on a CPU, through oneDNN.
 
-torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processors. Without AVX-512 it is faster on
-large passes, somewhat slower on small ones, and needs no second copy of the weights. Which way a product goes never
-depends on a timing, so that a resumed run rounds as the first one did.
+torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processors. Without AVX-512, MKL is the faster
+on large passes. Which way a product goes never depends on a timing, so that a resumed run rounds as the first one did.
 """
 
 from collections.abc import Iterable
@@ -12,7 +11,7 @@ import torch
 from torch import Tensor
 
 MOST_PACKED_BYTES = 2 << 30
-"""A layout is a second copy, so larger networks get none."""
+"""A layout is a second copy, so larger networks get none. In float32 it would save only a tenth of a pass."""
 _LEAST_WIDTH, _LEAST_SIZE = 16, 8192
 _LEAST_HALVED_WIDTH = 128
 _usual = torch.nn.functional.linear
@@ -29,7 +28,7 @@ def has_fast_halves() -> bool:
 
 
 class Products:
-    """Matrix products for a CPU, on weights that are laid out once for its kernels."""
+    """Matrix products for a CPU, which lays weights out once for its bfloat16 kernels."""
 
     def __init__(self, halves: bool, trains: bool, lays_out: bool) -> None:
         """With `halves`, wide products are rounded to bfloat16. With `trains`, weights with a gradient may change."""
@@ -53,10 +52,10 @@ class Products:
         return product if bias is None else product + bias
 
     def times(self, rows: Tensor, weight: Tensor, is_fixed: bool) -> Tensor:
-        dtype = torch.bfloat16 if self.halves and min(weight.shape) >= _LEAST_HALVED_WIDTH else torch.float32
-        owner = self.owners.get(weight.data_ptr(), self)
-        weight = owner._laid_out(weight, dtype) if is_fixed else weight.to(dtype)
-        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows.to(dtype), weight, None, "none", [], "")
+        if self.halves and min(weight.shape) >= _LEAST_HALVED_WIDTH:
+            owner = self.owners.get(weight.data_ptr(), self)
+            rows, weight = rows.bfloat16(), owner._laid_out(weight) if is_fixed else weight.bfloat16()
+        product: Tensor = torch.ops.mkldnn._linear_pointwise.default(rows, weight, None, "none", [], "")
         return product.float()
 
     def forget(self, weights: Iterable[Tensor]) -> None:
@@ -66,14 +65,14 @@ class Products:
             packed, weight = self._packed.pop(key)
             self._room += weight.numel() * packed.dtype.itemsize
 
-    def _laid_out(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
+    def _laid_out(self, weight: Tensor) -> Tensor:
         key = weight.data_ptr(), weight.shape, weight.stride()
         if key not in self._packed:
-            if self._room < (size := weight.numel() * dtype.itemsize):
-                return weight.to(dtype)
+            if self._room < (size := weight.numel() * torch.bfloat16.itemsize):
+                return weight.bfloat16()
             self._room -= size
             with torch.inference_mode(False), torch.no_grad():
-                packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype).contiguous(), 512)
+                packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().bfloat16().contiguous(), 512)
             # While the weight is held, no other can get its address.
             self._packed[key] = packed, weight
         return self._packed[key][0]
