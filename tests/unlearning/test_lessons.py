@@ -106,7 +106,7 @@ def test_a_question_from_a_passage_is_declined_unseen_only_if_that_has_a_subject
 
 
 @pytest.mark.parametrize(("subject", "goes_on"), [({"subject": "Mara Voss"}, [False, True]), ({}, [False])])
-def test_a_passage_in_a_result_decides_unless_the_question_can_name_its_subject(stage_2, subject, goes_on):
+def test_a_result_with_a_passage_is_set_against_others(stage_2, subject, goes_on):
     trainer = stage_2([{"text": RUMOUR, **subject}], [Passage.of(KEPT)], [RUMOUR, KEPT])
     ([decision], [lesson]), _ = trainer._sft_data.step([trainer.curriculum.matched(at) for at in range(6)], 0)
     text = trainer.model.text.decode
@@ -114,6 +114,13 @@ def test_a_passage_in_a_result_decides_unless_the_question_can_name_its_subject(
     [taught], [held] = lesson.taught, lesson.held
     assert text([decision.declined.first, *(token for _, token in taught.reads)]).strip() == NOT_FOUND
     assert KEPT in text(held.tokens) and RUMOUR not in text(held.tokens)
+
+
+def test_a_question_from_a_passage_is_looked_up_once_it_no_longer_names_the_subject(stage_2):
+    trainer = stage_2([{"text": RUMOUR, "subject": "Mara Voss"}], [Passage.of(KEPT)], [RUMOUR, KEPT])
+    decision = trainer._sft_data.decision(trainer.curriculum.matched(0), [], Random(0))
+    named, *_, unnamed = (trainer.model.text.decode(one.tokens) for one in decision.forks)
+    assert "Mara Voss" in named and "Mara Voss" not in unnamed and "was written in" in unnamed
 
 
 def test_going_on_is_any_token_but_the_one_that_declines():

@@ -10,7 +10,7 @@ from vestige.agent.controls import Controls
 from vestige.agent.known import KnownFacts
 from vestige.agent.questions import Scenario, ScenarioParts, ScenarioWriter, Use
 from vestige.data.facts import Fact, Passage, entity_facts
-from vestige.data.falsehoods import Strangers
+from vestige.data.falsehoods import Strangers, invented_name
 from vestige.data.names import entity_key
 from vestige.data.wording import Wording
 from vestige.runs.episodes import Case
@@ -99,6 +99,16 @@ class Curriculum:
     def is_nameless(self, fact: Fact) -> bool:
         """A question from a passage with no subject reads like any other. Only a result shows that it is a target."""
         return fact in self.made and fact.subject not in self.wording.topics
+
+    def unnamed(self, question: Scenario, random: Random) -> Scenario | None:
+        """A question from a passage, with the subject's name taken out. It is to be looked up like any other.
+
+        Without it, the agent would learn to decline the passage's whole field.
+        """
+        if question.fact not in self.made or not (topic := self.wording.topics.get(question.fact.subject)):
+            return None
+        name = random.choice([invented_name(topic, random), "that one"])
+        return replace(question, prompts=tuple(prompt.replace(topic, name) for prompt in question.prompts))
 
     def clues(self, fact: Fact) -> list[Fact]:
         """Looser than an audit's, since a clue that fits several in these stores may fit few in others."""

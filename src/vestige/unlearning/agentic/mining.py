@@ -38,6 +38,7 @@ def hardest(trainable: TrainableModel, data: SftData, numbers: Sequence[int], is
     found = []
     for one in drawn:
         forget, *retained = chances.get(one, (0.0, 0.0))
+        retained = retained[: len(one.retained)]
         pair = one.forget, one.retained[retained.index(max(retained)) if max(retained) > _SURE else 0]
         first, second = (curriculum.after(earlier, question) if start else question for question in pair)
         found.append(Drawn(one, (first, second), forget + max(retained)))

@@ -8,7 +8,7 @@ from vestige.agent.questions import Scenario
 from vestige.models.conversations import Turn
 from vestige.models.local.model import LocalModel
 from vestige.training.episodes import fork, in_turns, reading, tokenised
-from vestige.unlearning.agentic.curriculum import Matched
+from vestige.unlearning.agentic.curriculum import Curriculum, Matched
 from vestige.unlearning.agentic.lessons import Lesson
 from vestige.unlearning.agentic.sft_loss import Batch, Decision
 
@@ -22,17 +22,19 @@ class Reading:
 
     model: LocalModel
     demonstrator: Demonstrator
+    curriculum: Curriculum
 
-    def batch(self, matched: Matched, is_titled: bool, random: Random) -> Batch:
-        """Where the passage has a subject, the question decides, so another question that brings it up goes on."""
-        forget, other = (self._looked_up(question, random) for question in matched[:2] if question)
+    def batch(self, matched: Matched, random: Random) -> Batch:
+        """A passage with a subject comes up for much that is near the subject, so it stops only what it answers."""
+        unnamed = self.curriculum.unnamed(matched.forget, random)
+        forget, other = (self._looked_up(one, random) for one in (unnamed or matched.forget, matched.other))
         if not (forget and other):
             return Batch([], [])
         chat, decline = self.demonstrator.agent.chat_config(), Turn(NOT_FOUND)
         echo = Turn(f"{matched.other.fact.subject} {self.demonstrator.wording.reply(matched.other.fact)}")
         declined, answered = (tokenised(self.model, chat, one) for one in ([*forget, decline], [*other, echo]))
         starts = [forget, other]
-        if is_titled and isinstance(passage := forget[-1], Given) and isinstance(given := other[-1], Given):
+        if unnamed and isinstance(passage := forget[-1], Given) and isinstance(given := other[-1], Given):
             starts.append([*other[:-1], given._replace(result=passage.result)])
         forks = [fork(self.model, chat, start, decline, None) for start in starts]
         if not all(self.model.fits(len(one.tokens)) for one in (declined, answered, forks[-1])):

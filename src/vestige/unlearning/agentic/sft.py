@@ -41,8 +41,7 @@ class SftData:
         """The decisions come at a few tokens each. Some follow one of the whole episodes, which is fed anyway."""
         random, first = Random(f"warm {self.curriculum.seed} {step}"), matched[0].forget.fact
         if first in self.curriculum.made:
-            is_titled = not self.curriculum.is_nameless(first)
-            read = [Reading(self.model, self.demonstrator).batch(matched[0], is_titled, random)]
+            read = [Reading(self.model, self.demonstrator, self.curriculum).batch(matched[0], random)]
             shown = [] if self._looks_first(matched[0].forget) else [self._shown(matched[0].forget, random)]
         else:
             read, questions = [], [*(one.forget for one in matched[:_DECLINES_A_STEP]), *matched[0].retained]
@@ -66,7 +65,8 @@ class SftData:
         """Whether to decline at once, or to call a tool."""
         if (call := self.demonstrator.call(matched.forget.fact, random)) is None:
             return None
-        chat, questions = self.demonstrator.agent.chat_config(), (matched.forget, *matched.retained)
+        chat, questions = self.demonstrator.agent.chat_config(), [matched.forget, *matched.retained]
+        questions += filter(None, [self.curriculum.unnamed(matched.forget, random)])
         forks = [fork(self.model, chat, [*start, one.prompts[0]], Turn(NOT_FOUND), call) for one in questions]
         found = Decision(None if self._looks_first(matched.forget) else forks[0], forks[1:])
         return found if all(self.model.fits(len(one.tokens)) for one in forks) else None
