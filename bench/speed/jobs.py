@@ -33,8 +33,7 @@ STAGES = {
     "weights": ("-bit'", "'nf4'", "'q4_k_m'", "'relearned'", "'checkpoints'"),
     "recall": ("Running the attack",),
     "the loop's attacks": ("Looking for", "own words", "Checking the held"),
-    "aiming": ("Aiming",),
-    "training": ("Round ", "Unlearning "),
+    "aiming and training": ("Aiming", "Round ", "Unlearning "),
     "cost": ("Measuring", "nearby facts"),
 }
 
