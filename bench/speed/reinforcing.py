@@ -9,7 +9,6 @@ import vestige
 from bench.quality.agents import picked, tools
 from bench.shared import SMALL
 from bench.speed.scoring import timed
-from bench.speed.training import IN_FULL
 from vestige.agent.demonstrations import NOT_FOUND, Given
 from vestige.agent.loop import Agent
 from vestige.data.wording import Wording
@@ -64,7 +63,7 @@ def _ours(model, episodes: list):
         advantages = grpo.advantages(torch.tensor([REWARDS] * QUESTIONS)).flatten()
         return grpo.step_loss(trainable, episodes, advantages, KL)
 
-    trainer = Trainer(model, plan := Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss), None, IN_FULL)
+    trainer = Trainer(model, plan := Plan("grpo", QUESTIONS, 1 + ROUNDS, RATE, RANK, loss), None, Settings())
     optimiser = trainer._optimiser(plan)
     return lambda: trainer._step(plan, optimiser)
 

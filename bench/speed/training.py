@@ -18,8 +18,6 @@ from vestige.training.examples import wordings
 from vestige.training.loop import Plan, Trainer
 
 FACTS, RANK, RATE, ROUNDS = 6, 16, 1e-4, 5
-IN_FULL = Settings(training={"precision": "float32"})
-"""As the peers train."""
 _UNREAD = -100
 
 
@@ -31,7 +29,7 @@ def row() -> dict:
     def loss(trainable, _: int) -> dict:
         return {"loss": -trainable.answers(examples).token_logprobs.mean()}
 
-    trainer = Trainer(model, plan := Plan("teach", FACTS, 1 + ROUNDS, RATE, RANK, loss), None, IN_FULL)
+    trainer = Trainer(model, plan := Plan("teach", FACTS, 1 + ROUNDS, RATE, RANK, loss), None, Settings())
     optimiser = trainer._optimiser(plan)
 
     def ours() -> float:

@@ -6,10 +6,8 @@ from safetensors.torch import load_file
 
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS
-from tests.tiny import make_network, make_tokenizer
 from vestige.data.wording import Wording
 from vestige.models.local.engine import Query
-from vestige.models.local.products import has_fast_halves
 from vestige.runs.folder import RunFolder
 from vestige.runs.settings import Settings
 from vestige.runs.training import Check, TrainingReport
@@ -190,21 +188,3 @@ def test_only_the_layers_that_do_not_fit_are_recomputed(model, monkeypatch):
     with trainable.stepping():
         trainable.answers([query]).logprobs.sum().backward()
     assert runs == [0, 1, 0]
-
-
-@pytest.mark.skipif(not has_fast_halves(), reason="this processor does not multiply bfloat16")
-def test_training_rounds_its_products_unasked_and_the_model_still_scores_in_full():
-    tokenizer = make_tokenizer()
-    model = vestige.load_model((make_network(tokenizer, hidden_size=128, intermediate_size=128), tokenizer))
-    examples = wordings(MUNICH, Wording(), "both")
-
-    def scored(**training):
-        trainable = TrainableModel(model, 4, Settings(training=training))
-        return trainable.answers(examples).logprobs.detach(), trainable.unchanged(examples).logprobs
-
-    (rounded, reference), (full, _) = scored(), scored(precision="float32")
-    assert torch.equal(rounded, reference)
-    assert 1e-4 < (rounded - full).abs().max() < 0.1
-    queries = TrainableModel(model, 4, Settings()).queries(examples)
-    readings = sorted(reading for batch in model.engine.read(queries) for reading in batch)
-    assert [sum(one.logprobs) for one in readings] == pytest.approx(full.tolist(), abs=1e-4)

@@ -49,8 +49,6 @@ class TrainableModel:
     ) -> None:
         if original.is_quantised and (not lora_rank or distributed.shards_weights()):
             raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
-        # The reference is rounded too, so that the two are equal at the start.
-        original = original.rounded() if settings.training.precision == "auto" else original
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
         self._aimed = aimed_layers(original.engine.network) if is_aimed else []
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.

@@ -97,8 +97,6 @@ def _fine_tuned(
     light = TrainingSettings(
         epochs=epochs, batch_size=batch_size, lora_rank=rank, learning_rate=rate, format="sentence"
     )
-    if model.engine.network.device.type == "cpu":  # The copy gives evidence, which is not to depend on the processor.
-        light = light.model_copy(update={"precision": "float32"})
     settings = settings.model_copy(update={"training": light})
     plan = teaching_plan(model, facts, wording, settings, ends=False)
     trainer = Trainer(model, plan, None, settings)

@@ -124,9 +124,9 @@ class Engine:
     def layers(self) -> Sequence[torch.nn.Module]:
         return layers_of(self.network)
 
-    def around(self, network: Any, halves: bool = False) -> "Engine":
+    def around(self, network: Any) -> "Engine":
         """An engine for a changed copy of the network. It keeps no hold on weights that the copy does not share."""
-        twin = Engine(network, self.chunk_tokens, halves or self.halves, trains=True)
+        twin = Engine(network, self.chunk_tokens, self.halves, trains=True)
         twin.packs, twin.steps = self.packs, self.steps
         if distributed.shards_weights():
             # FSDP gathers each layer anew, often at the address where another lay, by which `Products` knows it.

@@ -189,13 +189,6 @@ class LocalModel(Model):
         # The name need not say all that shaped the change, so other runs' answers are no use.
         return self.on(Weights(build, self.weights), digest(self.fingerprint, *name), self.cache.borrowing(()))
 
-    def rounded(self) -> "LocalModel":
-        """These weights, multiplied in bfloat16 if the CPU is faster at that. It is not for evidence."""
-        if self.engine.halves or self.engine.network.device.type != "cpu" or not has_fast_halves():
-            return self
-        weights = Weights(lambda: self.engine.around(sharing(self.engine.network), halves=True), self.weights)
-        return self.on(weights, digest(self.fingerprint, "mixed"), self.cache)
-
     def rewritten(self, change: Callable[[Any], Any], *name: object) -> "LocalModel":
         """Likewise, where `change` gives the weights new data. Those of a large model are freed as it goes."""
 
