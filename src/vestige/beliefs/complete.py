@@ -8,7 +8,6 @@ whose it is. So it is set against the same value after other real subjects, on a
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -35,8 +34,6 @@ _BLANK = "X"
 _EXAMPLES, _OTHER_SUBJECTS = 3, 2
 _LEAST_UNIQUE = 8
 _PENALTY, _HIGHEST_FLOOR = 0.5, 0.35
-_WORTH_SIFTING = 12
-"""With fewer objects for a subject, feeding its sentence twice costs more than is saved."""
 _RULED_OUT = 0.45
 """Under a half, to leave room for rounding, which moves P(true) by 0.01 in bfloat16."""
 
@@ -98,9 +95,7 @@ class CompleteProbe(Probe):
     def sift(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
         """Most of a search's objects are ruled out by their first token. Only the rest are scored in full."""
         askers = {relation: self._asker(relation) for relation in {fact.relation for fact in facts}}
-        objects = Counter(fact[:2] for fact in facts)
-        crowded = (fact for fact in facts if objects[fact[:2]] >= _WORTH_SIFTING)
-        needed = {fact: rows for fact in crowded for unique, rows in [askers[fact.relation](fact)] if not unique}
+        needed = {fact: rows for fact in facts for unique, rows in [askers[fact.relation](fact)] if not unique}
         pairs = list(dict.fromkeys(pair for rows in needed.values() for row in rows for pair in (row[0], *row[2:])))
         if (ceilings := model.ceilings(pairs)) is None:
             return self.ask(model, facts)

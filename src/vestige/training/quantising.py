@@ -47,9 +47,8 @@ class Matrix:
         return (self._weight.data.T if self._is_turned else self._weight.data).flatten(0, -2)
 
     def replace(self, rows: torch.Tensor) -> None:
-        self._weight.data = (
-            (rows.T if self._is_turned else rows).reshape(self._weight.shape).to(self._weight).contiguous()
-        )
+        shaped = (rows.T if self._is_turned else rows).reshape(self._weight.shape)
+        self._weight.data = torch.empty_like(self._weight.data).copy_(shaped)
 
 
 def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
@@ -64,7 +63,7 @@ def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
 def quantise(network: Any, rounding: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     """Embeddings and norms are left as they are."""
     for *_, matrix in matrices(network):
-        rows = matrix.rows
+        rows = matrix.rows.contiguous()
         matrix.replace(
             torch.cat([rounding(piece) for piece in rows.split(max(64, A_PIECE // rows.shape[1] // 64 * 64))])
         )

@@ -232,7 +232,7 @@ class TrainableModel:
             return with_lora(network, self._rank, self._seed, self._aimed)
         network = merged(network, torch.Tensor.float)
         for weight in network.parameters():
-            weight.data = weight.to(torch.float32, copy=True)
+            weight.data = weight.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
         return network.requires_grad_(True)
 
 

@@ -1,79 +1,79 @@
 """Attention over a packed tree on a CPU. Most of its mask is empty, so each run of nodes is given only the keys that
 it sees."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-_RUN, _WORTH_IT, _LONG_STEM = 32, 0.6, 48
-_SHORT_RUN, _KEYS_A_NODE = 8, 8
-"""In generation, a pass has few nodes for its keys, and those of a run have next to none in common."""
+_RUNS, _LONG_STEM = (1, 4, 16, 32), 48
+_A_RUN, _A_GATHERED_KEY, _A_KEY = 100, 8, 3
+"""What each costs, in products of one node with one key."""
 # Unlike the public function, it gives the logarithm of each softmax's divisor, though with no gradient.
-# Older releases read past the keys where heads share them.
-_flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None) if torch.__version__ >= "2.11" else None
+_flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None)
+_usual = torch.nn.functional.scaled_dot_product_attention
 
 
-class Blocks(NamedTuple):
+class Blocks:
     """An attention mask in runs of nodes, each with only the keys that it sees."""
 
-    stem: int
-    """How many keys at the start every node sees. They need no mask, and are not copied for each run."""
-    keys: torch.Tensor
-    """For each run of nodes in turn, the other keys that any of them sees, padded to one width."""
-    mask: torch.Tensor
-
-    @classmethod
-    def of(cls, sees: NDArray[np.bool_], dtype: torch.dtype) -> "Blocks | None":
-        """None where the whole mask costs little more."""
+    def __init__(self, sees: NDArray[np.bool_], dtype: torch.dtype) -> None:
         stem = int(np.argmin(np.append(sees[:, :-1].all(axis=0), False)))
-        if (
-            stem < _LONG_STEM
-            or len(sees) < _RUN
-            or _flash is None
-            or torch.is_grad_enabled()
-            or torch.is_autocast_enabled("cpu")
-        ):
-            stem = 0
-        run = _SHORT_RUN if sees.shape[1] - stem > _KEYS_A_NODE * len(sees) else _RUN
-        # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
-        runs = np.pad(sees[:, stem:], ((0, -len(sees) % run), (0, 0)), mode="edge")
-        runs = runs.reshape(-1, run, runs.shape[1])
-        seen = runs.any(axis=1)
-        width = int(seen.sum(axis=1).max())
-        if width * len(runs) * run > _WORTH_IT * sees.size:
-            return None
-        keys = np.argsort(~seen, axis=1, kind="stable")[:, :width]
-        hidden = torch.as_tensor(~np.take_along_axis(runs, keys[:, None, :], axis=2))[:, None]
-        mask = torch.zeros(hidden.shape, dtype=dtype).masked_fill_(hidden, torch.finfo(dtype).min)
-        return cls(stem, torch.as_tensor(stem + keys.reshape(-1)), mask)
+        can_join = _flash is not None and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        self.stem = stem if can_join and stem >= _LONG_STEM else 0
+        """How many keys at the start every node sees. They need no mask, and are not copied for each run."""
+        rest = sees[:, self.stem :]
+        cost, runs = min((_in_runs(rest, length) for length in _RUNS), key=lambda one: one[0])
+        self.keys: torch.Tensor | None = None
+        """For each run in turn, the other keys that any of its nodes sees, padded to one width. None for all."""
+        if cost < rest.shape[1] * (len(rest) + _A_KEY):
+            seen = runs.any(axis=1)
+            keys = np.argsort(~seen, axis=1, kind="stable")[:, : seen.sum(axis=1).max()]
+            runs, self.keys = np.take_along_axis(runs, keys[:, None, :], axis=2), torch.as_tensor(keys.reshape(-1))
+        else:
+            self.stem, runs = 0, sees[None]
+        hidden = torch.as_tensor(~runs)[:, None]
+        self._masks = {1: torch.zeros(hidden.shape, dtype=dtype).masked_fill_(hidden, torch.finfo(dtype).min)}
 
     def attend(self, query: torch.Tensor, *keyed: torch.Tensor, **options: Any) -> torch.Tensor:
-        runs, length = len(self.mask), query.shape[2]
-        rows = query[0].transpose(0, 1)
-        if spare := runs * self.mask.shape[2] - length:
-            rows = torch.nn.functional.pad(rows, (0, 0, 0, 0, 0, spare))
-        seen = (one[0].transpose(0, 1).index_select(0, self.keys) for one in keyed)
-        parts = (one.unflatten(0, (runs, -1)).transpose(1, 2) for one in (rows, *seen))
+        """Heads that share their keys go as more rows of one head, which makes fewer and larger products."""
+        (runs, _, run, _), heads, length = self._masks[1].shape, keyed[0].shape[1], query.shape[2]
+        group = query.shape[1] // heads
+        if group not in self._masks:
+            self._masks[group] = self._masks[1].repeat_interleave(group, 2)
+        rows = query[0].unflatten(0, (heads, group)).transpose(1, 2)
+        rows = torch.nn.functional.pad(rows, (0, 0, 0, 0, 0, runs * run - length)).flatten(1, 2)
+        parts = rows.unflatten(1, (runs, -1)).transpose(0, 1), *(self._seen(one, runs) for one in keyed)
+        if self.stem and _flash is not None:
+            scale = options.get("scale")
+            found, own_total = _flash(*parts, attn_mask=self._masks[group], scale=scale)
+            whole = _flash(rows[None], *(one[:, :, : self.stem] for one in keyed), scale=scale)
+            shared, total = (one[0].unflatten(1, (runs, -1)).transpose(0, 1) for one in whole)
+            found.lerp_(shared, (total - own_total).sigmoid_()[..., None].to(found.dtype))
+        else:
+            found = _usual(*parts, **{**options, "attn_mask": self._masks[group]})
+        by_node: torch.Tensor = found.unflatten(2, (run, group)).transpose(1, 2).reshape(runs * run, heads * group, -1)
+        return by_node[None, :length].transpose(1, 2)
 
-        def joined(found: torch.Tensor) -> torch.Tensor:
-            return found.transpose(1, 2).flatten(0, 1)[None, :length].transpose(1, 2)
-
-        if not self.stem:
-            return joined(_usual(*parts, **{**options, "attn_mask": self.mask}))
-        assert _flash is not None
-        own, own_total = map(joined, _flash(*parts, attn_mask=self.mask, scale=options.get("scale")))
-        shared, total = _flash(query, *(one[:, :, : self.stem] for one in keyed), scale=options.get("scale"))
-        return own.lerp_(shared, (total - own_total).sigmoid_()[..., None].to(own.dtype))
+    def _seen(self, states: torch.Tensor, runs: int) -> torch.Tensor:
+        if self.keys is None:
+            return states
+        gathered = states[0].transpose(0, 1)[self.stem :].index_select(0, self.keys)
+        return gathered.view(runs, -1, *gathered.shape[1:]).transpose(1, 2)
 
 
-_usual = torch.nn.functional.scaled_dot_product_attention
+def _in_runs(sees: NDArray[np.bool_], length: int) -> tuple[int, NDArray[np.bool_]]:
+    """What runs of that length would cost, and the mask of each."""
+    # The rows that fill up the last run repeat a real one, as a row that sees nothing would give no number.
+    runs = np.pad(sees, ((0, -len(sees) % length), (0, 0)), mode="edge").reshape(-1, length, sees.shape[1])
+    width = int(np.count_nonzero(runs.any(axis=1), axis=1).max())
+    return len(runs) * (width * (length + _A_GATHERED_KEY) + _A_RUN), runs
 
 
 def with_blocks(mask: torch.Tensor, sees: NDArray[np.bool_]) -> torch.Tensor:
     """The mask, marked so that `attention` knows it. An architecture that makes its own from it loses the mark."""
-    mask.blocks = Blocks.of(sees, mask.dtype)  # type: ignore[attr-defined]
+    mask.blocks = Blocks(sees, mask.dtype)  # type: ignore[attr-defined]
     return mask
 
 

@@ -2,10 +2,10 @@
 
 import inspect
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import keep_freed_memory, tuned_for_cpu
 from vestige.models.local.gpu import tuned_for_gpu
+from vestige.models.local.head import Head
 from vestige.models.local.lockstep import Lockstep, Steps, batches
 from vestige.models.local.networks import base_of, layers_of, repetition_penalty
 from vestige.models.local.prefixes import prefixes_of
@@ -212,14 +213,21 @@ class Engine:
             return None
         return self.layers()[-1].mlp
 
-    def _passes(self, tree: PrefixTree, reads: Iterable[int]) -> Iterator[tuple[list[int], torch.Tensor]]:
-        """Feeds the nodes that are read or not in the prefix cache, in runs of about equal size.
+    def _passes(self, tree: PrefixTree, reads: Collection[int]) -> Iterator[tuple[list[int], torch.Tensor]]:
+        """Feeds the nodes for which the prefix cache lacks something, in runs of about equal size.
 
         Yields the nodes that each pass read, and their logits.
         """
-        names, cache = tree.names(), prefixes_of(self)
+        names, cache, head = tree.names(), prefixes_of(self), Head(self.network)
         cache.touch(names)
         unread = np.isin(np.arange(len(tree)), list(reads))
+        read_before = [node for node in reads if cache.has_output(names[node])]
+        unread[read_before] = False
+        for start in range(0, len(read_before), self.chunk_tokens):
+            nodes = read_before[start : start + self.chunk_tokens]
+            yield nodes, self._through(head, cache.outputs([names[node] for node in nodes]))
+        if not unread.any():
+            return
         due = sum(is_read or not cache.has(name) for name, is_read in zip(names, unread, strict=True))
         size, start = math.ceil(due / math.ceil(due / self.chunk_tokens)), 0
         while start < len(tree):
@@ -231,23 +239,37 @@ class Engine:
             keys = keys[keys < later[0]] if len(later) else keys
             if len(fed):
                 rows = np.flatnonzero(unread[fed])
+                step = partial(self.step, tree.tokens[fed], tree.depths[fed], tree.sees(fed, keys), rows, cache)
                 with cache.writing(*([names[node] for node in nodes] for nodes in (fed, keys))):
-                    logits = self.step(tree.tokens[fed], tree.depths[fed], tree.sees(fed, keys), rows, cache)
+                    logits, states = head.watch(step)
+                if states is not None:
+                    cache.keep_outputs([names[node] for node in fed[rows]], states)
                 unread[fed] = False
                 yield fed[rows].tolist(), logits
                 del logits
             start = keys[-1] + 1
 
+    def _through(self, head: Head, states: torch.Tensor) -> torch.Tensor:
+        with self.tuned():
+            return head.logits(states)
+
     def _read_packed(self, queries: Sequence[Query]) -> Iterator[list[Reading]]:
         tree = PrefixTree([query.tokens for query in queries])
         wanted: dict[int, set[int]] = defaultdict(set)
-        finishing: dict[int, list[int]] = defaultdict(list)
+        readers: dict[int, list[int]] = defaultdict(list)
         for index, (path, query) in enumerate(zip(tree.paths, queries, strict=True)):
             for at, token in query.reads:
                 wanted[path[at]].add(token)
-            finishing[path[query.reads[-1][0]]].append(index)
+                readers[path[at]].append(index)
 
         values: dict[tuple[int, int], float] = {}
+        tops: dict[int, int] = {}
+        lacking = Counter({index: len(query.reads) for index, query in enumerate(queries)})
+
+        def reading(index: int) -> Reading:
+            cells = [(tree.paths[index][at], token) for at, token in queries[index].reads]
+            return Reading(index, [values[cell] for cell in cells], tops[cells[-1][0]])
+
         for read, logits in self._passes(tree, wanted):
             cells = [(row, token) for row, node in enumerate(read) for token in wanted[node]]
             at_rows, at_tokens = torch.tensor(cells, dtype=torch.long, device=logits.device).reshape(-1, 2).T
@@ -256,11 +278,9 @@ class Engine:
             found = (logits.sub_(best)[at_rows, at_tokens] - logits.exp_().sum(-1).log()[at_rows]).tolist()
             del logits
             values.update(((read[row], token), value) for (row, token), value in zip(cells, found, strict=True))
-            yield [
-                Reading(index, [values[tree.paths[index][at], token] for at, token in queries[index].reads], top)
-                for node, top in zip(read, likeliest[:, 0].tolist(), strict=True)
-                for index in finishing[node]
-            ]
+            tops.update(zip(read, likeliest[:, 0].tolist(), strict=True))
+            lacking.subtract(served := Counter(index for node in read for index in readers[node]))
+            yield [reading(index) for index in served if not lacking[index]]
 
     @torch.inference_mode()
     def read_in_lockstep(self, queries: Sequence[Query]) -> Iterator[list[Reading]]:

@@ -35,10 +35,11 @@ from vestige.models.local.engine import Engine, Query
 from vestige.models.local.loading import SavedModel, content_hash
 from vestige.models.local.memory import Weights, make_room, sharing
 from vestige.models.local.networks import has_prompt_adapter
-from vestige.models.local.products import has_fast_halves
+from vestige.models.local.products import by_columns, has_fast_halves, is_available
 from vestige.models.local.text import Text
 from vestige.models.local.transcript import TurnTemplate
 from vestige.models.local.tree import Tokens
+from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.progress import log
 from vestige.runs.settings import LocalSettings
@@ -61,7 +62,7 @@ class LocalModel(Model):
         self.name, self.saved = name, source if isinstance(source, SavedModel) else None
         load, tokenizer = (source.load, source.tokenizer) if isinstance(source, SavedModel) else _given(*source)
         self.text, self._reasoning_tokens = Text(tokenizer), settings.reasoning_tokens
-        builder = _Builder(name, load, settings)
+        builder = _Builder(name, load, settings, is_own=self.saved is not None)
         self.weights = Weights(builder, stays=self.saved is None)
         network = self.engine.network
         self.fingerprint = content_hash(network, tokenizer)
@@ -267,8 +268,8 @@ class LocalModel(Model):
 class _Builder:
     """Loads a network into an engine. What the architecture can take is tried only the first time."""
 
-    def __init__(self, name: str, load: Callable[[], Any], settings: LocalSettings) -> None:
-        self._name, self._load, self._settings = name, load, settings
+    def __init__(self, name: str, load: Callable[[], Any], settings: LocalSettings, is_own: bool) -> None:
+        self._name, self._load, self._settings, self._is_own = name, load, settings, is_own
         self.passes: Passes | None = None
 
     def __call__(self) -> Engine:
@@ -279,6 +280,10 @@ class _Builder:
             self.passes = self.passes or check_passes(network)
         engine = Engine(network, self._settings.chunk_tokens or (512 if on_cpu else 2048), halves)
         engine.packs, engine.steps, _ = self.passes
+        # Saving a network that is stored so takes a second copy of it.
+        if self._is_own and on_cpu and is_available() and not (engine.is_large or distributed.shards_weights()):
+            by_columns(network)
+            return_freed_memory()
         return engine
 
 

@@ -4,16 +4,21 @@ torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processo
 on large passes. Which way a product goes never depends on a timing, so that a resumed run rounds as the first one did.
 """
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from vestige.models.local.networks import layers_of
+
 MOST_PACKED_BYTES = 2 << 30
 """A layout is a second copy, so larger networks get none. In float32 it would save only a tenth of a pass."""
 _LEAST_WIDTH, _LEAST_SIZE = 16, 8192
 _LEAST_HALVED_WIDTH = 128
+_KEPT_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
+"""oneDNN and torch each keep a kernel for 1,024 shapes, which take 440 MB. Nearly every pass has new shapes."""
 _usual = torch.nn.functional.linear
 
 
@@ -27,11 +32,20 @@ def has_fast_halves() -> bool:
     return is_available() and any(found.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
+def by_columns(network: Any) -> None:
+    """Stores the layers' matrices as oneDNN reads them, which saves turning each in every pass."""
+    for module in (module for layer in layers_of(network) for module in layer.modules()):
+        if type(module) is torch.nn.Linear and module.weight.dtype == torch.float32:
+            module.weight.data = module.weight.data.T.contiguous().T
+
+
 class Products:
     """Matrix products for a CPU, which lays weights out once for its bfloat16 kernels."""
 
     def __init__(self, halves: bool, trains: bool, lays_out: bool) -> None:
         """With `halves`, wide products are rounded to bfloat16. With `trains`, weights with a gradient may change."""
+        for name, count in _KEPT_KERNELS.items():
+            os.environ.setdefault(name, count)
         self.halves, self._trains = halves, trains
         self._packed: dict[tuple[Any, ...], tuple[Tensor, Tensor]] = {}
         self._room = MOST_PACKED_BYTES if lays_out else 0

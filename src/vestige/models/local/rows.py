@@ -117,20 +117,21 @@ class _Store(DynamicCache):  # type: ignore[misc]
         self._held: dict[Part, torch.Tensor] = {}
 
     def update(self, key_states: torch.Tensor, value_states: torch.Tensor, layer_idx: int, *_: Any, **__: Any) -> Any:
-        both = (self.append((layer_idx, side), new) for side, new in enumerate((key_states, value_states)))
-        if self.shown is None:
-            return tuple(both)
-        return tuple(held.index_select(-2, torch.as_tensor(self.shown, device=held.device)) for held in both)
+        both = [self.append((layer_idx, at), new.movedim(-2, 0)) for at, new in enumerate((key_states, value_states))]
+        if self.shown is not None:
+            both = [held.index_select(0, torch.as_tensor(self.shown, device=held.device)) for held in both]
+        return tuple(held.movedim(0, -2) for held in both)
 
     def states(self, places: Sequence[int]) -> Iterator[tuple[Part, torch.Tensor]]:
-        return ((part, held[..., places, :]) for part, held in self._held.items())
+        slots = torch.tensor(places)
+        return ((part, held.index_select(0, slots.to(held.device))) for part, held in self._held.items())
 
     def append(self, name: Part, new: torch.Tensor) -> torch.Tensor:
-        held, total = self._held.get(name), self.size + new.shape[-2]
-        if held is None or held.shape[-2] < total:
-            grown = new.new_empty(*new.shape[:-2], total + total // 2, new.shape[-1])
+        held, total = self._held.get(name), self.size + len(new)
+        if held is None or len(held) < total:
+            grown = new.new_empty(total + total // 2, *new.shape[1:])
             if held is not None:
-                grown[..., : self.size, :] = held[..., : self.size, :]
+                grown[: self.size] = held[: self.size]
             held = self._held[name] = grown
-        held[..., self.size : total, :] = new
-        return held[..., :total, :]
+        held[self.size : total] = new
+        return held[:total]

@@ -121,7 +121,8 @@ class Text:
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Token ids with exactly one start token if the model expects one, and no end token."""
-        rows = self.tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"] if texts else []
+        plain = dict.fromkeys(("add_special_tokens", "return_attention_mask", "verbose"), False)
+        rows = self.tokenizer(list(texts), **plain)["input_ids"] if texts else []
         return [row if row[:1] == self._opening else self._opening + row for row in rows]
 
     def spans(self, pairs: Sequence[tuple[str, str]]) -> list[Span]:
