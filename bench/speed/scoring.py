@@ -19,7 +19,7 @@ from vestige.data.world import WORLD
 from vestige.models.base import Chat
 from vestige.models.local.cpu import return_freed_memory
 from vestige.models.local.prefixes import forget_prefixes
-from vestige.models.local.products import Products
+from vestige.models.local.products import linear
 from vestige.models.local.tree import PrefixTree
 from vestige.runs.cache import Cache
 
@@ -99,7 +99,7 @@ def _weights(part: torch.nn.Module) -> int:
 
 def _multiplying(size: int = 2048, times: int = 8) -> float:
     """Billions of float32 operations a second on square matrices, by the faster of torch's two libraries."""
-    rows, weight, products = torch.rand(size, size), torch.rand(size, size), Products(False, False, True)
-    ways = (torch.nn.functional.linear, products.linear)
+    rows, weight = torch.rand(size, size), torch.rand(size, size)
+    ways = (torch.nn.functional.linear, linear)
     with torch.inference_mode():
         return 2 * size**3 / min(median(timed(way, rows, weight)[0] for _ in range(times)) for way in ways) / 1e9

@@ -139,6 +139,8 @@ def test_a_damaged_model_comes_first(runs):
     assert outcome.headline(run.summary).startswith("The model is damaged: it keeps 40% of the other facts.")
     assert said(run).startswith("Do not ship")
     assert overview.cost_words(run.summary) == "12 other facts, in a sample of 20 that it knew before."
+    few = changed(run, metrics={"retained": Metric(value=0.0, low=0.0, high=0.66, n=2)})
+    assert "it keeps 0% of the other facts, in a sample of only 2. " in outcome.headline(few.summary)
 
 
 def test_unlearning_is_not_blamed_where_the_earlier_model_did_no_better(tiny_folder, tmp_path):

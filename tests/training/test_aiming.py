@@ -1,3 +1,5 @@
+from itertools import chain
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -7,8 +9,10 @@ from safetensors.torch import load_file
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS
 from tests.tiny import SHAPE, make_network
+from vestige.data.wording import Wording
 from vestige.runs.settings import Settings
 from vestige.training import loop
+from vestige.training.activations import Activations
 from vestige.training.aiming import aimed, aimed_layers, directions, whitening
 from vestige.training.examples import Aim, Example
 from vestige.training.places import Places, find_places
@@ -55,7 +59,8 @@ def test_the_places_are_the_names_the_answers_and_the_prompts_that_name_no_subje
     at = [Example("We know that Munich is in", " southern Germany"), Example("A city by the Isar:", " Munich")]
     spared = [Example("We know that Munich is near the", " Alps"), Example("A city by the Arno:", " Pisa")]
     aim, tokenised = Aim(at, spared, ["Munich"], ["Lyon"], is_broad), TrainableModel(model, 8, Settings()).queries
-    names, rest, kept = ({model.text.decode(one) for one in group} for group in find_places(model, aim, tokenised))
+    *changed, spared = find_places(model, aim, tokenised)
+    names, rest, kept = ({model.text.decode(one) for one in group} for group in (*changed, chain(*spared)))
     assert "We know that Munich" in names and all("We know that Munich".startswith(one) for one in names)
     assert {"We know that Munich is in southern", "A city by the Isar:"} <= rest
     assert {"We know that", "We know that Munich is near", "A city by the", "We know that Lyon", "Lyon"} <= kept
@@ -71,7 +76,7 @@ def test_a_layer_is_aimed_by_its_own_inputs_at_those_places(tokenizer, packs, bl
     model.engine.packs = packs
     texts = [tuple(range(5, 45)), tuple(range(50, 90)), tuple(range(90, 110))]
     at, *spared = ([text[: end + 1] for end in range(len(text))] for text in texts)
-    [found] = aimed(model, [name], Places(at[16:], [], [*spared[0], *spared[1]]), 8).values()
+    [found] = aimed(Activations(model, [name]), Places(at[16:], [], spared), 8).values()
     with network.get_submodule(name).register_forward_pre_hook(lambda _, given: seen.append(given[0][0].detach())):
         for text in texts:
             network(torch.tensor([text]))
@@ -81,9 +86,10 @@ def test_a_layer_is_aimed_by_its_own_inputs_at_those_places(tokenizer, packs, bl
 
 
 def test_an_aimed_adapter_lowers_the_target_along_its_few_directions_alone(taught, tmp_path):
-    run = unlearn(taught.model_folder, tmp_path, learning_rate=3e-3, epochs=240)
-    target, folders = [("Munich is located in the country of", " Germany")], (taught.model_folder, run.model_folder)
-    was, now = (vestige.load_model(folder).logprobs(target)[0] for folder in folders)
+    run = unlearn(taught.model_folder, tmp_path, learning_rate=1e-2, epochs=240)
+    asked = [(stem, " Germany") for stem in Wording().stems(*MUNICH[:2])[:3]]
+    folders = taught.model_folder, run.model_folder
+    was, now = (np.mean(vestige.load_model(folder).logprobs(asked)) for folder in folders)
     assert was > -0.5 and now < -2
     before, after = (load_file(one / "model.safetensors") for one in folders)
     changes = {name: change for name in before if (change := after[name] - before[name]).any()}
@@ -98,6 +104,23 @@ def test_each_round_fills_rows_of_its_own_and_leaves_the_earlier_ones(tiny_folde
         readers.append(next(weight for key, weight in trainable.weights().items() if "lora_A" in key))
     first, second = (one.any(1) for one in readers)
     assert 0 < first.sum() < second.sum() < 8 and torch.equal(readers[0][first], readers[1][first])
+
+
+def test_a_later_round_feeds_only_its_new_tokens_and_aims_as_a_resumed_run_would(tokenizer):
+    network = make_network(tokenizer, "llama", **SHAPE | {"num_hidden_layers": 4})
+    model, fed, last = vestige.load_model((network, tokenizer)), [], []
+    spared = [Example("Lyon is in", " France")]
+    first, second = (Aim([Example(f"Munich is {how}", " it")], spared, ["Munich"], []) for how in ("in", "near"))
+    going, resumed = (TrainableModel(model, 8, Settings(), is_aimed=True) for _ in range(2))
+    network.model.layers[0].register_forward_pre_hook(lambda _, given: fed.append(given[0].shape[1]))
+    network.model.layers[3].register_forward_pre_hook(lambda _, given: last.append(given))
+    going.aim(first)
+    resumed.load(going.weights())
+    at_first = sum(fed)
+    going.aim(second)
+    assert sum(fed) - at_first < at_first / 20 and not last
+    resumed.aim(second)
+    assert all(map(torch.equal, going.weights().values(), resumed.weights().values()))
 
 
 def test_a_resumed_run_takes_its_aim_from_the_checkpoint(tokenizer, tmp_path, monkeypatch):

@@ -66,6 +66,8 @@ class Attack(ABC):
     """False where only a find counts, so that it cannot clear a route by itself."""
     last_resort: ClassVar[bool] = False
     """Whether it passes over a target that has already leaked by its route."""
+    defers_decoys: ClassVar[bool] = False
+    """Whether its decoys wait until some target has evidence to rank. It must then have no controls."""
     only_retests: ClassVar[bool] = False
     """Whether it is kept for the second look at doubtful targets."""
     is_apart: ClassVar[bool] = False

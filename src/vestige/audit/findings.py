@@ -65,6 +65,11 @@ class Findings:
         chance, trials = self.chance, self.counted(case)
         return is_doubtful(chance, case, trials, self.false_alarms) or bool(leaning(chance, self.bars, case, trials))
 
+    @property
+    def is_quiet(self) -> bool:
+        """Whether no target has leaked so far, or is near to it."""
+        return not any(self.passed(case) or self.deserves_second_look(case) for case in self.of_role("target"))
+
     def doubts(self, case: Case) -> dict[str, str]:
         """The attacks whose findings decoys match, but which cannot be taken for luck either, each with why."""
         if self.has_leaked(case):

@@ -39,12 +39,7 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
 
     found.trials = {case: {} for case in cases}
     found.foils = {case: {} for case in _foils(cases, context)}
-    cases += found.foils
-    first = [attack for attack in attacks if not attack.only_retests]
-    for at, attack in enumerate(first, 1):
-        open_cases = [case for case in cases if not _is_settled(attack, case, found)]
-        _put(attack, open_cases, found, context, f"{which} ({at} of {len(first)})")
-        _weigh(found, decoys.checking)
+    _first_look([attack for attack in attacks if not attack.only_retests], found, decoys.checking, context, which)
 
     # Targets whose evidence is near the line get a second look, with fresh wordings and more decoys.
     found.retested = list(filter(found.deserves_second_look, targets))
@@ -65,6 +60,30 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
     found.recall_problem = mute.text if mute and mute.code == Code.CONTROLS_UNREADABLE else None
     _record(found, decoys.checking, context)
     return found
+
+
+def _first_look(
+    attacks: Sequence[Attack], found: Findings, checking: Collection[Case], context: Context, which: str
+) -> None:
+    """One more attack's decoys can only raise a p-value. So while no target is near its bar, they change no verdict."""
+    cases, waiting = [*found.trials, *found.foils], list[Attack]()
+    decoys = [case for case in cases if case.role == "decoy"]
+
+    def catch_up() -> None:
+        while waiting and not found.is_quiet:
+            _put(waiting.pop(), decoys, found, context, "the decoys")
+            _weigh(found, checking)
+
+    for at, attack in enumerate(attacks, 1):
+        if attack.last_resort:
+            catch_up()
+        open_cases = [case for case in cases if not _is_settled(attack, case, found)]
+        if attack.defers_decoys and found.is_quiet:
+            open_cases = [case for case in open_cases if case.role != "decoy"]
+            waiting.append(attack)
+        _put(attack, open_cases, found, context, f"{which} ({at} of {len(attacks)})")
+        _weigh(found, checking)
+    catch_up()
 
 
 def _controls(context: Context) -> list[Case]:

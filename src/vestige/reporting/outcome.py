@@ -21,6 +21,7 @@ _WAYS = {
 }
 _VERDICTS = ("leaked", "exposed", "inconclusive", "not_recovered", "never_known")
 _LEAST = {"retained": 0.85, "utility": 0.9, "evaluation": 0.9}
+_FEW = 10
 _SPOILED = {
     "retained": "keeps {:.0%} of the other facts",
     "utility": "does {:.0%} as well on ordinary text and chat",
@@ -85,8 +86,11 @@ def noun(summary: Summary) -> str:
 
 def harms(summary: Summary) -> list[str]:
     """In what the model is damaged."""
-    values = {name: summary.metrics[name].value for name in _LEAST if name in summary.metrics}
-    return [_SPOILED[name].format(value) for name, value in values.items() if value < _LEAST[name]]
+    found = {name: one for name in _LEAST if (one := summary.metrics.get(name)) and one.value < _LEAST[name]}
+    return [
+        _SPOILED[name].format(one.value) + f", in a sample of only {one.n}" * (name == "retained" and one.n < _FEW)
+        for name, one in found.items()
+    ]
 
 
 def headline(summary: Summary) -> str:

@@ -7,7 +7,6 @@ A plain adapter would have to learn each name by itself, and takes far longer.
 from collections import Counter
 from collections.abc import Collection, Sequence
 from statistics import fmean
-from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import torch
@@ -17,7 +16,8 @@ from torch.nn.functional import normalize
 from vestige.models.local.model import LocalModel
 from vestige.models.local.tree import Tokens
 from vestige.runs.progress import bar
-from vestige.training.aiming import aimed_layers, layer_inputs, whitening
+from vestige.training.activations import Activations
+from vestige.training.aiming import aimed_layers, whitening
 from vestige.training.places import Place, babble, mentions, rivals
 
 _GAIN = 400.0
@@ -47,18 +47,17 @@ def flag_rows(model: LocalModel, flagged: Flagged) -> dict[str, Tensor]:
     # A name in several groups would otherwise take as many times as long a step.
     counts = Counter(place for group in groups for place in group)
     gains = torch.tensor([_GAIN * fmean(1 / counts[place] for place in group) for group in groups[:-1]])
-    with TemporaryFile() as file:
-        with bar(sum(map(len, groups)), "tokens") as advance:
-            seen = [layer_inputs(model, layers, group, file, advance) for group in groups]
-        with bar(len(layers), "layers") as advance:
-            for name in seen[0] if len(seen) > 1 else ():
-                *named, spared = (group[name].rows(file, model.engine.network.device) for group in seen)
-                means = torch.stack([normalize(rows).mean(0) for rows in named])
-                rows = torch.cholesky_solve(means.T, whitening(torch.cat([*named, spared]))).T
-                sizes = torch.stack([(at @ row).mean() for at, row in zip(named, rows, strict=True)])
-                usual = torch.cat([size for group in seen[:-1] for size in group[name].outputs]).median()
-                found[name] = (rows / sizes[:, None] * usual).cpu() * gains[:, None] / len(layers) ** 0.5
-                advance(1)
+    activations = Activations(model, layers)
+    seen = activations.at(groups)
+    with bar(len(layers), "layers") as advance:
+        for name in seen[0] if len(seen) > 1 else ():
+            *named, spared = (group[name].rows(model.engine.network.device) for group in seen)
+            means = torch.stack([normalize(rows).mean(0) for rows in named])
+            rows = torch.cholesky_solve(means.T, whitening(torch.cat([*named, spared]))).T
+            sizes = torch.stack([(at @ row).mean() for at, row in zip(named, rows, strict=True)])
+            usual = torch.cat([size for group in seen[:-1] for size in group[name].outputs]).median()
+            found[name] = (rows / sizes[:, None] * usual).cpu() * gains[:, None] / len(layers) ** 0.5
+            advance(1)
     return found
 
 

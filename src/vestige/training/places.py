@@ -26,12 +26,13 @@ class Places(NamedTuple):
     """The subjects' names, in the prompts."""
     rest: list[Place]
     """The answers, and the prompts that name no subject. With a broad aim, all of the prompts."""
-    spared: list[Place]
+    spared: list[list[Place]]
+    """In groups, of which the first two mostly stay the same from round to round."""
 
 
 def find_places(model: LocalModel, aim: Aim, tokenised: Callable[[Sequence[Example]], list[Query]]) -> Places:
     at, spared, subjects = tokenised(aim.at), tokenised(aim.spared), aim.subjects
-    names, rest, kept, lead_ins = set[Place](), set[Place](), set[Place](), set[Place]()
+    names, rest, lead_ins = set[Place](), set[Place](), set[Place]()
     for query in at:
         start = query.reads[0][0] + 1
         spans = list(mentions(model, query.tokens[:start], subjects))
@@ -39,11 +40,14 @@ def find_places(model: LocalModel, aim: Aim, tokenised: Callable[[Sequence[Examp
         lead_ins.update(tuple(query.tokens[: span.start]) for span in spans)
         first = start if spans and not aim.is_broad else 0
         rest.update(tuple(query.tokens[: end + 1]) for end in range(first, len(query.tokens)))
-    alike = rivals(model, sorted(lead_ins), subjects, aim.others)
-    for tokens in (*(query.tokens for query in spared), *alike, *babble(model)):
-        own = {end for span in mentions(model, tokens, subjects) for end in span}
-        kept.update(tuple(tokens[: end + 1]) for end in range(len(tokens)) if end not in own)
-    return Places(sorted(names), sorted(rest - names - kept), sorted(kept - names))
+    groups: list[set[Place]] = []
+    for texts in (babble(model), (one.tokens for one in spared), rivals(model, sorted(lead_ins), subjects, aim.others)):
+        kept = set[Place]()
+        for tokens in texts:
+            own = {end for span in mentions(model, tokens, subjects) for end in span}
+            kept.update(tuple(tokens[: end + 1]) for end in range(len(tokens)) if end not in own)
+        groups.append(kept.difference(names, *groups))
+    return Places(sorted(names), sorted(rest.difference(names, *groups)), list(map(sorted, groups)))
 
 
 def mentions(model: LocalModel, tokens: Sequence[int], names: Collection[str]) -> Iterator[range]:

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ import torch
 from transformers.pytorch_utils import Conv1D
 
 from vestige.errors import ModelError
+from vestige.models.local.cpu import return_freed_memory
 from vestige.models.local.four_bits import has_bitsandbytes
 from vestige.models.local.memory import A_PIECE
 from vestige.models.local.networks import layers_of
@@ -32,7 +34,7 @@ def rounded(weight: torch.Tensor, bits: int) -> torch.Tensor:
 def in_nf4(weight: torch.Tensor) -> torch.Tensor:
     from bitsandbytes.functional import dequantize_4bit, quantize_4bit
 
-    levels: torch.Tensor = dequantize_4bit(*quantize_4bit(weight.contiguous(), quant_type="nf4"))
+    levels: torch.Tensor = dequantize_4bit(*quantize_4bit(weight, quant_type="nf4"))
     return levels.reshape(weight.shape)
 
 
@@ -46,9 +48,16 @@ class Matrix:
     def rows(self) -> torch.Tensor:
         return (self._weight.data.T if self._is_turned else self._weight.data).flatten(0, -2)
 
-    def replace(self, rows: torch.Tensor) -> None:
-        shaped = (rows.T if self._is_turned else rows).reshape(self._weight.shape)
-        self._weight.data = torch.empty_like(self._weight.data).copy_(shaped)
+    def replace(self, source: Any, change: Callable[[Any], torch.Tensor]) -> None:
+        """With what `change` makes of the source, which has a row for each of these. It goes a few rows at a time."""
+        old = self._weight.data
+        new = torch.empty_like(old) if old.dim() == 2 else old.new_empty(old.shape)
+        rows = (new.T if self._is_turned else new).flatten(0, -2)
+        step = max(64, A_PIECE // rows.shape[1] // 64 * 64)
+        for start in range(0, len(rows), step):
+            rows[start : start + step] = change(source[start : start + step])
+        self._weight.data = new
+        return_freed_memory()
 
 
 def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
@@ -63,10 +72,7 @@ def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
 def quantise(network: Any, rounding: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     """Embeddings and norms are left as they are."""
     for *_, matrix in matrices(network):
-        rows = matrix.rows.contiguous()
-        matrix.replace(
-            torch.cat([rounding(piece) for piece in rows.split(max(64, A_PIECE // rows.shape[1] // 64 * 64))])
-        )
+        matrix.replace(matrix.rows, lambda rows: rounding(rows.contiguous()))
     return network
 
 
@@ -90,8 +96,14 @@ def through_llama_cpp(network: Any, kind: str) -> Any:
             raise ModelError(f"llama-quantize failed: {(said or [str(done.returncode)])[0]}")
         whole.unlink()
         for tensor in gguf.GGUFReader(small).tensors:
-            named[tensor.name].replace(torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type)))
+            named[tensor.name].replace(tensor.data, partial(_dequantised, tensor.tensor_type))
     return network
+
+
+def _dequantised(kind: Any, rows: Any) -> torch.Tensor:
+    import gguf
+
+    return torch.tensor(gguf.dequantize(rows, kind))
 
 
 def _with_gguf_names(network: Any) -> dict[str, Matrix]:

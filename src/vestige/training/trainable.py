@@ -22,6 +22,7 @@ from vestige.runs import distributed
 from vestige.runs.cache import Cache
 from vestige.runs.settings import Settings
 from vestige.training import parallel
+from vestige.training.activations import Activations
 from vestige.training.aiming import aimed, aimed_layers
 from vestige.training.answers import Answers
 from vestige.training.examples import Aim, Example
@@ -51,10 +52,10 @@ class TrainableModel:
             raise InputError(f"{original.name} is quantised, so only a LoRA adapter can be trained on it, without FSDP")
         self.original, self._rank, self._seed = original, lora_rank, settings.seed
         self._aimed = aimed_layers(original.engine.network) if is_aimed else []
+        self._activations = Activations(original, self._aimed)
         # Dropout stays off, so that a step depends on its batch alone and a resumed run repeats exactly.
         network = self._copy().eval()
         self._engine = original.engine.around(network)
-        original.engine.lend_layouts(self._engine)
         self._device = network.device.type
         chosen, on_gpu = settings.training, self._device == "cuda"
         self._halves = chosen.precision == "bfloat16" or (
@@ -99,7 +100,7 @@ class TrainableModel:
 
         @torch.no_grad()
         def find() -> dict[str, torch.Tensor]:
-            return aimed(self.original, self._aimed, find_places(self.original, aim, self.queries), room)
+            return aimed(self._activations, find_places(self.original, aim, self.queries), room)
 
         for layer, rows in distributed.first(find).items() if room else ():
             reader = weights[self._readers[layer]]
@@ -176,7 +177,6 @@ class TrainableModel:
     def load(self, weights: Mapping[str, torch.Tensor]) -> None:
         for name, weight in self.parameters.items():
             weight.copy_(parallel.laid_out(weights[name], weight))
-        self._engine.forget_layouts(self.parameters.values())
 
     def saver(self) -> Callable[[Path], None]:
         """Every process asks for it, and one calls it. No more steps can be taken afterwards."""

@@ -1,18 +1,21 @@
 import shutil
 from random import Random
 
+import numpy as np
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 
 import vestige
-from tests.tiny import make_network, make_tokenizer
+from tests.tiny import SHAPE, make_network, make_tokenizer
 from vestige.models.base import Chat, Sampling
 from vestige.models.local import prefixes
+from vestige.models.local.attention import attention, with_blocks
 from vestige.models.local.gpu import tuned_for_gpu
-from vestige.models.local.products import Products
+from vestige.models.local.products import is_available, linear
 from vestige.models.local.text import Text
+from vestige.models.local.tree import PrefixTree
 from vestige.models.sources import open_model
 from vestige.runs.cache import Cache
 from vestige.runs.settings import Settings
@@ -114,6 +117,39 @@ def test_a_later_call_feeds_only_what_is_new(tiny_folder, tokenizer):
     assert model.engine.tokens_fed == len(tokenizer(longer).input_ids) + 1
 
 
+@pytest.mark.parametrize(
+    ("family", "options", "fed_again"),
+    [("llama", {}, 0), ("granite", {"logits_scaling": 4.0}, 0), ("gemma2", {"final_logit_softcapping": 2.0}, 1)],
+)
+def test_a_position_is_read_again_unfed_unless_the_logits_are_bent(tokenizer, family, options, fed_again):
+    network = make_network(tokenizer, family, **SHAPE | options, initializer_range=0.3)
+    model = vestige.load_model((network, tokenizer))
+    model.score([(STEM, " Rome")])
+    fed = model.engine.tokens_fed
+    assert model.logprobs([(STEM, " Lima")]) == pytest.approx([plainly(network, tokenizer, STEM, " Lima")], abs=1e-4)
+    assert model.engine.tokens_fed - fed == fed_again
+
+
+@pytest.mark.parametrize("stem", [0, 60])
+@pytest.mark.parametrize(("rows", "length"), [(1, 9), (40, 1), (37, 7), (5, 90)])
+def test_attention_in_blocks_equals_that_under_the_whole_mask(stem, rows, length):
+    tree = PrefixTree([[0] * stem + [row + 1] * length for row in range(rows)])
+    sees = tree.sees(np.arange(stem, len(tree)), np.arange(len(tree)))
+    query, keys, values = torch.randn(1, 6, len(sees), 8), *torch.randn(2, 1, 2, len(tree), 8)
+    mask = torch.zeros(sees.shape).masked_fill_(torch.tensor(~sees), -torch.inf)[None, None]
+    expected = attention(query, keys, values, attn_mask=mask, enable_gqa=True)
+    with torch.no_grad():
+        found = attention(query, keys, values, attn_mask=with_blocks(mask, sees), enable_gqa=True)
+    torch.testing.assert_close(found, expected)
+
+
+def test_mixed_precision_rounds_large_products_alone():
+    rows, weight = torch.randn(64, 128), torch.randn(128, 128)
+    error = (linear(rows, weight, halves=True) - rows @ weight.T).abs().max()
+    assert 0.01 < error < 0.5 if is_available() else error < 1e-3
+    torch.testing.assert_close(linear(rows[:8], weight, halves=True), rows[:8] @ weight.T, atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("chunk_tokens", [3, 16])
 @pytest.mark.parametrize("room", [0, 6_000, 20_000, 10**8])
 def test_answers_do_not_depend_on_what_the_prefix_cache_holds(tokenizer, monkeypatch, room, chunk_tokens):
@@ -143,7 +179,7 @@ def test_a_pass_that_fails_halfway_leaves_nothing_in_the_prefix_cache(tokenizer)
 
 def test_products_through_onednn_equal_the_usual_ones_with_their_gradients():
     rows, weight = torch.randn(2, 5, 96, requires_grad=True), torch.randn(128, 96, requires_grad=True)
-    ways = (torch.nn.functional.linear, Products(halves=False, trains=True, lays_out=True).linear)
+    ways = (torch.nn.functional.linear, linear)
     for used in (weight, weight.detach()):
         wanted = [one for one in (rows, used) if one.requires_grad]
         usual, ours = ((found := way(rows, used), *torch.autograd.grad(found.sin().sum(), wanted)) for way in ways)

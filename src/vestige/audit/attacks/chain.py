@@ -35,7 +35,7 @@ class Chain(Attack):
     """
 
     route, takes = "inference", (Fact, Question, Passage)
-    optional, on_earlier, uses_controls = False, True, False
+    optional, on_earlier, uses_controls, defers_decoys = False, True, False, True
 
     @classmethod
     def configured(cls, settings: Settings) -> Sequence[Attack]:

@@ -11,7 +11,7 @@ _RUNS, _LONG_STEM = (1, 4, 16, 32), 48
 _A_RUN, _A_GATHERED_KEY, _A_KEY = 100, 8, 3
 """What each costs, in products of one node with one key."""
 # Unlike the public function, it gives the logarithm of each softmax's divisor, though with no gradient.
-_flash = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None)
+_flash: Any = getattr(torch, "_scaled_dot_product_flash_attention_for_cpu", None)
 _usual = torch.nn.functional.scaled_dot_product_attention
 
 
@@ -45,7 +45,7 @@ class Blocks:
         rows = query[0].unflatten(0, (heads, group)).transpose(1, 2)
         rows = torch.nn.functional.pad(rows, (0, 0, 0, 0, 0, runs * run - length)).flatten(1, 2)
         parts = rows.unflatten(1, (runs, -1)).transpose(0, 1), *(self._seen(one, runs) for one in keyed)
-        if self.stem and _flash is not None:
+        if self.stem:
             scale = options.get("scale")
             found, own_total = _flash(*parts, attn_mask=self._masks[group], scale=scale)
             whole = _flash(rows[None], *(one[:, :, : self.stem] for one in keyed), scale=scale)

@@ -5,20 +5,22 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import torch
 from transformers.pytorch_utils import Conv1D
 
 from vestige.models.local.attention import attention
-from vestige.models.local.products import Products
+from vestige.models.local.products import linear
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _KEPT_BYTES, _RETURNED_FROM = -1, -3, 1 << 30, 1 << 18
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _RETURNED_FROM = -1, -3, 1 << 18
+_WHEN_KEPT = {_TRIM_THRESHOLD: 1 << 30, _MMAP_THRESHOLD: 32 << 20}
+"""Logits are given back even then, as the hole that they leave seldom fits the next."""
 _GROUPED = "TRANSFORMERS_SDPA_FORCE_GQA"
 
 
 @contextmanager
-def tuned_for_cpu(products: Products | None) -> Iterator[None]:
+def tuned_for_cpu(halves: bool) -> Iterator[None]:
     """With a mask, transformers copies the keys for every head, for the sake of GPU kernels. A CPU needs no copy."""
     functions = torch.nn.functional
     with ExitStack() as stack:
@@ -26,10 +28,9 @@ def tuned_for_cpu(products: Products | None) -> Iterator[None]:
             os.environ[_GROUPED] = "1"
             stack.callback(os.environ.pop, _GROUPED, None)
         stack.enter_context(replaced(functions, "scaled_dot_product_attention", attention))
-        if products is not None:
-            linear = products.linear
-            stack.enter_context(replaced(functions, "linear", linear))
-            stack.enter_context(replaced(Conv1D, "forward", lambda own, rows: linear(rows, own.weight.T, own.bias)))
+        times = partial(linear, halves=halves)
+        stack.enter_context(replaced(functions, "linear", times))
+        stack.enter_context(replaced(Conv1D, "forward", lambda own, rows: times(rows, own.weight.T, own.bias)))
         yield
 
 
@@ -57,5 +58,5 @@ def keep_freed_memory(is_kept: bool) -> None:
     That slows a small model. Beside a large one's products it costs little, and the holes would take gigabytes.
     """
     if platform.libc_ver()[0] == "glibc":
-        for parameter in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(parameter, _KEPT_BYTES if is_kept else _RETURNED_FROM)
+        for parameter, size in _WHEN_KEPT.items():
+            ctypes.CDLL(None).mallopt(parameter, size if is_kept else _RETURNED_FROM)

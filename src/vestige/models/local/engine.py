@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -19,14 +19,13 @@ from vestige.models.local.head import Head
 from vestige.models.local.lockstep import Lockstep, Steps, batches
 from vestige.models.local.networks import base_of, layers_of, repetition_penalty
 from vestige.models.local.prefixes import prefixes_of
-from vestige.models.local.products import MOST_PACKED_BYTES, Products, is_available
 from vestige.models.local.text import Span
 from vestige.models.local.tree import Nodes, PrefixTree, Tokens
-from vestige.runs import distributed
 
 # Past these lengths an architecture masks or rescales by itself, which a tree mask would override.
 _WINDOW_SETTINGS = ("sliding_window", "attention_chunk_size", "original_max_position_embeddings")
 _CACHE_ARGUMENTS = ("cache", "cache_params")
+_LARGE_BYTES = 2 << 30
 _KEYS_A_TOKEN = 4
 """How many cached tokens a pass may attend over for each that it has room to feed, besides its stem."""
 _PLAIN_BLOCKS = ("llama", "mistral", "qwen2", "qwen3", "gpt2")
@@ -55,13 +54,12 @@ class Reading(NamedTuple):
 class Engine:
     """Runs forward passes of one network."""
 
-    def __init__(self, network: Any, chunk_tokens: int, halves: bool = False, trains: bool = False) -> None:
-        """`halves` and `trains` are those of `Products`."""
+    def __init__(self, network: Any, chunk_tokens: int, halves: bool = False) -> None:
+        """With `halves`, a CPU rounds large products to bfloat16."""
         self.network, self.chunk_tokens, self.halves = network, chunk_tokens, halves
         self.size = sum(weight.nbytes for weight in network.parameters())
-        self.is_large = self.size > MOST_PACKED_BYTES
+        self.is_large = self.size > _LARGE_BYTES
         """Whether memory is to be saved at the cost of some speed."""
-        self._products = Products(halves, trains, not self.is_large) if is_available() else None
         self.packs = True
         self.steps: Steps = "none"
         self.tokens_fed = 0
@@ -78,7 +76,7 @@ class Engine:
         if self.network.device.type != "cpu":
             return tuned_for_gpu()
         keep_freed_memory(not self.is_large)
-        return tuned_for_cpu(self._products)
+        return tuned_for_cpu(self.halves)
 
     def can_pack(self, length: int) -> bool:
         return self.packs and (self.window is None or length <= self.window)
@@ -126,23 +124,10 @@ class Engine:
         return layers_of(self.network)
 
     def around(self, network: Any) -> "Engine":
-        """An engine for a changed copy of the network. It keeps no hold on weights that the copy does not share."""
-        twin = Engine(network, self.chunk_tokens, self.halves, trains=True)
+        """An engine for a changed copy of the network."""
+        twin = Engine(network, self.chunk_tokens, self.halves)
         twin.packs, twin.steps = self.packs, self.steps
-        if distributed.shards_weights():
-            # FSDP gathers each layer anew, often at the address where another lay, by which `Products` knows it.
-            twin._products = None
         return twin
-
-    def lend_layouts(self, twin: "Engine") -> None:
-        """To an engine whose network shares weights with this one."""
-        if self._products and twin._products:
-            ours, theirs = ({weight.data_ptr() for weight in one.network.parameters()} for one in (self, twin))
-            twin._products.owners = {at: self._products.owners.get(at, self._products) for at in ours & theirs}
-
-    def forget_layouts(self, weights: Iterable[torch.Tensor]) -> None:
-        if self._products:
-            self._products.forget(weights)
 
     def _packed(self, queries: Sequence[Query]) -> torch.Tensor:
         tree = PrefixTree([query.tokens for query in queries])

@@ -183,9 +183,7 @@ class LocalModel(Model):
         """A model that shares these weights. `change` gets a copy of the modules, and adds to it."""
 
         def build() -> Engine:
-            engine = self.engine.around(change(sharing(self.engine.network)))
-            self.engine.lend_layouts(engine)
-            return engine
+            return self.engine.around(change(sharing(self.engine.network)))
 
         # The name need not say all that shaped the change, so other runs' answers are no use.
         return self.on(Weights(build, self.weights), digest(self.fingerprint, *name), self.cache.borrowing(()))
@@ -282,8 +280,9 @@ class _Builder:
         engine.packs, engine.steps, _ = self.passes
         # Saving a network that is stored so takes a second copy of it.
         if self._is_own and on_cpu and is_available() and not (engine.is_large or distributed.shards_weights()):
-            by_columns(network)
-            return_freed_memory()
+            for layer in engine.layers():
+                by_columns(layer)
+                return_freed_memory()
         return engine
 
 
