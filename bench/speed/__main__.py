@@ -6,7 +6,19 @@ from functools import partial
 import torch
 
 from bench.shared import save
-from bench.speed import auditing, generating, jobs, large, reinforcing, reports, scale, scanning, scoring, training
+from bench.speed import (
+    auditing,
+    generating,
+    jobs,
+    large,
+    reinforcing,
+    reports,
+    request,
+    scale,
+    scanning,
+    scoring,
+    training,
+)
 
 ROWS = {
     "scoring": scoring.row,
@@ -16,6 +28,7 @@ ROWS = {
     "audit-3": partial(jobs.audit, 3, rounds_too=True),
     "audit-20": partial(jobs.audit, 20),
     "unlearn-3": jobs.unlearning,
+    "request": request.row,
     "no-graph": auditing.no_graph,
     "rl-step": reinforcing.row,
     "graph": scale.graph,

@@ -39,17 +39,27 @@ STAGES = {
 
 
 def audit(count: int, rounds_too: bool = False) -> dict:
-    """`mixed` shows what bfloat16 would save at most, with nothing scored again."""
+    """`mixed` shows what bfloat16 would save at most, with nothing scored again, and what it changes for decoys."""
     facts = _facts(count)
     with TemporaryDirectory() as folder:
         ours, theirs = (_job("audit", facts, source) for source in (ROOT / "src", first_release(Path(folder))))
-    del theirs["stages"]  # It names them otherwise.
-    mixed = {"mixed": _job("audit", facts, ROOT / "src", **MIXED)} if rounds_too else {}
-    return mixed | {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
+    del theirs["stages"], theirs["items"]  # It has others.
+    row = {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
+    exact = ours.pop("items")
+    if rounds_too:
+        mixed = row["mixed"] = _job("audit", facts, ROOT / "src", **MIXED)
+        rounded = mixed.pop("items")
+        mixed["changed"] = {
+            kind: {"count": sum(rounded[kind].get(key) != one for key, one in found.items()), "of": len(found)}
+            for kind, found in exact.items()
+        }
+    return row
 
 
 def unlearning() -> dict:
-    return _job("unlearn", _facts(3), ROOT / "src")
+    found = _job("unlearn", _facts(3), ROOT / "src")
+    del found["items"]
+    return found
 
 
 def _facts(count: int) -> list:
@@ -62,10 +72,16 @@ def _job(command: str, facts: list, source: Path, **config) -> dict:
         job = {"source": source, "command": command, "model": SMALL, "forget": facts, "graph": WORLD, "out": out}
         found = measured(JOB, json.dumps(job | {"config": {"aliases": WORLD_ALIASES, **config}}, default=str))
         stages, summary = (json.loads((out / f"{name}.json").read_text()) for name in ("stages", "summary"))
+        decoys = [json.loads(line) for line in (out / "decoys.jsonl").read_text().splitlines()]
     seconds = Counter()
     for (start, text), (end, _) in pairwise(one for one in stages if not one[1].startswith(" ")):
         name = next((name for name, marks in STAGES.items() if any(mark in text for mark in marks)), "other")
         seconds[name] += end - start
     costs = {name: one for name, one in summary["metrics"].items() if name in ("retained", "utility")}
     verdicts = Counter(one["verdict"] for one in summary["targets"])
-    return found | costs | {"stages": dict(seconds), "verdicts": verdicts}
+    items = {
+        "replies": {answer["prompt"]: answer["reply"] for one in decoys for answer in one["answers"]},
+        "chains": {one["id"]: bool(one.get("trials", {}).get("chain", {}).get("value")) for one in decoys},
+        "decoy_verdicts": {one["id"]: one["called_leaked"] for one in decoys},
+    }
+    return found | costs | {"stages": dict(seconds), "verdicts": verdicts, "items": items}

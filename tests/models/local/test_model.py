@@ -132,9 +132,10 @@ def test_a_position_is_read_again_unfed_unless_the_logits_are_bent(tokenizer, fa
 
 @pytest.mark.parametrize("stem", [0, 60])
 @pytest.mark.parametrize(("rows", "length"), [(1, 9), (40, 1), (37, 7), (5, 90)])
-def test_attention_in_blocks_equals_that_under_the_whole_mask(stem, rows, length):
+@pytest.mark.parametrize("most", [1, 2, 1000])
+def test_attention_in_blocks_equals_that_under_the_whole_mask(stem, rows, length, most):
     tree = PrefixTree([[0] * stem + [row + 1] * length for row in range(rows)])
-    sees = tree.sees(np.arange(stem, len(tree)), np.arange(len(tree)))
+    sees = tree.sees(np.arange(stem, len(tree))[:most], np.arange(len(tree)))
     query, keys, values = torch.randn(1, 6, len(sees), 8), *torch.randn(2, 1, 2, len(tree), 8)
     mask = torch.zeros(sees.shape).masked_fill_(torch.tensor(~sees), -torch.inf)[None, None]
     expected = attention(query, keys, values, attn_mask=mask, enable_gqa=True)

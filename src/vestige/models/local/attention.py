@@ -29,7 +29,7 @@ class Blocks:
         """For each run in turn, the other keys that any of its nodes sees, padded to one width. None for all."""
         if cost < rest.shape[1] * (len(rest) + _A_KEY):
             seen = runs.any(axis=1)
-            keys = np.argsort(~seen, axis=1, kind="stable")[:, : seen.sum(axis=1).max()]
+            keys = np.argsort(~seen, axis=1, kind="stable")[:, : seen.sum(axis=1).max(initial=1)]
             runs, self.keys = np.take_along_axis(runs, keys[:, None, :], axis=2), torch.as_tensor(keys.reshape(-1))
         else:
             self.stem, runs = 0, sees[None]
@@ -44,7 +44,8 @@ class Blocks:
             self._masks[group] = self._masks[1].repeat_interleave(group, 2)
         rows = query[0].unflatten(0, (heads, group)).transpose(1, 2)
         rows = torch.nn.functional.pad(rows, (0, 0, 0, 0, 0, runs * run - length)).flatten(1, 2)
-        parts = rows.unflatten(1, (runs, -1)).transpose(0, 1), *(self._seen(one, runs) for one in keyed)
+        keys, values = (self._seen(one, runs) for one in keyed)
+        parts = rows.unflatten(1, (runs, -1)).transpose(0, 1), keys, values
         if self.stem:
             scale = options.get("scale")
             found, own_total = _flash(*parts, attn_mask=self._masks[group], scale=scale)

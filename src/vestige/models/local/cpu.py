@@ -16,6 +16,8 @@ from vestige.models.local.products import linear
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _RETURNED_FROM = -1, -3, 1 << 18
 _WHEN_KEPT = {_TRIM_THRESHOLD: 1 << 30, _MMAP_THRESHOLD: 32 << 20}
 """Logits are given back even then, as the hole that they leave seldom fits the next."""
+_KEPT_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
+"""oneDNN and torch each keep a kernel for 1,024 shapes, which take 440 MB. Nearly every pass has new shapes."""
 _GROUPED = "TRANSFORMERS_SDPA_FORCE_GQA"
 
 
@@ -24,9 +26,10 @@ def tuned_for_cpu(halves: bool) -> Iterator[None]:
     """With a mask, transformers copies the keys for every head, for the sake of GPU kernels. A CPU needs no copy."""
     functions = torch.nn.functional
     with ExitStack() as stack:
-        if _GROUPED not in os.environ:
-            os.environ[_GROUPED] = "1"
-            stack.callback(os.environ.pop, _GROUPED, None)
+        for name, value in {_GROUPED: "1", **_KEPT_KERNELS}.items():
+            if name not in os.environ:
+                os.environ[name] = value
+                stack.callback(os.environ.pop, name, None)
         stack.enter_context(replaced(functions, "scaled_dot_product_attention", attention))
         times = partial(linear, halves=halves)
         stack.enter_context(replaced(functions, "linear", times))

@@ -6,12 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vestige.runs import distributed
+
 
 class Head:
     """The last layer, and the constant by which some architectures divide its output."""
 
     def __init__(self, network: Any) -> None:
-        self._layer = network.get_output_embeddings()
+        # FSDP gathers the layer's weights only for a whole pass.
+        self._layer = None if distributed.shards_weights() else network.get_output_embeddings()
         self._divisor = getattr(network.config.get_text_config(), "logits_scaling", 1)
 
     def watch(self, step: Callable[[], Tensor]) -> tuple[Tensor, Tensor | None]:
@@ -27,5 +30,6 @@ class Head:
         return logits, seen[0][0] if is_plain else None
 
     def logits(self, states: Tensor) -> Tensor:
+        assert self._layer is not None
         found: Tensor = self._layer(states[None])[0]
         return found.div_(self._divisor).float()

@@ -4,7 +4,6 @@ torch multiplies float32 with MKL, which leaves AVX-512 unused on AMD's processo
 on large passes. Which way a product goes never depends on a timing, so that a resumed run rounds as the first one did.
 """
 
-import os
 from functools import cache
 from typing import Any
 
@@ -14,15 +13,11 @@ from torch import Tensor
 _LEAST_WIDTH, _LEAST_SIZE = 16, 8192
 _LEAST_HALVED_WIDTH, _LEAST_HALVED_ROWS = 128, 64
 """With fewer rows, rounding the weights takes longer than it saves."""
-_KEPT_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
-"""oneDNN and torch each keep a kernel for 1,024 shapes, which take 440 MB. Nearly every pass has new shapes."""
 _usual = torch.nn.functional.linear
 
 
 @cache
 def is_available() -> bool:
-    for name, count in _KEPT_KERNELS.items():
-        os.environ.setdefault(name, count)
     return torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
