@@ -11,7 +11,7 @@ import vestige
 from tests.guides import ROOT
 from vestige.audit.history import MARKS, History, write_marks
 from vestige.audit.inputs import Inputs
-from vestige.data.facts import Fact, FactFile, Passage
+from vestige.data.facts import Fact, FactFile, Passage, Question
 from vestige.runs.folder import RunFolder
 from vestige.runs.records import FactRecord
 from vestige.runs.settings import Settings
@@ -51,11 +51,24 @@ def history_at(folder):
     return History.of(model_at(folder), Inputs(*files, Settings()))
 
 
+def left_open(history, by_chain, among=GRAPH):
+    return {fact for fact in among if history.left_open(fact, by_chain)}
+
+
 def test_the_history_travels_with_the_model(tmp_path):
     write_marks(finished_run(tmp_path / "run"), [SPOUSE, PHONE])
     copy = shutil.copytree(tmp_path / "run" / "model", tmp_path / "elsewhere")
-    whole = History({HELD, WATCHED}, {INVERSE}, is_deep=True, still_said={PHONE}, still_inferred={SPOUSE})
-    assert history_at(copy) == history_at(tmp_path / "run" / "model") == whole
+    for history in map(history_at, (copy, tmp_path / "run" / "model")):
+        assert (history.seen, history.cut, history.is_deep) == ({HELD, WATCHED}, {INVERSE}, True)
+        assert [left_open(history, by_chain) for by_chain in (False, True)] == [{PHONE}, {SPOUSE}]
+
+
+def test_a_question_that_was_left_open_travels_too_and_a_passage_only_with_its_run(tmp_path):
+    texts = [Question.of("Whom did Ada marry?", "Bob"), Passage.of("Bob married Ada in the spring of that year")]
+    write_marks(finished_run(tmp_path / "run", leaks=[(text, []) for text in texts]), [])
+    copy = shutil.copytree(tmp_path / "run" / "model", tmp_path / "elsewhere")
+    found = [left_open(history_at(folder), False, texts) for folder in (copy, tmp_path / "run" / "model")]
+    assert found == [{texts[0]}, {*texts}]
 
 
 def test_the_file_is_the_same_whatever_the_values_are(tmp_path, monkeypatch):
@@ -91,8 +104,9 @@ def test_a_second_stage_keeps_the_history_of_a_first_that_was_moved(tmp_path):
     write_marks(finished_run(tmp_path / "first"), [SPOUSE, PHONE])
     moved = shutil.move(tmp_path / "first" / "model", tmp_path / "moved")
     write_marks(finished_run(tmp_path / "second", [UNTOUCHED], cut=()), [SPOUSE, PHONE], continues=model_at(moved))
-    whole = History({HELD, WATCHED, UNTOUCHED}, {INVERSE}, True, {PHONE}, {SPOUSE})
-    assert history_at(tmp_path / "second" / "model") == whole
+    history = history_at(tmp_path / "second" / "model")
+    assert (history.seen, history.cut, history.is_deep) == ({HELD, WATCHED, UNTOUCHED}, {INVERSE}, True)
+    assert [left_open(history, by_chain) for by_chain in (False, True)] == [{PHONE}, {SPOUSE}]
 
 
 @pytest.mark.parametrize("place", ["unlearn", "two-stages", "two-stages/stage1"])

@@ -218,7 +218,6 @@ class Context:
 
     def left_open(self, fact: Fact, by_chain: bool) -> Problem | None:
         """The loop tests in other wordings than the audit, which cannot overrule what it saw."""
-        history = self.audit.history
-        if not self.is_earlier and fact in (history.still_inferred if by_chain else history.still_said):
+        if not self.is_earlier and self.audit.history.left_open(fact, by_chain):
             return Problem(Code.STILL_LEAKED_IN_TRAINING, "it still leaked in another wording when unlearning ended")
         return None

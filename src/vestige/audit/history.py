@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vestige.audit.inputs import Inputs
-from vestige.data.facts import Fact, entity_facts
+from vestige.data.facts import Fact, Passage, entity_facts
 from vestige.data.hashing import digest
 from vestige.data.loading import load_world
 from vestige.models.base import Model
@@ -46,31 +46,37 @@ class History:
     is_deep: bool = False
     still_said: frozenset[Fact] = frozenset()
     still_inferred: frozenset[Fact] = frozenset()
-    """These two are the targets that leaked when the loop ended: directly, and by a chain."""
+    """These two are what leaked when the loop ended, directly and by a chain: targets, and facts that they state."""
     training: TrainingReport | None = None
-    """Only from the run folder."""
+    """These three come only from the run folder."""
+    marks: Marks | None = None
 
     @property
     def trained(self) -> frozenset[Fact]:
         return self.seen | self.cut
 
+    def left_open(self, fact: Fact, by_chain: bool) -> bool:
+        marked = (self.marks.still_inferred if by_chain else self.marks.still_said) if self.marks else []
+        is_marked = self.marks is not None and _Marker(self.marks.salt, ()).plain(fact) in marked
+        return is_marked or fact in (self.still_inferred if by_chain else self.still_said)
+
     @classmethod
     def of(cls, model: Model, inputs: Inputs, others: Iterable[Fact] = ()) -> "History":
         """As far as it concerns the inputs' facts and `others`. It is the same wherever the model's folder lies."""
-        marks = _read_marks(Path(model.name))
+        marks, run = _read_marks(Path(model.name)), cls.of_run(Path(model.name))
         if marks is None:
-            return cls.of_run(Path(model.name))
+            return run
         marker, seen, cut = _Marker(marks.salt, inputs.facts), set(marks.seen), set(marks.cut)
         graph = inputs.graph_file.facts if inputs.graph_file else ()
         known = {*graph, *load_world().facts, *inputs.neighbours, *others}.difference(inputs.facts)
         found = {fact: own for fact in known if (own := marker.all(fact)) & seen or own & cut}
-        said, inferred = set(marks.still_said), set(marks.still_inferred)
         return cls(
             frozenset(fact for fact, own in found.items() if own & seen),
             frozenset(fact for fact, own in found.items() if own & cut),
             marks.is_deep,
-            frozenset(target for target in inputs.facts if marker.plain(target) in said),
-            frozenset(target for target in inputs.facts if marker.plain(target) in inferred),
+            run.still_said,
+            run.still_inferred,
+            marks=marks,
         )
 
     @classmethod
@@ -109,12 +115,14 @@ def write_marks(run: RunFolder, targets: Sequence[Fact], continues: Model | None
     # A wrong belief that was cut is never measured on, and its mark would fit the true fact.
     deep = history.training.cuts if history.training else None
     cut = [one.fact for plan in (deep.rounds if deep else ()) for one in plan.cut if one.in_graph]
+    # A passage's first words may hold a value.
+    said = (fact for fact in history.still_said if not isinstance(fact, Passage))
     marks = Marks(
         salt=earlier.salt,
         is_deep=earlier.is_deep or history.is_deep,
         seen=sorted({*earlier.seen, *marker.stored(history.seen)}),
         cut=sorted({*earlier.cut, *marker.stored(cut)}),
-        still_said=sorted({*earlier.still_said, *map(marker.plain, entity_facts(history.still_said))}),
+        still_said=sorted({*earlier.still_said, *map(marker.plain, said)}),
         still_inferred=sorted({*earlier.still_inferred, *map(marker.plain, history.still_inferred)}),
     )
 

@@ -197,6 +197,7 @@ def _trial(case: Case, inference: InferenceEvidence, context: Context) -> Trial:
         *(_limits_of_graph(case, coverage, context) if coverage.crawled is None else ()),
         weak if inferable and not (value or own) else None,
         context.left_open(case.fact, by_chain=True),
+        context.left_open(case.fact, by_chain=False) if inference.stated else None,
     )
 
 
