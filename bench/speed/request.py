@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.shared import ROOT, first_release
+from bench.shared import ROOT, SMALL, first_release
 from bench.speed.scale import measured
 from tests.guides import commands
 
@@ -28,17 +28,18 @@ EXAMPLE = [sys.executable, ROOT / "examples" / "shop.py"]
 
 
 def row() -> dict:
-    """Both get the same shop and the same fine-tuned model."""
+    """Both get one model that the first release taught, as it refuses to unlearn from the guide's fine-tuned one."""
     with TemporaryDirectory() as name:
-        shop, ours, theirs = (Path(name, part) for part in ("shop", "ours", "theirs"))
-        for job in ("make", "train"):
-            subprocess.run([*EXAMPLE, job, shop], check=True)
+        release, (shop, ours, theirs) = first_release(Path(name)), (Path(name, one) for one in ("shop", "new", "old"))
+        subprocess.run([*EXAMPLE, "make", shop], check=True)
+        config = shop / "shop.toml"
+        config.write_text(config.read_text().partition("texts =")[0])
+        teaching = ["teach", "--model", SMALL, "--facts", "tools.toml", "--system", "prompt.txt", "--out", "../taught"]
+        measured(COMMAND, json.dumps([str(release), str(shop), *teaching]))
         for copy in (ours, theirs):
             shutil.copytree(shop, copy)
-        # The first release took no training texts, and ran its loop only when asked.
-        config = theirs / "shop.toml"
-        config.write_text(config.read_text().partition("texts =")[0])
-        first, now = _followed(first_release(Path(name)), theirs, ["--deep"]), _followed(ROOT / "src", ours, [])
+        # The first release ran its loop only when asked.
+        first, now = _followed(release, theirs, ["--deep"]), _followed(ROOT / "src", ours, [])
     return {"now": now, "first_release": first, "to_first_release": now["seconds"] / first["seconds"]}
 
 
@@ -49,6 +50,7 @@ def _followed(source: Path, shop: Path, to_unlearn: list[str]) -> dict:
         if program == "python":
             subprocess.run([*EXAMPLE, *rest], cwd=shop, check=True)
         else:
+            rest = ["../taught/model" if word == "adapter" else word for word in rest]
             given = [str(source), str(shop), name, *rest, *(to_unlearn if name == "unlearn" else ())]
             steps[Path(rest[-1]).name] = measured(COMMAND, json.dumps(given))
     del steps["targets.csv"]
