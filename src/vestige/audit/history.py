@@ -48,7 +48,7 @@ class History:
     still_inferred: frozenset[Fact] = frozenset()
     """These two are what leaked when the loop ended, directly and by a chain: targets, and facts that they state."""
     training: TrainingReport | None = None
-    """These three come only from the run folder."""
+    """It and the two above come only from the run folder."""
     marks: Marks | None = None
 
     @property
@@ -62,7 +62,10 @@ class History:
 
     @classmethod
     def of(cls, model: Model, inputs: Inputs, others: Iterable[Fact] = ()) -> "History":
-        """As far as it concerns the inputs' facts and `others`. It is the same wherever the model's folder lies."""
+        """As far as it concerns the inputs' facts and `others`.
+
+        It is the same wherever the model's folder lies, but for a passage that was left open, which has no mark.
+        """
         marks, run = _read_marks(Path(model.name)), cls.of_run(Path(model.name))
         if marks is None:
             return run

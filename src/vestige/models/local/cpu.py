@@ -19,11 +19,12 @@ _WHEN_KEPT = {_TRIM_THRESHOLD: 1 << 30, _MMAP_THRESHOLD: 32 << 20}
 _KEPT_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 """oneDNN and torch each keep a kernel for 1,024 shapes, which take 440 MB. Nearly every pass has new shapes."""
 _GROUPED = "TRANSFORMERS_SDPA_FORCE_GQA"
+"""With a mask, transformers copies the keys for every head, for the sake of GPU kernels. A CPU needs no copy."""
 
 
 @contextmanager
 def tuned_for_cpu(halves: bool) -> Iterator[None]:
-    """With a mask, transformers copies the keys for every head, for the sake of GPU kernels. A CPU needs no copy."""
+    """With `halves`, large products are rounded to bfloat16."""
     functions = torch.nn.functional
     with ExitStack() as stack:
         for name, value in {_GROUPED: "1", **_KEPT_KERNELS}.items():
