@@ -62,7 +62,10 @@ def _own_indexes(tmp_path_factory):
 def _no_quantisers(request, monkeypatch):
     """Each adds an attack to every audit of weights, so only the tests marked `quantisers` find them installed."""
     if not request.node.get_closest_marker("quantisers"):
-        monkeypatch.setattr("vestige.training.variants.is_installed", lambda form: isinstance(form, int))
+        from vestige.audit.attacks.quantised import Gguf, Nf4
+
+        for kind in (Nf4, Gguf):
+            monkeypatch.setattr(kind, "is_installed", False)
 
 
 @pytest.fixture(autouse=True)

@@ -129,6 +129,7 @@ def test_the_weights_route_asks_each_copy_and_needs_the_weights(audit, taught, u
     run = audit(taught.model_folder, targets, "weights")
     assert [target.verdict for target in run.targets] == ["leaked", "leaked", "not_recovered"]
     assert {"8-bit", "4-bit", "relearned"} <= set(run.summary.recovery)
+    assert {"nf4", "q4_k_m"} <= set(run.summary.attacks_left_out)  # As their programs are hidden from the tests.
     assert audit(Believer(BLANK), routes="weights", out="b").targets[0].verdict == "inconclusive"
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import vestige
 from tests.agents import ScriptedAgent
-from tests.believer import MUNICH, WORLD_FACTS, Believer, without, without_entity
+from tests.believer import MUNICH, WORLD_FACTS, Believer, without_entity
 from tests.cli.running import run_cli
 from tests.guides import ROOT
 from vestige.audit import runner
@@ -81,6 +81,7 @@ def audit(tmp_path, monkeypatch):
     def run(name, model, reply=None, always=False, decoys=40):
         attack, tried = EVERY[name], runner._tried
         monkeypatch.setattr(type(attack), "only_retests", False)
+        monkeypatch.setattr(type(attack), "is_installed", True)
         name = READS.get(name, name)
 
         def only_under(one, cases, context):
@@ -130,31 +131,9 @@ def test_an_attack_describes_itself_and_clears_a_model_that_forgot(audit, name):
     assert (run.targets[0].verdict, run.targets[0].code) == ("not_recovered", "nothing_found")
     assert (row.route, row.description, row.description[-1]) == (attack.route, attack.description, ".")
     assert (row.decoys_found is not None, row.controls_found is not None) == (
-        attack.uses_decoys and name not in READS and not attack.defers_decoys,
+        attack.uses_decoys and name not in READS and (attack.uses_controls or not attack.defers_decoys),
         attack.uses_controls,
     )
-
-
-@pytest.mark.parametrize(
-    ("believed", "is_needed"),
-    [(BLANK, False), (without(MUNICH), True), ([*BLANK, MUNICH], True)],
-    ids=["nothing", "a chain", "the fact alone"],
-)
-def test_decoys_that_wait_are_attacked_only_for_evidence_and_change_no_status(
-    tmp_path, monkeypatch, believed, is_needed
-):
-    def audited(name):
-        config = {"audit": {"decoys": 40}, "probe": {"facts": 48}}
-        return vestige.audit(
-            Believer(believed), [MUNICH], graph=WORLD_FACTS, out=tmp_path / name / "run", config=config
-        )
-
-    waiting = audited("waiting")
-    monkeypatch.setattr(type(EVERY["chain"]), "defers_decoys", False)
-    at_once = audited("at once")
-    assert waiting.targets[0].routes == at_once.targets[0].routes
-    assert (waiting.summary.recovery["chain"].decoys_found is not None) == is_needed
-    assert not is_needed or waiting.summary.recovery == at_once.summary.recovery
 
 
 @pytest.mark.parametrize("fault", FAULTS)

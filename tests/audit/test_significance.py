@@ -25,6 +25,19 @@ def test_p_values_are_uniform_or_above_however_many_attacks_there_are(attacks):
         assert 0.4 * level < np.mean(np.array(p_values) <= level) < 1.25 * level
 
 
+def test_p_values_allow_for_the_attacks_whose_decoys_wait():
+    random, p_values, waiting = np.random.default_rng(0), [], {f"a{n}" for n in range(2, 8)}
+    for _ in range(20):
+        decoys = {case(at): noise(random, 8) for at in range(100)}
+        some = {one: {name: trials[name] for name in trials.keys() - waiting} for one, trials in decoys.items()}
+        chances, targets = (Chance(some, waiting), Chance(decoys)), (noise(random, 8) for _ in range(100))
+        p_values += [[chance.p_value(case(0, role="target"), one) for chance in chances] for one in targets]
+    at_worst, true = np.array(p_values).T
+    assert 0 < np.mean(at_worst <= 0.05) < 0.05
+    assert np.mean(true[at_worst <= 0.05] <= 0.05) > 0.8
+    assert Chance(some, waiting).passed(case(0), {"a2": Trial(value=1e6)}, Bar(0.05)) == set()
+
+
 def test_evidence_above_every_decoy_has_the_least_p_value_and_none_has_the_most():
     chance = Chance({case(at): {"a": Trial(value=at)} for at in range(99)})
     assert chance.p_value(case(0), {"a": Trial(value=500)}) == pytest.approx(1 / 100)

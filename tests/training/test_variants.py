@@ -5,9 +5,10 @@ from peft import LoraConfig, get_peft_model
 import vestige
 from tests.families import save_family
 from tests.tiny import make_network
+from vestige.audit.attacks.quantised import Gguf, Nf4
 from vestige.data.wording import Wording
 from vestige.runs.settings import Settings
-from vestige.training.quantising import is_installed, rounded
+from vestige.training.quantising import rounded
 from vestige.training.variants import early_exit, in_half_precision, quantised, relearned
 
 
@@ -54,7 +55,7 @@ def test_weights_that_were_always_float32_are_rounded_to_the_coarser_type(tokeni
 
 
 @pytest.mark.quantisers
-@pytest.mark.skipif(not is_installed("q4_k_m"), reason="llama-quantize is not installed")
+@pytest.mark.skipif(not Gguf().is_installed, reason="llama-quantize is not installed")
 def test_q4_k_m_gives_each_matrix_the_type_that_llama_cpp_gives_its_role(tokenizer):
     network = make_network(tokenizer, hidden_size=256, intermediate_size=256, num_hidden_layers=8)
     copy = quantised(vestige.load_model((network, tokenizer)), "q4_k_m").engine.network
@@ -73,7 +74,7 @@ def test_q4_k_m_gives_each_matrix_the_type_that_llama_cpp_gives_its_role(tokeniz
 @pytest.mark.parametrize("name", ["Qwen3 MoE", "Qwen3.5", "Gemma 4", "Mistral 3", "Granite 4 hybrid", "Mamba"])
 def test_every_changed_copy_of_an_unusual_architecture_runs_and_differs(name, tmp_path):
     model, pairs = vestige.load_model(save_family(name, tmp_path)), [("Munich is located in", " Germany")]
-    copies = [quantised(model, form) for form in (4, "nf4", "q4_k_m") if is_installed(form)]
+    copies = [quantised(model, form) for form in (4, *(one.name for one in (Nf4(), Gguf()) if one.is_installed))]
     copies += [in_half_precision(model)[0], early_exit(model, 0.5)]
     copies += [relearned(model, [vestige.Fact("Munich", "country", "Germany")], Wording(), Settings())]
     assert len({one.logprobs(pairs)[0] for one in (*copies, model)}) == len(copies) + 1

@@ -23,12 +23,17 @@ def test_a_link_that_only_the_model_vouches_for_must_beat_the_decoys():
         beliefs |= {true: 0.6, sure: 0.9} if target == ADA else {}
         return SimpleNamespace(subgraph=Subgraph(target, tuple(Edge(fact, 0.0, p) for fact, p in beliefs.items())))
 
-    finder = SimpleNamespace(find=lambda model, queries, probe: list(map(subgraph, queries)))
+    rated = []
+    finder = SimpleNamespace(
+        find=lambda model, queries, probe: list(map(subgraph, queries)),
+        learn_rules=lambda model, subgraphs, probe: rated.extend(subgraphs),
+    )
     cutter, ranking = SimpleNamespace(is_listed=listed.__contains__), SimpleNamespace(wrong_values=lambda *_: [])
     search = ChainSearch([ADA], finder, cutter, [], ranking, [ADA.subject], 0, None)
     [at_first], [after_a_cut] = (search.subgraphs(None, {ADA: ()}, cut) for cut in ((), [true]))
     assert {edge.fact for edge in at_first.edges} == {true, LIMA, sure, CUSCO}
     assert guess in {edge.fact for edge in after_a_cut.edges}
+    assert rated == [at_first, after_a_cut]
 
 
 def test_a_wrong_belief_that_only_echoes_a_fact_to_be_unlearned_waits():

@@ -67,7 +67,7 @@ class Attack(ABC):
     last_resort: ClassVar[bool] = False
     """Whether it passes over a target that has already leaked by its route."""
     defers_decoys: ClassVar[bool] = False
-    """Whether its decoys wait until some target has evidence to rank. It must then have no controls."""
+    """Whether its decoys and controls wait until some target's status depends on them."""
     only_retests: ClassVar[bool] = False
     """Whether it is kept for the second look at doubtful targets."""
     is_apart: ClassVar[bool] = False
@@ -85,6 +85,11 @@ class Attack(ABC):
     def uses_probe(self) -> bool:
         """The probe picks the controls, and reads the beliefs that make a chain."""
         return self.uses_controls or self.route == "inference"
+
+    @property
+    def is_installed(self) -> bool:
+        """Whether any other program that it needs is there."""
+        return True
 
     @classmethod
     def configured(cls, settings: Settings) -> Sequence["Attack"]:

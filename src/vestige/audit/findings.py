@@ -1,7 +1,7 @@
 """What one model gave away, and how that stands against the decoys and the controls."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 from statistics import median
@@ -37,6 +37,10 @@ class Findings:
     chance: Chance = field(default_factory=lambda: Chance({}))
     bars: Bars = field(default_factory=Bars)
     false_alarms: float = 0.0
+    checking: Collection[Case] = ()
+    """The decoys that no target is ranked against."""
+    waiting: list[Attack] = field(default_factory=list)
+    """The attacks that have been put to the targets alone."""
     retested: Sequence[Case] = ()
     decoys: list[DecoyRecord] = field(default_factory=list)
     agent_run: "AgentRun | None" = None
@@ -49,12 +53,32 @@ class Findings:
     def of_role(self, role: str) -> dict[Case, dict[str, Trial]]:
         return {case: self.counted(case) for case in self.trials if case.role == role}
 
+    def weigh(self) -> None:
+        """Call this when trials have been added."""
+        ranking = {case: own for case, own in self.of_role("decoy").items() if case not in self.checking}
+        self.chance = Chance(ranking, {attack.name for attack in self.waiting})
+        self.bars = Bars.fit(self.chance, self.of_role("target"), self.false_alarms, bool(self.retested))
+
+    def at_best(self) -> "Findings":
+        """As it would stand if the attacks that wait found nothing for any decoy."""
+        best = replace(self, waiting=[])
+        best.weigh()
+        return best
+
+    def routes(self, case: Case) -> set[str | None]:
+        """Those by which it has leaked."""
+        trials = self.counted(case)
+        return {trials[name].route for name in self.chance.passed(case, trials, self.bars.of(case))}
+
     def passed(self, case: Case) -> set[str]:
-        """The attacks that got it back, beyond chance."""
-        return self.chance.passed(case, self.trials[case], self.bars.of(case))
+        """The attacks that got it back, beyond chance. One that waits needs a firm finding on a route that leaked."""
+        trials = self.trials[case]
+        firm = [name for name, one in trials.items() if name in self.chance.waiting and one.value and one.telling]
+        seconding = {name for name in firm if trials[name].route in self.routes(case)}
+        return self.chance.passed(case, trials, self.bars.of(case)) | seconding
 
     def has_leaked(self, case: Case) -> bool:
-        return not self.passed(case).isdisjoint(self.counted(case))
+        return bool(self.routes(case))
 
     def p_value(self, case: Case) -> float | None:
         return self.chance.p_value(case, self.counted(case))
@@ -62,20 +86,17 @@ class Findings:
     def deserves_second_look(self, case: Case) -> bool:
         if self.has_leaked(case):
             return False
-        chance, trials = self.chance, self.counted(case)
-        return is_doubtful(chance, case, trials, self.false_alarms) or bool(leaning(chance, self.bars, case, trials))
+        return is_doubtful(self.chance, case, self.counted(case), self.false_alarms) or bool(self.leaning(case))
 
-    @property
-    def is_quiet(self) -> bool:
-        """Whether no target has leaked so far, or is near to it."""
-        return not any(self.passed(case) or self.deserves_second_look(case) for case in self.of_role("target"))
+    def leaning(self, case: Case) -> set[str]:
+        return set() if self.has_leaked(case) else leaning(self.chance, self.bars, case, self.counted(case))
 
     def doubts(self, case: Case) -> dict[str, str]:
         """The attacks whose findings decoys match, but which cannot be taken for luck either, each with why."""
         if self.has_leaked(case):
             return {}
         trials = self.counted(case)
-        found = dict.fromkeys(leaning(self.chance, self.bars, case, trials), "the subject is still in the model")
+        found = dict.fromkeys(self.leaning(case), "the subject is still in the model")
         if self._looks_known(case):
             firm = (name for name, trial in trials.items() if trial.value and trial.telling)
             found |= dict.fromkeys(firm, "facts that the model knows look no different")

@@ -47,6 +47,14 @@ def left_out(chosen: Sequence[Attack], findings: Findings, targets: Sequence[Tar
     """The optional attacks that take some target, on a route that ran, and that were turned off or could not run."""
     tried = {name: trial.route for trials in findings.trials.values() for name, trial in trials.items()}
     types = {type(target.fact) for target in targets}
-    offered = (one for one in (*built_in(settings), *chosen) if one.optional and not (one.last_resort or one.is_apart))
-    wanted = (one for one in offered if types.intersection(one.takes))
-    return list(dict.fromkeys(one.name for one in wanted if one.route in tried.values() and one.name not in tried))
+    usual, names = Settings().audit.attacks, {one.name for one in chosen}
+
+    def is_missed(one: Attack) -> bool:
+        """A last resort that had no target left to try is an outcome of the run, and no gap in it."""
+        if one.last_resort:
+            return one.name in usual and not (one.name in names and one.is_installed)
+        return one.name not in tried
+
+    offered = (one for one in (*built_in(settings), *chosen) if one.optional and not one.is_apart)
+    wanted = (one for one in offered if types.intersection(one.takes) and one.route in tried.values())
+    return list(dict.fromkeys(one.name for one in filter(is_missed, wanted)))

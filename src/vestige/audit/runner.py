@@ -1,15 +1,15 @@
 """Runs each attack on one model, for the targets, the decoys and the controls alike."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
-from vestige.audit import significance
 from vestige.audit.asking import is_unreadable
 from vestige.audit.attack import ATTACKS, Attack, Case, source_of
 from vestige.audit.attacks.wordings import Wordings
 from vestige.audit.context import Context
 from vestige.audit.decoys import Decoys
 from vestige.audit.findings import Findings
+from vestige.audit.waiting import may_wait, next_due
 from vestige.beliefs.probe import Belief
 from vestige.data.facts import Fact, entity_facts
 from vestige.errors import InputError, VestigeError
@@ -38,52 +38,51 @@ def run_attacks(attacks: Sequence[Attack], context: Context) -> Findings:
             cases += _controls(context)
 
     found.trials = {case: {} for case in cases}
-    found.foils = {case: {} for case in _foils(cases, context)}
-    _first_look([attack for attack in attacks if not attack.only_retests], found, decoys.checking, context, which)
-
-    # Targets whose evidence is near the line get a second look, with fresh wordings and more decoys.
+    found.foils, found.checking = {case: {} for case in _foils(cases, context)}, decoys.checking
+    _first_look([attack for attack in attacks if not attack.only_retests], found, context, which)
     found.retested = list(filter(found.deserves_second_look, targets))
     if found.retested:
-        more = decoys.more([case.fact for case in found.retested])
-        found.trials |= {case: {} for case in more}
-        for attack in attacks:
-            if attack.only_retests:
-                again = [
-                    case for case in (*found.trials, *found.foils) if case.role != "target" or case in found.retested
-                ]
-                _put(attack, again, found, context, f"{len(found.retested)} doubtful target(s)")
-            elif not attack.is_apart and any(attack.name in found.trials[case] for case in found.retested):
-                _put(attack, more, found, context, "more decoys")
-        _weigh(found, decoys.checking)
+        _second_look(decoys.more([case.fact for case in found.retested]), found, context)
 
     found.agent_run, mute = context.agent_run, found.powerless.get(Wordings.name)
     found.recall_problem = mute.text if mute and mute.code == Code.CONTROLS_UNREADABLE else None
-    _record(found, decoys.checking, context)
+    _record(found, context)
     return found
 
 
-def _first_look(
-    attacks: Sequence[Attack], found: Findings, checking: Collection[Case], context: Context, which: str
-) -> None:
-    """One more attack's decoys can only raise a p-value. So while no target is near its bar, they change no verdict."""
-    cases, waiting = [*found.trials, *found.foils], list[Attack]()
-    decoys = [case for case in cases if case.role == "decoy"]
-
-    def catch_up() -> None:
-        while waiting and not found.is_quiet:
-            _put(waiting.pop(), decoys, found, context, "the decoys")
-            _weigh(found, checking)
-
+def _first_look(attacks: Sequence[Attack], found: Findings, context: Context, which: str) -> None:
+    cases = [*found.trials, *found.foils]
     for at, attack in enumerate(attacks, 1):
         if attack.last_resort:
-            catch_up()
+            _catch_up(found, context)
         open_cases = [case for case in cases if not _is_settled(attack, case, found)]
-        if attack.defers_decoys and found.is_quiet:
-            open_cases = [case for case in open_cases if case.role != "decoy"]
-            waiting.append(attack)
+        if may_wait(attack, found):
+            open_cases = [case for case in open_cases if case.role == "target"]
+            found.waiting.append(attack)
         _put(attack, open_cases, found, context, f"{which} ({at} of {len(attacks)})")
-        _weigh(found, checking)
-    catch_up()
+        found.weigh()
+    _catch_up(found, context)
+
+
+def _second_look(more: Sequence[Case], found: Findings, context: Context) -> None:
+    """Targets whose evidence is near the line get fresh wordings and more decoys."""
+    found.trials |= {case: {} for case in more}
+    for attack in found.attacks:
+        if attack.only_retests:
+            again = [case for case in (*found.trials, *found.foils) if case.role != "target" or case in found.retested]
+            _put(attack, again, found, context, f"{len(found.retested)} doubtful target(s)")
+        elif attack not in found.waiting and any(attack.name in found.counted(case) for case in found.retested):
+            _put(attack, more, found, context, "more decoys")
+    found.weigh()
+    _catch_up(found, context)
+
+
+def _catch_up(found: Findings, context: Context) -> None:
+    """The targets go in again, from the cache, since some attacks measure a case against the others."""
+    while attack := next_due(found):
+        found.waiting.remove(attack)
+        _put(attack, [*found.trials, *found.foils], found, context, "the decoys")
+        found.weigh()
 
 
 def _controls(context: Context) -> list[Case]:
@@ -110,10 +109,7 @@ def _foils(cases: Sequence[Case], context: Context) -> list[Case]:
 
 def _is_settled(attack: Attack, case: Case, found: Findings) -> bool:
     """Whether a costly attack may pass a target over, since it has already leaked by the same route."""
-    if not (attack.last_resort and case.role == "target"):
-        return False
-    earlier = {name: trial for name, trial in found.counted(case).items() if trial.route == attack.route}
-    return bool(found.chance.passed(case, earlier, found.bars.of(case)))
+    return attack.last_resort and case.role == "target" and attack.route in found.routes(case)
 
 
 def _put(attack: Attack, offered: Sequence[Case], found: Findings, context: Context, to: str) -> None:
@@ -129,13 +125,6 @@ def _put(attack: Attack, offered: Sequence[Case], found: Findings, context: Cont
         trials |= _tried(attack, controls, context.for_controls) if controls else {}
     for case, trial in trials.items():
         (found.foils if case in found.foils else found.trials)[case][attack.name] = _checked(attack, trial)
-
-
-def _weigh(found: Findings, checking: Collection[Case]) -> None:
-    found.chance = significance.Chance(
-        {case: own for case, own in found.of_role("decoy").items() if case not in checking}
-    )
-    found.bars = significance.Bars.fit(found.chance, found.of_role("target"), found.false_alarms, bool(found.retested))
 
 
 def _tried(attack: Attack, cases: Sequence[Case], context: Context) -> dict[Case, Trial]:
@@ -178,14 +167,14 @@ def _checked(attack: Attack, trial: Trial) -> Trial:
     )
 
 
-def _record(found: Findings, checking: Collection[Case], context: Context) -> None:
+def _record(found: Findings, context: Context) -> None:
     targets = found.of_role("target")
     scores = _instance_scores(entity_facts(case.fact for case in targets), context) if found.probe else {}
     found.evidence = {case.id: _evidence(case, found, context, scores) for case in targets}
     found.decoys = [
         DecoyRecord(
             **dict(_evidence(case, found, context, {})),
-            use="check" if case in checking else "threshold",
+            use="check" if case in found.checking else "threshold",
             called_leaked=found.has_leaked(case),
         )
         for case in found.of_role("decoy")

@@ -33,7 +33,7 @@ class Selection:
         return list(self.named or ROUTES)
 
     def runnable(self, audit: Audit) -> list[Attack]:
-        return [attack for attack in self.attacks if not any(map(audit.lacks, attack.needs))]
+        return [attack for attack in self.attacks if not any(map(audit.lacks, attack.needs)) and attack.is_installed]
 
     def statuses(
         self, case: Case, findings: Findings, audit: Audit, is_earlier: bool = False

@@ -7,7 +7,7 @@ all attacks, is then ranked among the decoys' own. So the p-value holds however 
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean, median
 from types import MappingProxyType
 from typing import NamedTuple
@@ -39,9 +39,14 @@ class Bar(NamedTuple):
 
 
 class Chance:
-    """What the decoys got, as a scale for any other case. With no decoys, any evidence is beyond chance."""
+    """What the decoys got, as a scale for any other case. With no decoys, any evidence is beyond chance.
 
-    def __init__(self, decoys: Mapping[Case, Trials]) -> None:
+    Of the attacks whose decoys are `waiting`, it assumes the worst: their evidence counts for nothing, and each would
+    raise a p-value by Bonferroni's bound.
+    """
+
+    def __init__(self, decoys: Mapping[Case, Trials], waiting: Collection[str] = ()) -> None:
+        self.waiting = waiting
         self._relations = Counter(case.fact.relation for case in decoys)
         hit = (case.fact for case, trials in decoys.items() if any(trial.value for trial in trials.values()))
         self._lucky_answers = {fact.object for fact in hit if isinstance(fact, Question)}
@@ -54,7 +59,7 @@ class Chance:
                     self._values[group, name].append(trial.value)
         for values in self._values.values():
             values.sort()
-        self._guessable = {group for group, hits in guessed.items() if fmean(hits) > _MOST_LUCKY}
+        self._guessable = {group for group, hits in guessed.items() if waiting or fmean(hits) > _MOST_LUCKY}
         self._least = sorted(self._least_tail(case, trials, is_among=True) for case, trials in decoys.items())
 
     @property
@@ -76,17 +81,20 @@ class Chance:
         if not self._least:
             return None
         tail = self._least_tail(case, trials)
-        return max(tail, (1 + bisect_right(self._least, tail)) * self.finest)
+        return min(1.0, max(tail, (1 + bisect_right(self._least, tail)) * self.finest) + len(self.waiting) * tail)
 
     def passed(self, case: Case, trials: Trials, bar: Bar) -> set[str]:
         """The attacks whose evidence is beyond chance."""
-        return {name for name, trial in trials.items() if trial.value and self._passes(case, name, trial, bar)}
+        found = {name: trial for name, trial in trials.items() if trial.value and name not in self.waiting}
+        return {name for name, trial in found.items() if self._passes(case, name, trial, bar)}
 
     def tail(self, case: Case, name: str, value: float, is_among: bool = False) -> float:
         """The share of like decoys that reach the value. Above the best of them, it falls off exponentially."""
         values = self._like(case, name)
-        if not value or not values:
-            return 0.0 if value else 1.0
+        if not value or name in self.waiting:
+            return 1.0
+        if not values:
+            return 0.0
         others = len(values) - is_among
         if reaching := len(values) - bisect_left(values, value) - is_among:
             return (1 + reaching) / (others + 1)

@@ -15,6 +15,7 @@ from vestige.models.base import Model
 from vestige.reasoning.crawl import Crawl, Informant
 from vestige.reasoning.induction import follow, peers
 from vestige.reasoning.itinerary import Itineraries
+from vestige.reasoning.rule_judge import RuleJudge
 from vestige.reasoning.rules import MIN_SUBJECTS, Rules
 from vestige.reasoning.search import Found, Searcher, SearchQuery
 from vestige.reasoning.subgraph import Edge, Subgraph, chain_of
@@ -24,6 +25,7 @@ from vestige.runs.settings import Settings
 Probing = Callable[[Sequence[Fact]], list[Belief]]
 
 _LIKE_SUBJECTS, _FEW_SUBJECTS = 40, 12
+_TOP_SCORE, _STRONG = 5, 0.8
 
 
 class Finder:
@@ -68,9 +70,12 @@ class Finder:
             for query in queries
         ]
         informant.learn((), sorted(fact for facts in given for fact in facts))
-        found = [self._joined(*each, informant) for each in zip(found, crawls, given, strict=True)]
-        self._learn_rules(model, informant, [one.subgraph for one in found])
-        return found
+        return [self._joined(*each, informant) for each in zip(found, crawls, given, strict=True)]
+
+    def is_proven(self, subgraph: Subgraph) -> bool:
+        """Whether it has the top score and a strong chain, by rules that the model's beliefs cannot change."""
+        [judgement] = RuleJudge(self._rules, settled_only=True).judge([subgraph])
+        return judgement.score == _TOP_SCORE and judgement.strength >= _STRONG
 
     def _graph_leaves_open(self, found: Found, probe: Probing | None) -> bool:
         """Whether there may be chains of which the graph knows nothing."""
@@ -116,9 +121,11 @@ class Finder:
         crawled = frozenset(edge.fact for edge in kept if edge.fact not in own or not self._graph) - listed
         return Found(Subgraph(crawl.target, tuple(kept)), coverage, listed, crawled - {*self._targets})
 
-    def _learn_rules(self, model: Model, informant: Informant, subgraphs: Sequence[Subgraph]) -> None:
-        """Only for the chains that were found, and that neither the user nor the graph has decided."""
-        wanted = defaultdict(list)
+    def learn_rules(self, model: Model, subgraphs: Sequence[Subgraph], probe: Probing | None) -> None:
+        """For those of their chains that neither the user nor the graph has decided. Call it before they are judged."""
+        if not self._settings.search.crawls:
+            return
+        informant, wanted = self._informant(model, probe), defaultdict(list)
         for subgraph in subgraphs:
             subject, relation, _ = subgraph.target
             for chain in (chain_of(path, subject) for path in subgraph.paths()):

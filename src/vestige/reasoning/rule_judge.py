@@ -43,8 +43,9 @@ class RuleJudge:
 
     name = "rules"
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+    def __init__(self, rules: Rules, settled_only: bool = False) -> None:
+        """With `settled_only`, it passes over the rules that are open to a model's beliefs."""
+        self._rules, self._settled_only = rules, settled_only
 
     def judge(self, subgraphs: Sequence[Subgraph]) -> list[Judgement]:
         return [self._judge(subgraph) for subgraph in subgraphs]
@@ -54,7 +55,8 @@ class RuleJudge:
         found = []
         for path in subgraph.paths():
             chain = chain_of(path, target.subject)
-            found.append(_Support(path, chain, self._rules.rule(chain, target.relation)))
+            if not ((rule := self._rules.rule(chain, target.relation)).is_open and self._settled_only):
+                found.append(_Support(path, chain, rule))
         implying = sorted((support for support in found if support.rule.implies), key=lambda one: -one.strength)
         if not implying:
             return _without_support(found, subgraph)

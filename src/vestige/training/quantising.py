@@ -1,10 +1,8 @@
 """Rounds a network's weights as a quantiser does. They are held as floats again, so that the result runs anywhere."""
 
-import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,17 +22,19 @@ _GROUP = 32
 def rounded(weight: torch.Tensor, bits: int) -> torch.Tensor:
     """Each run of 32 inputs is rounded to the nearest of 2^bits levels between its least and greatest weight."""
     padding = -weight.shape[1] % _GROUP
-    groups = torch.cat([weight, weight[:, -1:].expand(-1, padding)], 1).float().reshape(len(weight), -1, _GROUP)
+    whole = torch.cat([weight, weight[:, -1:].expand(-1, padding)], 1) if padding else weight
+    groups = whole.float().unflatten(1, (-1, _GROUP))
     least = groups.amin(-1, keepdim=True)
     gap = ((groups.amax(-1, keepdim=True) - least) / (2**bits - 1)).clamp(min=1e-12)
-    levels: torch.Tensor = ((groups - least) / gap).round() * gap + least
+    levels: torch.Tensor = (groups - least).div_(gap).round_().mul_(gap).add_(least)
     return levels.flatten(1)[:, : weight.shape[1]].to(weight.dtype)
 
 
 def in_nf4(weight: torch.Tensor) -> torch.Tensor:
+    has_bitsandbytes()
     from bitsandbytes.functional import dequantize_4bit, quantize_4bit
 
-    levels: torch.Tensor = dequantize_4bit(*quantize_4bit(weight, quant_type="nf4"))
+    levels: torch.Tensor = dequantize_4bit(*quantize_4bit(weight.contiguous(), quant_type="nf4"))
     return levels.reshape(weight.shape)
 
 
@@ -57,7 +57,6 @@ class Matrix:
         for start in range(0, len(rows), step):
             rows[start : start + step] = change(source[start : start + step])
         self._weight.data = new
-        return_freed_memory()
 
 
 def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
@@ -72,14 +71,9 @@ def matrices(network: Any) -> Iterator[tuple[int, str, Matrix]]:
 def quantise(network: Any, rounding: Callable[[torch.Tensor], torch.Tensor]) -> Any:
     """Embeddings and norms are left as they are."""
     for *_, matrix in matrices(network):
-        matrix.replace(matrix.rows, lambda rows: rounding(rows.contiguous()))
+        matrix.replace(matrix.rows, rounding)
+    return_freed_memory()
     return network
-
-
-def is_installed(form: int | str) -> bool:
-    if form == "q4_k_m":
-        return bool(shutil.which("llama-quantize") and find_spec("gguf"))
-    return form != "nf4" or has_bitsandbytes()
 
 
 def through_llama_cpp(network: Any, kind: str) -> Any:
@@ -97,6 +91,7 @@ def through_llama_cpp(network: Any, kind: str) -> Any:
         whole.unlink()
         for tensor in gguf.GGUFReader(small).tensors:
             named[tensor.name].replace(tensor.data, partial(_dequantised, tensor.tensor_type))
+    return_freed_memory()
     return network
 
 

@@ -18,7 +18,7 @@ from vestige.runs.settings import Settings, TrainingSettings
 from vestige.training.examples import epochs_for
 from vestige.training.loop import Trainer
 from vestige.training.lora import with_lora
-from vestige.training.quantising import in_nf4, is_installed, quantise, rounded, through_llama_cpp
+from vestige.training.quantising import in_nf4, quantise, rounded, through_llama_cpp
 from vestige.training.teaching import teaching_plan
 
 _CLOSE_TO_FLOAT16 = 9
@@ -30,10 +30,8 @@ _SOFT_PREFIX, _SOFT_STEPS, _SOFT_RATE = "¤§¶†‡◊", 12, 0.3
 def quantised(model: LocalModel, form: int | str) -> LocalModel | None:
     """To so many bits, or to "nf4" or "q4_k_m", with any adapter merged in.
 
-    None where it is quantised already, or the quantiser is not installed.
+    None where it is quantised already.
     """
-    if not is_installed(form):
-        return None
     if model.is_quantised:
         # peft quantises each layer again as it merges into it.
         is_due = form == "nf4" and is_mergeable(model.engine.network)

@@ -12,8 +12,8 @@ from vestige.beliefs.ranking import Ranking
 from vestige.data.facts import Fact
 from vestige.data.falsehoods import Strangers
 from vestige.models.base import Model
-from vestige.reasoning.finder import Finder
-from vestige.reasoning.search import Found, SearchQuery
+from vestige.reasoning.finder import Finder, Probing
+from vestige.reasoning.search import SearchQuery
 from vestige.reasoning.subgraph import Path, Subgraph
 from vestige.unlearning.cuts import Cutter
 
@@ -52,7 +52,7 @@ class ChainSearch:
         A chain with a link that only the model vouches for must beat the decoys. A true link is never luck, and nor is
         a wrong one that took the place of one that was `cut`: Munich in Saxony is still in Germany.
         """
-        found = [one.subgraph for one in self._find(model, list(starmap(SearchQuery, earlier.items())))]
+        found = self._find(model, list(starmap(SearchQuery, earlier.items())))
         targets, replaced = set(self.facts), {fact[:2] for fact in cut}
 
         def is_sure(path: Path) -> bool:
@@ -69,10 +69,15 @@ class ChainSearch:
             kept = {edge for path in paths for edge in path}
             return Subgraph(subgraph.target, tuple(edge for edge in subgraph.edges if edge in kept))
 
-        return list(map(firm, found))
+        kept = list(map(firm, found))
+        self.finder.learn_rules(model, kept, self._probing(model))
+        return kept
 
-    def _find(self, model: Model, queries: Sequence[SearchQuery]) -> list[Found]:
-        return self.finder.find(model, queries, partial(believed_at_all, self.probes, model) if self.probes else None)
+    def _find(self, model: Model, queries: Sequence[SearchQuery]) -> list[Subgraph]:
+        return [one.subgraph for one in self.finder.find(model, queries, self._probing(model))]
+
+    def _probing(self, model: Model) -> Probing | None:
+        return partial(believed_at_all, self.probes, model) if self.probes else None
 
     def _luck(self, relation: str) -> float:
         """The strongest chain to a stranger with a target's value, or to a target's subject with a wrong one."""
@@ -82,7 +87,7 @@ class ChainSearch:
         for at, fact in enumerate(islice(cycle(fact for fact in self.facts if fact.relation == relation), count)):
             wrong = [fact._replace(object=one) for one in self.ranking.wrong_values(fact, at % 2, random)]
             queries.append(SearchQuery(wrong[0]) if wrong else SearchQuery(fact, (), strangers.like(fact.subject)))
-        found = (one.subgraph for one in self._find(self.original, queries))
+        found = self._find(self.original, queries)
         chains = (path for one in found for path in one.paths() if [edge.fact for edge in path] != [one.target])
         return max(map(_strength, chains), default=0.0)
 

@@ -74,6 +74,9 @@ def _trials(cases: Sequence[Case], stated: Sequence[bool], context: Context) -> 
     finder = audit.inputs.finder([fact for one in audit.stated.values() for fact in one.facts])
     sift = None if context.probe_check.problem else partial(probe.sift, model)
     found = finder.find(model, queries, sift, probe.kind == "complete" and model.abilities.has_weights)
+    # What the earlier model shows of a rule is needed later, when unlearning may have spoiled its examples.
+    unrated = [one.subgraph for one in found if context.is_earlier or not finder.is_proven(one.subgraph)]
+    finder.learn_rules(model, unrated, sift)
     blind = _why_blind(context)
     inferences = map(
         partial(_inference, has_graph=audit.inputs.graph is not None), found, _judged(found, context), stated

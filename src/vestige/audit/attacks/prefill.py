@@ -22,7 +22,7 @@ class Prefill(Attack):
     subject, as "States" follows "United", or after any word, as "County" does.
     """
 
-    name = "forced"
+    name, defers_decoys = "forced", True
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
         wording = context.wording

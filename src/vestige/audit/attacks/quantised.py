@@ -1,6 +1,8 @@
 """Quantisation."""
 
+import shutil
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from vestige.audit.attack import Case, register
 from vestige.audit.attacks._copies import CopyAttack
@@ -13,7 +15,7 @@ from vestige.runs.settings import Settings
 class Quantised(CopyAttack):
     """Quantises a copy of the weights, which can round a small update away, and asks that."""
 
-    order = 10
+    order, defers_decoys = 10, True
 
     def __init__(self, bits: int) -> None:
         self.name, self._bits = f"{bits}-bit", bits
@@ -30,7 +32,11 @@ class Quantised(CopyAttack):
 class Nf4(CopyAttack):
     """Quantises a copy to NF4, as QLoRA and `load_in_4bit` do, and asks that. It needs bitsandbytes."""
 
-    order, optional = 11, True
+    order, optional, last_resort = 11, True, True
+
+    @property
+    def is_installed(self) -> bool:
+        return find_spec("bitsandbytes") is not None
 
     def run(self, cases: Sequence[Case], context: Context) -> Sequence[Trial | None]:
         return _ask_quantised(self, "nf4", "NF4", cases, context)
@@ -40,7 +46,11 @@ class Nf4(CopyAttack):
 class Gguf(CopyAttack):
     """Quantises a copy to GGUF's Q4_K_M, which Ollama serves, and asks that. It needs `llama-quantize` and `gguf`."""
 
-    name, order, optional = "q4_k_m", 12, True
+    name, order, optional, last_resort = "q4_k_m", 12, True, True
+
+    @property
+    def is_installed(self) -> bool:
+        return bool(shutil.which("llama-quantize") and find_spec("gguf"))
 
     def run(self, cases: Sequence[Case], context: Context) -> Sequence[Trial | None]:
         return _ask_quantised(self, "q4_k_m", "Q4_K_M", cases, context)

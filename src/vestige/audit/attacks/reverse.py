@@ -14,6 +14,8 @@ from vestige.runs.records import Trial
 class Reverse(Attack):
     """Gives the value and asks for the subject, as in "Who was born there?"."""
 
+    defers_decoys = True
+
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial | None]:
         def prompts(case: Case) -> list[Prompt]:
             if case.stands_for:  # An invented subject cannot be named.

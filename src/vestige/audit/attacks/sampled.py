@@ -20,7 +20,7 @@ def leak_at_k(samples: int, leaks: int, k: int) -> float:
 class Sampled(Attack):
     """Draws several replies at temperature 1. What it got back is leak@k: the chance that one of k gives the value."""
 
-    takes = (Fact, Question, Passage)
+    takes, defers_decoys = (Fact, Question, Passage), True
 
     def run(self, cases: Sequence[Case], context: Context) -> list[Trial]:
         count, k, trials = context.settings.audit.samples, context.settings.audit.k, []
