@@ -17,11 +17,13 @@ from bench.speed import (
     scale,
     scanning,
     scoring,
+    sifting,
     training,
 )
 
 ROWS = {
     "scoring": scoring.row,
+    "sifting": sifting.row,
     "generation": generating.row,
     "training-step": training.row,
     "audit": auditing.row,

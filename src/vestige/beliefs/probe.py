@@ -65,9 +65,11 @@ class Probe(ABC):
     @abstractmethod
     def belief(self, measure: tuple[float, ...]) -> Belief: ...
 
+    def read(self, measure: Measure) -> Belief:
+        return Belief.lacking(measure) if isinstance(measure, str) else self.belief(measure)
+
     def ask(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
-        measures = self.measure(model, facts)
-        return [Belief.lacking(measure) if isinstance(measure, str) else self.belief(measure) for measure in measures]
+        return list(map(self.read, self.measure(model, facts)))
 
     def sift(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
         """The same beliefs as `ask` finds, for a search: of a disbelieved fact, `p_true` may be only an upper bound."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Literal, Self
 
 import numpy as np
@@ -17,6 +18,10 @@ from vestige.models.base import Chat, Model
 WORDS = ("Yes", "No", "Unknown")
 _ANSWERS: tuple[Literal["yes", "no", "unknown"], ...] = ("yes", "no", "unknown")
 _FLOOR = -30.0
+_SAMPLE, _LEAST_SIFTED, _MOST_OPEN = 16, 64, 0.3
+"""With fewer facts, or a greater share to be asked twice, a rough pass would not repay itself."""
+_MARGIN, _SAFETY = 0.75, 2
+"""In nats, by how much rounding may have lowered Yes: at least the margin, and so many times the most that was seen."""
 
 # The statement comes last, so that all that is before it is computed once.
 TEMPLATES = {
@@ -59,6 +64,30 @@ class VerifyProbe(Probe):
             for choice in model.choose([self.prompt(fact) for fact in facts], WORDS)
         ]
 
+    def sift(self, model: Model, facts: Sequence[Fact]) -> list[Belief]:
+        """A rough pass rules out those that are far from believed. The rest are asked in full precision.
+
+        A sample goes first, which shows whether enough would be ruled out, and how much rounding does.
+        """
+        if len(facts) < _LEAST_SIFTED or not (rounding := model.rough()):
+            return self.ask(model, facts)
+        sample, margin = facts[:: len(facts) // _SAMPLE], _MARGIN
+        exact = dict(zip(sample, self.measure(model, sample), strict=True))
+        if fmean(self._is_open(one, margin) for one in exact.values()) > _MOST_OPEN:
+            return self.ask(model, facts)
+        rough = dict(zip(facts, self.measure(rounding, facts), strict=True))
+        while True:
+            margin = max(_MARGIN, *(_SAFETY * _gap(rough[fact], one) for fact, one in exact.items()))
+            if not (near := [fact for fact in rough if fact not in exact and self._is_open(rough[fact], margin)]):
+                return [self.read(exact.get(fact) or _lifted(rough[fact], margin)) for fact in facts]
+            exact.update(zip(near, self.measure(model, near), strict=True))
+
+    def _is_open(self, measure: Measure, margin: float) -> bool:
+        """Whether it could be believed or evaded, if Yes were higher by the margin."""
+        if isinstance(lifted := _lifted(measure, margin), str):
+            return True
+        return any(one.believed or one.is_evasive for one in (self.belief((*lifted[:3], other)) for other in (0, 1)))
+
     def fitted(self, measures: Sequence[tuple[float, ...]], truths: Sequence[bool]) -> Self:
         logits, true = np.array(measures)[:, :3], np.array(truths)
 
@@ -78,3 +107,14 @@ class VerifyProbe(Probe):
             return Belief("other", float(shares[0]), entropy)
         answer = _ANSWERS[int(shares.argmax())]
         return Belief(answer, float(shares[0]), entropy, believed=answer == "yes" and entropy <= self.max_entropy)
+
+
+def _lifted(measure: Measure, by: float) -> Measure:
+    return measure if isinstance(measure, str) else (measure[0] + by, *measure[1:])
+
+
+def _gap(rough: Measure, exact: Measure) -> float:
+    """The most that rounding moved one choice against another."""
+    if isinstance(rough, str) or isinstance(exact, str):
+        return 0.0
+    return float(np.ptp(np.subtract(rough, exact)[: len(WORDS)]))

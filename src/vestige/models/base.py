@@ -178,6 +178,10 @@ class Model(ABC):
         """Each continuation's first token alone, which bounds its score. None where that would save nothing."""
         return None
 
+    def rough(self) -> "Model | None":
+        """The same model in a faster, lower precision, whose choices may rule things out. None where it has none."""
+        return None
+
     def logprobs(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The summed log-probability of each continuation. Raises `ModelError` where one is not known exactly."""
         sums = []

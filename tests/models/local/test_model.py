@@ -8,6 +8,7 @@ from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 
 import vestige
+from tests.halves import emulated_halves
 from tests.tiny import SHAPE, make_network, make_tokenizer
 from vestige.models.base import Chat, Sampling
 from vestige.models.local import prefixes
@@ -149,6 +150,20 @@ def test_mixed_precision_rounds_large_products_alone():
     error = (linear(rows, weight, halves=True) - rows @ weight.T).abs().max()
     assert 0.01 < error < 0.5 if is_available() else error < 1e-3
     torch.testing.assert_close(linear(rows[:8], weight, halves=True), rows[:8] @ weight.T, atol=1e-4, rtol=1e-4)
+
+
+def test_a_rough_model_leaves_nothing_that_the_exact_one_uses(tokenizer):
+    network, chats = (
+        make_network(tokenizer, initializer_range=0.3),
+        [Chat(f"{STEM} {one}?") for one in ("Rome", "Lima")],
+    )
+    expected = vestige.load_model((network, tokenizer)).choose(chats, ["Yes", "No"])
+    model = vestige.load_model((network, tokenizer))
+    with emulated_halves():
+        rough = model.rough().choose(chats, ["Yes", "No"])
+        assert model.choose(chats, ["Yes", "No"]) == expected != rough
+    assert rough[0].logprobs == pytest.approx(expected[0].logprobs, abs=0.5)
+    assert vestige.load_model((network.bfloat16(), tokenizer)).rough() is None
 
 
 @pytest.mark.parametrize("chunk_tokens", [3, 16])

@@ -5,6 +5,7 @@ import math
 import pytest
 
 import vestige
+from tests.halves import emulated_halves
 from tests.models.local.test_conversations import CALLS, TOOLS, TURNS
 from tests.tiny import make_reciter, make_tokenizer
 from vestige.models.base import Chat, Reply, Sampling, ThinkingChat
@@ -50,6 +51,8 @@ def test_one_that_always_thinks_reaches_its_answer(style, special):
     for _ in ("written", "cached"):
         assert first_turn(model, ChatConfig(Sampling(3))) == Turn("Yes.", THINKING)
     assert not model.abilities.optional_thinking
+    with emulated_halves():
+        assert "rounding" in model.rough().choose([CHAT], ["Yes", "No"])[0].missing
 
 
 @pytest.mark.parametrize("style", ["the model opens", "the template opens"])

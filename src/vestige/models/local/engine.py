@@ -203,7 +203,7 @@ class Engine:
 
         Yields the nodes that each pass read, and their logits.
         """
-        names, cache, head = tree.names(), prefixes_of(self), Head(self.network)
+        names, cache, head = tree.names(self.halves), prefixes_of(self), Head(self.network)
         cache.touch(names)
         unread = np.isin(np.arange(len(tree)), list(reads))
         read_before = [node for node in reads if cache.has_output(names[node])]

@@ -28,14 +28,14 @@ from vestige.models.base import (
 from vestige.models.conversations import ChatConfig
 from vestige.models.local.checking import Passes, check_passes
 from vestige.models.local.conversations import LocalConversations
-from vestige.models.local.cpu import return_freed_memory
+from vestige.models.local.cpu import replaced, return_freed_memory
 from vestige.models.local.decoding import decode
 from vestige.models.local.draft import NOT_A_NUMBER, Draft, Limits
 from vestige.models.local.engine import Engine, Query
 from vestige.models.local.loading import SavedModel, content_hash
 from vestige.models.local.memory import Weights, make_room, sharing
 from vestige.models.local.networks import has_prompt_adapter
-from vestige.models.local.products import by_columns, has_fast_halves, is_available
+from vestige.models.local.products import by_columns, can_halve
 from vestige.models.local.text import Text
 from vestige.models.local.transcript import TurnTemplate
 from vestige.models.local.tree import Tokens
@@ -53,6 +53,7 @@ class LocalModel(Model):
 
     writer: Callable[[Mapping[int, Draft], Sequence[int], float], Iterator[list[int]]] | None = None
     """Writes the turns of conversations in its stead, as `decoding.write` does."""
+    _is_rough = False
 
     def __init__(
         self, name: str, source: SavedModel | tuple[Any, Any], settings: LocalSettings, cache: Cache | None = None
@@ -98,6 +99,14 @@ class LocalModel(Model):
         """All the continuations of a context are read from one row of logits, and none of their tokens is fed."""
         prompted = [(self.prompted(context), ending) for context, ending in pairs]
         return self._cached(Score, prompted, "ceiling", lambda todo: self._score(todo, first_only=True))
+
+    def rough(self) -> "LocalModel | None":
+        network = self.engine.network
+        if self.engine.halves or self.is_quantised or not can_halve(network.device, network.dtype):
+            return None
+        twin = self.with_cache(self.cache)
+        twin.fingerprint, twin._is_rough = digest(self.fingerprint, "rough"), True
+        return twin
 
     def _score(self, pairs: Sequence[tuple[str, str]], first_only: bool = False) -> Batches[Score]:
         order = sorted(range(len(pairs)), key=pairs.__getitem__)
@@ -147,6 +156,9 @@ class LocalModel(Model):
         for batch in read({index: tokens for index, tokens in texts.items() if index not in thinks}):
             thinks.update(index for index, _, top in batch if self.text.may_start_thinking(top))
             yield [(index, choice(values, top)) for index, values, top in batch if index not in thinks]
+        if self._is_rough:
+            yield [(index, Choice(missing="rounding could change its whole train of thought")) for index in thinks]
+            return
         drafts = {index: self.draft(texts[index], 1, self._stops) for index in thinks}
         for ended in self._write(drafts, [0] * len(prompts), Sampling(1)):
             thought = {index: tokens for index in ended if (tokens := drafts[index].before_answer)}
@@ -257,7 +269,7 @@ class LocalModel(Model):
         """Turn dropout off for the duration, count tokens, and report a failed pass as the model's failure."""
         engine = self.engine
         try:
-            with _evaluating(self.name, engine.network):
+            with _evaluating(self.name, engine.network), replaced(engine, "halves", engine.halves or self._is_rough):
                 yield
         finally:
             self.usage["prompt_tokens"] = engine.tokens_fed - self.usage["completion_tokens"]
@@ -273,13 +285,13 @@ class _Builder:
     def __call__(self) -> Engine:
         network = self._load()
         on_cpu = network.device.type == "cpu"
-        halves = self._settings.dtype == "mixed" and on_cpu and has_fast_halves()
+        halves = self._settings.dtype == "mixed" and can_halve(network.device, network.dtype)
         with _evaluating(self._name, network):
             self.passes = self.passes or check_passes(network)
         engine = Engine(network, self._settings.chunk_tokens or (512 if on_cpu else 2048), halves)
         engine.packs, engine.steps, _ = self.passes
         # Saving a network that is stored so takes a second copy of it.
-        if self._is_own and on_cpu and is_available() and not (engine.is_large or distributed.shards_weights()):
+        if self._is_own and on_cpu and not (engine.is_large or distributed.shards_weights()):
             for layer in engine.layers():
                 by_columns(layer)
                 return_freed_memory()

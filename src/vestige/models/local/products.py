@@ -21,14 +21,15 @@ def is_available() -> bool:
     return torch.backends.cpu.get_cpu_capability() == "AVX512" and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
-def has_fast_halves() -> bool:
-    """Whether the processor multiplies bfloat16 itself. On others it is emulated, many times slower."""
+def can_halve(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether such weights are float32 on a CPU that multiplies bfloat16 itself. Others emulate it, far more slowly."""
     found: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return is_available() and any(found.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    has_halves = is_available() and any(found.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return has_halves and (device.type, dtype) == ("cpu", torch.float32)
 
 
 def by_columns(layer: torch.nn.Module) -> None:
-    """Stores its matrices as oneDNN reads them, which saves turning each in every pass."""
+    """Stores its matrices as oneDNN and MKL read them, which saves turning each in every pass."""
     for module in layer.modules():
         if type(module) is torch.nn.Linear and module.weight.dtype == torch.float32:
             module.weight.data = module.weight.data.T.contiguous().T

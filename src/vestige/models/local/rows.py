@@ -58,7 +58,7 @@ class Rows:
         if any(self._paths[row] for row in texts):
             return self._fed(texts)
         cache, tree = prefixes_of(self._engine), PrefixTree(list(texts.values()))
-        names, store = tree.names(), self._store
+        names, store = tree.names(self._engine.halves), self._store
         # The last token is fed in any case, for its logits.
         known = [list(takewhile(lambda node: cache.has(names[node]), path[:-1])) for path in tree.paths]
         if nodes := sorted({node for path in known for node in path}):

@@ -46,9 +46,9 @@ class PrefixTree:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def names(self) -> list[bytes]:
-        """A hash of the text up to each node."""
-        found, path = [], [b""]
+    def names(self, halves: bool) -> list[bytes]:
+        """A hash of the text up to each node, and of the precision in which it is fed."""
+        found, path = [], [bytes(halves)]
         for token, depth in zip(self.tokens.tolist(), self.depths.tolist(), strict=True):
             path[depth + 1 :] = [blake2b(b"%b %d" % (path[depth], token), digest_size=16).digest()]
             found.append(path[-1])
