@@ -38,35 +38,35 @@ STAGES = {
 }
 
 
-def audit(count: int, rounds_too: bool = False) -> dict:
-    """`mixed` shows what bfloat16 would save at most, with nothing scored again, and what it changes for decoys."""
+def audit(count: int) -> dict:
     facts = _facts(count)
     with TemporaryDirectory() as folder:
-        ours, theirs = (_job("audit", facts, source) for source in (ROOT / "src", first_release(Path(folder))))
-    del theirs["stages"], theirs["items"]  # It has others.
-    row = {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
-    exact = ours.pop("items")
-    if rounds_too:
-        mixed = row["mixed"] = _job("audit", facts, ROOT / "src", **MIXED)
-        rounded = mixed.pop("items")
-        mixed["changed"] = {
-            kind: {"count": sum(rounded[kind].get(key) != one for key, one in found.items()), "of": len(found)}
-            for kind, found in exact.items()
-        }
-    return row
+        (ours, _), (theirs, _) = (_job("audit", facts, one) for one in (ROOT / "src", first_release(Path(folder))))
+    del theirs["stages"]  # It has others.
+    return {"now": ours, "first_release": theirs, "to_first_release": ours["seconds"] / theirs["seconds"]}
+
+
+def mixed() -> dict:
+    """What bfloat16 would save at most in an audit of 3, with nothing scored again, and what it changes for decoys."""
+    facts = _facts(3)
+    (exact, wanted), (rounded, found) = (_job("audit", facts, ROOT / "src", **config) for config in ({}, MIXED))
+    changed = {
+        kind: {"count": sum(found[kind].get(key) != one for key, one in items.items()), "of": len(items)}
+        for kind, items in wanted.items()
+    }
+    return {"float32": exact, "mixed": rounded, "changed": changed}
 
 
 def unlearning() -> dict:
-    found = _job("unlearn", _facts(3), ROOT / "src")
-    del found["items"]
-    return found
+    return _job("unlearn", _facts(3), ROOT / "src")[0]
 
 
 def _facts(count: int) -> list:
     return pick(vestige.load_model(SMALL), Wording(aliases=WORLD_ALIASES), 0, count)
 
 
-def _job(command: str, facts: list, source: Path, **config) -> dict:
+def _job(command: str, facts: list, source: Path, **config) -> tuple[dict, dict]:
+    """Its figures, and what the decoys got."""
     with TemporaryDirectory() as folder:
         out = Path(folder, "run")
         job = {"source": source, "command": command, "model": SMALL, "forget": facts, "graph": WORLD, "out": out}
@@ -84,4 +84,4 @@ def _job(command: str, facts: list, source: Path, **config) -> dict:
         "chains": {one["id"]: bool(one.get("trials", {}).get("chain", {}).get("value")) for one in decoys},
         "decoy_verdicts": {one["id"]: one["called_leaked"] for one in decoys},
     }
-    return found | costs | {"stages": dict(seconds), "verdicts": verdicts, "items": items}
+    return found | costs | {"stages": dict(seconds), "verdicts": verdicts}, items
