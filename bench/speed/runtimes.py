@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from transformers import AutoModelForCausalLM
 
 from bench.shared import SMALL
@@ -39,7 +39,7 @@ class LlamaCpp:
         import llama_cpp as api
 
         api._logger.set_verbose(False)
-        write_gguf(Path(snapshot_download(SMALL, local_files_only=True)), path := Path(_FOLDER.name, "model.gguf"))
+        write_gguf(Path(hf_hub_download(SMALL, "model.safetensors")).parent, path := Path(_FOLDER.name, "model.gguf"))
         given = api.llama_context_default_params()
         given.n_ctx, given.n_batch, given.n_ubatch, given.n_seq_max = _MOST_TOKENS, CHUNK, CHUNK, MOST_SEQUENCES
         given.n_threads = given.n_threads_batch = torch.get_num_threads()

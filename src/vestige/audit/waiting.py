@@ -8,7 +8,7 @@ from vestige.audit.findings import Findings
 
 
 def may_wait(attack: Attack, found: Findings) -> bool:
-    return attack.defers_decoys and not _needs_controls(attack, found)
+    return attack.defers_decoys and bool(found.of_role("decoy")) and not _needs_controls(attack, found)
 
 
 def next_due(found: Findings) -> Attack | None:
