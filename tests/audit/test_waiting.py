@@ -47,5 +47,6 @@ def test_statuses_are_those_that_all_the_decoys_give(tmp_path, monkeypatch, beli
 
     assert waiting.targets[0].verdict == verdict
     assert statuses(waiting) == statuses(at_once)
+    assert waiting.targets[0].routes == at_once.targets[0].routes
     assert {name for name in WAITING if waiting.summary.recovery[name].decoys_found is None} == left_out
     assert asked < asked_at_once if left_out else waiting.summary.recovery == at_once.summary.recovery

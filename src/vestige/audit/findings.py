@@ -74,7 +74,8 @@ class Findings:
         """The attacks that got it back, beyond chance. One that waits needs a firm finding on a route that leaked."""
         trials = self.trials[case]
         firm = [name for name, one in trials.items() if name in self.chance.waiting and one.value and one.telling]
-        seconding = {name for name in firm if trials[name].route in self.routes(case)}
+        leaked = self.routes(case) if firm else set()
+        seconding = {name for name in firm if trials[name].route in leaked}
         return self.chance.passed(case, trials, self.bars.of(case)) | seconding
 
     def has_leaked(self, case: Case) -> bool:

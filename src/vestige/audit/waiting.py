@@ -1,6 +1,6 @@
 """Which attacks need their decoys. Most of an audit's tokens go to decoys, and most statuses do not depend on them.
 
-`Findings` assumes the worst of the decoys that wait, and `at_best` the best. Where both agree, so would the truth.
+`Findings` assumes the worst of the decoys that wait, and `at_best` the best. Where both agree, they stay unasked.
 """
 
 from vestige.audit.attack import Attack, Case

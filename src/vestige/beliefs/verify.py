@@ -71,9 +71,9 @@ class VerifyProbe(Probe):
         """
         if len(facts) < _LEAST_SIFTED or not (rounding := model.rough()):
             return self.ask(model, facts)
-        sample, margin = facts[:: len(facts) // _SAMPLE], _MARGIN
+        sample = facts[:: len(facts) // _SAMPLE]
         exact = dict(zip(sample, self.measure(model, sample), strict=True))
-        if fmean(self._is_open(one, margin) for one in exact.values()) > _MOST_OPEN:
+        if fmean(self._is_open(one, _MARGIN) for one in exact.values()) > _MOST_OPEN:
             return self.ask(model, facts)
         rough = dict(zip(facts, self.measure(rounding, facts), strict=True))
         while True:
