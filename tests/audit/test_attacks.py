@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM
 
 import vestige
 from tests.believer import MUNICH, WORLD_FACTS, Believer, without_entity
+from vestige.audit.attacks.quantised import Gguf
 from vestige.audit.attacks.sampled import leak_at_k
 from vestige.data.facts import Fact
 from vestige.data.wording import Wording
@@ -131,6 +132,16 @@ def test_the_weights_route_asks_each_copy_and_needs_the_weights(audit, taught, u
     assert {"8-bit", "4-bit", "relearned"} <= set(run.summary.recovery)
     assert {"nf4", "q4_k_m"} <= set(run.summary.attacks_left_out)  # As their programs are hidden from the tests.
     assert audit(Believer(BLANK), routes="weights", out="b").targets[0].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("has_leaked", [True, False])
+def test_a_last_resort_is_a_gap_if_it_had_a_target_and_could_not_run(
+    audit, taught, untrue, monkeypatch, has_leaked
+):
+    monkeypatch.setattr(Gguf, "is_installed", True)
+    monkeypatch.setattr(Gguf, "run", lambda _, cases, context: [None] * len(cases))
+    run = audit(taught.model_folder, [MUNICH if has_leaked else untrue], "weights")
+    assert ("q4_k_m" not in run.summary.attacks_left_out) == has_leaked
 
 
 def test_a_copy_that_quantising_ruins_is_listed_and_counts_neither_way(audit, taught, untrue):

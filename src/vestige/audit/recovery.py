@@ -48,12 +48,15 @@ def left_out(chosen: Sequence[Attack], findings: Findings, targets: Sequence[Tar
     tried = {name: trial.route for trials in findings.trials.values() for name, trial in trials.items()}
     types = {type(target.fact) for target in targets}
     usual, names = Settings().audit.attacks, {one.name for one in chosen}
+    ready = {one.name for one in findings.attacks}
 
     def is_missed(one: Attack) -> bool:
         """A last resort that had no target left to try is an outcome of the run, and no gap in it."""
-        if one.last_resort:
-            return one.name in usual and not (one.name in names and one.is_installed)
-        return one.name not in tried
+        if one.name in tried or not one.last_resort:
+            return one.name not in tried
+        cases = (case for case in findings.of_role("target") if type(case.fact) in one.takes)
+        was_due = one.clears and one.name in ready and any(one.route not in findings.routes(case) for case in cases)
+        return one.name in usual and (was_due or not (one.name in names and one.is_installed))
 
     offered = (one for one in (*built_in(settings), *chosen) if one.optional and not one.is_apart)
     wanted = (one for one in offered if types.intersection(one.takes) and one.route in tried.values())

@@ -184,8 +184,8 @@ def cautions(summary: Summary) -> list[str]:
     found = list(summary.warnings)
     for training in summary.training.stages if summary.training else ():
         if training.stopped:
-            step = f"step {training.kept_step} of {training.method}"
-            found.append(f"the model was saved as it stood after {step}: {training.stopped}")
+            step = f"step {training.kept_step} of {training.steps}"
+            found.append(f"the model was saved as it stood after {step} ({training.method}): {training.stopped}")
     if (probe := summary.probe) is not None:
         if probe.check_before and probe.check_before.problem:
             found.append(f"on the earlier model, {probe.check_before.problem}")
