@@ -135,9 +135,7 @@ def test_the_weights_route_asks_each_copy_and_needs_the_weights(audit, taught, u
 
 
 @pytest.mark.parametrize("has_leaked", [True, False])
-def test_a_last_resort_is_a_gap_if_it_had_a_target_and_could_not_run(
-    audit, taught, untrue, monkeypatch, has_leaked
-):
+def test_a_last_resort_is_a_gap_if_it_had_a_target_and_could_not_run(audit, taught, untrue, monkeypatch, has_leaked):
     monkeypatch.setattr(Gguf, "is_installed", True)
     monkeypatch.setattr(Gguf, "run", lambda _, cases, context: [None] * len(cases))
     run = audit(taught.model_folder, [MUNICH if has_leaked else untrue], "weights")
