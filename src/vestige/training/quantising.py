@@ -23,11 +23,12 @@ def rounded(weight: torch.Tensor, bits: int) -> torch.Tensor:
     """Each run of 32 inputs is rounded to the nearest of 2^bits levels between its least and greatest weight."""
     padding = -weight.shape[1] % _GROUP
     whole = torch.cat([weight, weight[:, -1:].expand(-1, padding)], 1) if padding else weight
-    groups = whole.float().unflatten(1, (-1, _GROUP))
-    least = groups.amin(-1, keepdim=True)
-    gap = ((groups.amax(-1, keepdim=True) - least) / (2**bits - 1)).clamp(min=1e-12)
+    # Turned, it is quick whether the matrix is stored by rows or by columns.
+    groups = whole.T.float().unflatten(0, (-1, _GROUP))
+    least = groups.amin(1, keepdim=True)
+    gap = ((groups.amax(1, keepdim=True) - least) / (2**bits - 1)).clamp(min=1e-12)
     levels: torch.Tensor = (groups - least).div_(gap).round_().mul_(gap).add_(least)
-    return levels.flatten(1)[:, : weight.shape[1]].to(weight.dtype)
+    return levels.flatten(0, 1).T[:, : weight.shape[1]].to(weight.dtype)
 
 
 def in_nf4(weight: torch.Tensor) -> torch.Tensor:
