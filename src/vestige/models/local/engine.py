@@ -4,7 +4,7 @@ import inspect
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from vestige.models.local.attention import with_blocks
 from vestige.models.local.cpu import keep_freed_memory, tuned_for_cpu
+from vestige.models.local.fused import fused
 from vestige.models.local.gpu import tuned_for_gpu
 from vestige.models.local.head import Head
 from vestige.models.local.lockstep import Lockstep, Steps, batches
@@ -121,6 +122,10 @@ class Engine:
         return [0] * len(nodes), nodes
 
     def layers(self) -> Sequence[torch.nn.Module]:
+        return self._layers
+
+    @cached_property
+    def _layers(self) -> Sequence[torch.nn.Module]:
         return layers_of(self.network)
 
     def around(self, network: Any) -> "Engine":
@@ -143,7 +148,7 @@ class Engine:
         mask = torch.zeros(sees.shape, dtype=dtype, device=device).masked_fill_(hidden, torch.finfo(dtype).min)
         mask = with_blocks(mask[None, None], sees) if device.type == "cpu" else mask[None, None]
         keep = torch.as_tensor(rows, device=device)
-        with self.tuned(), self._ending_at(keep, len(tokens)):
+        with self.tuned(), self._ending_at(keep, len(tokens)), self._fusing(mask, cache):
             logits: torch.Tensor = self.network(
                 input_ids=torch.as_tensor(tokens, device=device)[None],
                 position_ids=torch.as_tensor(positions, device=device)[None],
@@ -172,6 +177,12 @@ class Engine:
             )
         self.tokens_fed += tokens.numel()
         return (output.logits if self._picks_logits else output.logits[:, keep]).float(), output[self._cache_argument]
+
+    def _fusing(self, mask: torch.Tensor, cache: Any) -> AbstractContextManager[None]:
+        blocks = getattr(mask, "blocks", None)
+        if blocks is None or mask.dtype != torch.float32 or not torch.is_inference_mode_enabled():
+            return nullcontext()
+        return fused(self.layers(), blocks, cache)
 
     @contextmanager
     def _ending_at(self, rows: torch.Tensor, length: int) -> Iterator[None]:
